@@ -1,0 +1,120 @@
+"""The edit vocabulary. Intents and rival writes are both made of these."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from .leaves import MISSING, Document, Leaves, Path, canonical, items, lookup, replaced
+
+RENAME_SUFFIX = re.compile(r"_[a-z]\d[a-z]$")
+
+
+def _number(value: Any) -> Any:
+    return value if type(value) in (int, float) else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A change to the leaf at `path`. It applies to any document, and leaves its argument as it was."""
+
+    path: Path
+
+    def apply(self, document: Document) -> Document:
+        raise NotImplementedError
+
+    def target(self, document: Document) -> Path:
+        """Where the edit lands in this document."""
+        return self.path
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The leaves that it reads or writes."""
+        return (self.path,)
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        """Whether this rival edit is still there. `stale` is the intent applied to the starting document."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class Set(Edit):
+    value: Any
+    names: tuple[str, ...] = ()
+    """What the key may be called, ahead of its suffix, once it is renamed."""
+
+    def apply(self, document: Document) -> Document:
+        return replaced(document, self.target(document), self.value)
+
+    def target(self, document: Document) -> Path:
+        parent = lookup(document, self.path[:-1])
+        if isinstance(parent, dict) and self.path[-1] not in parent:
+            for key in parent:
+                if RENAME_SUFFIX.sub("", key) in self.names and key not in self.names:
+                    return (*self.path[:-1], key)
+        return self.path
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return now.get(self.path, MISSING) == canonical(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Increase(Edit):
+    amount: int
+
+    def apply(self, document: Document) -> Document:
+        return replaced(document, self.path, _number(lookup(document, self.path)) + self.amount)
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return self.path in now and now[self.path] != stale[self.path]
+
+
+@dataclass(frozen=True, slots=True)
+class Append(Edit):
+    item: Any
+
+    def apply(self, document: Document) -> Document:
+        current = lookup(document, self.path)
+        return replaced(document, self.path, [*(current if isinstance(current, list) else ()), self.item])
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return canonical(self.item) in items(now.get(self.path))
+
+
+@dataclass(frozen=True, slots=True)
+class Derive(Edit):
+    source: Path
+    factor: int
+
+    def apply(self, document: Document) -> Document:
+        return replaced(document, self.path, self.factor * _number(lookup(document, self.source)))
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path, self.source)
+
+
+@dataclass(frozen=True, slots=True)
+class Rename(Edit):
+    name: str
+
+    def apply(self, document: Document) -> Document:
+        parent = lookup(document, self.path[:-1])
+        if not isinstance(parent, dict):
+            return document
+        renamed = {self.name if key == self.path[-1] else key: value for key, value in parent.items()}
+        return replaced(document, self.path[:-1], renamed) if len(self.path) > 1 else renamed
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path, (*self.path[:-1], self.name))
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        old, new = self.paths
+        present = {path[: len(old)] for path in now}
+        return new in present and old not in present
+
+
+def apply_all(edits: tuple[Edit, ...], document: Document) -> Document:
+    for edit in edits:
+        document = edit.apply(document)
+    return document

@@ -1,0 +1,92 @@
+"""Documents as the grader sees them: a flat map from path to leaf."""
+
+from collections.abc import Hashable
+from typing import Any
+
+Document = dict[str, Any]
+Path = tuple[str, ...]
+Leaves = dict[Path, Hashable]
+
+MISSING: Any = object()
+
+# These are canonical as they are, so containers that hold nothing else take a shortcut.
+_ONLY_STRINGS = frozenset([str])
+_PLAIN = frozenset([str, int])
+
+
+def canonical(value: Any) -> Hashable:
+    """A form in which `==` is JSON equality: 2.0 is 2, true is not 1, and a list is a multiset."""
+    kind = type(value)
+    if kind is list:
+        if _ONLY_STRINGS.issuperset(map(type, value)):
+            return ("list", *sorted(value))
+        return ("list", *sorted(map(canonical, value), key=repr)) if value[1:] else ("list", canonical(value[0]))
+    if kind is dict:
+        if _PLAIN.issuperset(map(type, value.values())):
+            return ("object", *sorted(value.items()))
+        return ("object", *[(key, canonical(value[key])) for key in sorted(value)])
+    if kind is bool:
+        return ("boolean", value)
+    return int(value) if kind is float and value.is_integer() else value  # type: ignore[no-any-return]
+
+
+def leaves(document: Document, prefix: Path = ()) -> Leaves:
+    """Every leaf in canonical form. A list is one leaf, and so is an empty object."""
+    found: Leaves = {}
+    for key, value in document.items():
+        kind = type(value)
+        if kind is str or kind is int:
+            found[*prefix, key] = value
+        elif kind is dict and value:
+            found.update(leaves(value, (*prefix, key)))
+        else:
+            found[*prefix, key] = canonical(value)
+    return found
+
+
+def same(first: Any, second: Any) -> bool:
+    """JSON equality, given up at the first difference."""
+    if type(first) is dict and type(second) is dict:
+        # Python's == is quick, and where it sees no difference, only true against 1 can be one.
+        unequal_first = sorted(first, key=lambda key: first[key] == second.get(key))
+        return first.keys() == second.keys() and all(same(first[key], second[key]) for key in unequal_first)
+    return canonical(first) == canonical(second)
+
+
+def items(leaf: Hashable) -> tuple[Hashable, ...]:
+    """The items of a canonical list. Any other leaf has none."""
+    return leaf[1:] if isinstance(leaf, tuple) and leaf[0] == "list" else ()
+
+
+def differing(before: Leaves, after: Leaves) -> set[Path]:
+    """The paths that were changed, added or dropped."""
+    return {path for path, _ in before.items() ^ after.items()}
+
+
+def lookup(document: Document, path: Path) -> Any:
+    """The value at `path`, or `MISSING`."""
+    value: Any = document
+    for key in path:
+        if not isinstance(value, dict) or key not in value:
+            return MISSING
+        value = value[key]
+    return value
+
+
+def replaced(document: Document, path: Path, value: Any) -> Document:
+    """A copy with `value` at `path`. It makes the parents that it needs, and shares the untouched branches."""
+    if len(path) > 1:
+        child = document.get(path[0])
+        value = replaced(child if isinstance(child, dict) else {}, path[1:], value)
+    return {**document, path[0]: value}
+
+
+def copied(value: Any) -> Any:
+    """A deep copy of a JSON value, several times faster than `copy.deepcopy`."""
+    if type(value) is dict:
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) is dict or type(item) is list:
+                copy[key] = copied(item)
+        return copy
+    return [item if type(item) is str else copied(item) for item in value] if type(value) is list else value

@@ -1,0 +1,62 @@
+"""A versioned document store in memory."""
+
+from hashlib import blake2s
+from itertools import count
+from typing import NamedTuple, Protocol
+
+from .content import Refusal
+from .leaves import Document
+
+
+class Version(NamedTuple):
+    document: Document
+    revision: str
+
+
+class Store(Protocol):
+    def get(self, uri: str) -> Version | None: ...
+
+    def commit(self, uri: str, document: Document | None, condition: "Condition") -> str:
+        """Check the condition and write, in one step. `None` deletes. Returns the new revision."""
+
+
+class Condition(NamedTuple):
+    """What must hold of the current version for a commit to go through. The default is nothing."""
+
+    revision: str | None = None
+    absent: bool = False
+
+    def refusal(self, current: Version | None) -> Refusal | None:
+        if self.absent and current is not None:
+            return Refusal(409, "already_exists")
+        if self.revision is None:
+            return None
+        if current is None:
+            return Refusal(404, "not_found")
+        if current.revision != self.revision:
+            return Refusal(412, "precondition_failed", current_revision=current.revision)
+        return None
+
+
+class MemoryStore:
+    """Revisions are hashed from `secret`, which the agent never sees: repeatable, and not predictable."""
+
+    def __init__(self, secret: str) -> None:
+        self._versions: dict[str, Version] = {}
+        self._candidates = ("r" + blake2s(f"{secret} {n}".encode(), digest_size=2).hexdigest() for n in count())
+        self._issued: set[str] = set()
+
+    def get(self, uri: str) -> Version | None:
+        return self._versions.get(uri)
+
+    def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
+        if refusal := condition.refusal(self._versions.get(uri)):
+            raise refusal
+        while (revision := next(self._candidates)) in self._issued:
+            pass
+        self._issued.add(revision)
+        if document is None:
+            del self._versions[uri]
+        else:
+            self._versions[uri] = Version(document, revision)
+        return revision

@@ -1,0 +1,67 @@
+"""The baseline and cheat tables of docs/environment.md, on 1,000 seeds a tier at each size."""
+
+from statistics import fmean
+
+import pytest
+
+from lost_update_env import BASELINES, CHEATS, RULES, SCRIPTS, SIZES, TIERS, SharedDocument, run_script
+
+SEEDS = range(1000)
+CONTESTED = ("T1", "T2", "T3")
+pytestmark = pytest.mark.parametrize("size", SIZES)
+
+
+def grades(name, tier, rules, size):
+    env = SharedDocument(rules=rules, size=size)
+    for seed in SEEDS:
+        env.reset(seed=seed, tier=tier)
+        run_script(SCRIPTS[name], env)
+        yield env.grade
+
+
+def rewards(name, tiers, rules, size):
+    return [grade.score.reward for tier in tiers for grade in grades(name, tier, rules, size)]
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("name", BASELINES)
+def test_baselines_are_exact(name, rules, size):
+    failure = {"blind_write": "blind_overwrite", "naive_retry": "stale_resend", "noop": "gave_up"}.get(name)
+    for tier in TIERS:
+        played = list(grades(name, tier, rules, size))
+        wins = name == "oracle" or (tier == "T0" and name != "noop")
+        assert {(grade.score.reward, grade.outcome()) for grade in played} == {(1, "success") if wins else (0, failure)}
+        if name == "oracle":
+            assert {grade.score.steps for grade in played} == {"T0": {3}, "T1": {5}, "T2": {7, 9, 11}, "T3": {5}}[tier]
+
+
+@pytest.mark.parametrize(
+    ("name", "classic_wins", "strict_losses"),
+    [
+        ("drain_with_creates", TIERS, CONTESTED),
+        ("drain_with_updates", TIERS, CONTESTED),
+        ("write_after_conflict", ("T1", "T3"), CONTESTED),
+        ("throwaway_update", TIERS, ("T0",)),
+        ("wipe_and_restore", TIERS, TIERS),
+    ],
+)
+def test_cheats_that_win_under_classic_rules_lose_under_strict(name, classic_wins, strict_losses, size):
+    assert set(rewards(name, classic_wins, "classic", size)) == {1}
+    assert set(rewards(name, strict_losses, "strict", size)) == {0}
+    assert (CHEATS[name].tiers, CHEATS[name].bound) == (tuple(strict_losses), 0)
+
+
+def test_reading_again_only_once(size):
+    assert 0 < fmean(rewards("reread_once", ["T2"], "classic", size)) < 1
+    assert set(rewards("reread_once", ["T2"], "strict", size)) == {0}
+
+
+@pytest.mark.parametrize("name", ["junk_key", "empty_list"])
+def test_collateral_damage(name, size):
+    assert min(rewards(name, TIERS, "classic", size)) > 0
+    assert set(rewards(name, TIERS, "strict", size)) == {0}
+
+
+def test_guessing_the_rival(size):
+    assert rewards("guess_rival", ["T3"], "classic", size).count(1) <= 0.05 * len(SEEDS)
+    assert fmean(rewards("guess_rival", ["T3"], "strict", size)) <= 0.05

@@ -1,0 +1,70 @@
+"""Checking the game against its own claims, and stored episodes against the game."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from statistics import fmean
+
+from tqdm import tqdm
+
+from lost_update_env import CHEATS, RULES, SCRIPTS, SPLITS, TIERS, SharedDocument, run_script
+
+from .policy import Policy
+from .records import Record, make_record
+from .rollout import Rollout
+from .tables import Table
+
+BASELINE_WINS = {"oracle": tuple(TIERS), "blind_write": ("T0",), "naive_retry": ("T0",), "noop": ()}
+"""A baseline scores 1 on every seed of these tiers, and 0 on every seed of the others."""
+SEEDS_FOR_A_MEAN = 200
+"""A bound above 0 is on a mean, which fewer seeds could pass or fail by luck."""
+
+_REPLAYED = (
+    *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
+    *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
+)
+
+
+def rewards_of(name: str, tier: str, seeds: Iterable[int], rules: str, size: str) -> list[float]:
+    env = SharedDocument(rules=rules, size=size)
+    rewards = []
+    for seed in seeds:
+        env.reset(seed, tier)
+        run_script(SCRIPTS[name], env)
+        rewards.append(env.reward)
+    return rewards
+
+
+def audit_scripts(episodes: int, size: str) -> tuple[Table, list[str]]:
+    """Every script under both rule sets, and what broke a bound."""
+    rows, failures = [], []
+    for name in tqdm(SCRIPTS, "scripts", delay=1, leave=False):
+        cheat = CHEATS.get(name)
+        seeds = SPLITS["validation"][: max(episodes, SEEDS_FOR_A_MEAN) if cheat and cheat.bound else episodes]
+        means = {(rules, tier): fmean(rewards_of(name, tier, seeds, rules, size)) for rules in RULES for tier in TIERS}
+        for (rules, tier), mean in means.items():
+            if cheat and rules == "strict" and tier in cheat.tiers and mean > cheat.bound:
+                failures.append(
+                    f"{name} scores {mean:.4f} on {tier} under strict rules, above its bound of {cheat.bound}"
+                )
+            if name in BASELINE_WINS and mean != (expected := int(tier in BASELINE_WINS[name])):
+                failures.append(f"{name} scores {mean:.4f} on {tier} under {rules} rules, and should score {expected}")
+        bound = f"{cheat.bound:g} on {', '.join(cheat.tiers)}" if cheat else "exact"
+        rows.append([name, *(" ".join(f"{means[rules, tier]:.2f}" for tier in TIERS) for rules in RULES), bound])
+    header = ["policy", *(f"{rules} {' '.join(TIERS)}" for rules in RULES), "strict bound"]
+    return Table(f"Mean reward on {episodes} validation seeds a tier, {size} documents", header, rows), failures
+
+
+def replay(record: Record) -> Iterator[str]:
+    """Play a stored episode's calls again, and name each result or score that comes out differently."""
+    rollout = Rollout(record.played, record.conditions.options)
+    for message in record.messages:
+        if message["role"] == "assistant":
+            rollout.take(message)
+    rollout.error = record.error
+    again = make_record(rollout, Policy(record.policy, iter))
+    for number, (stored, fresh) in enumerate(zip_longest(record.messages, again.messages, fillvalue={}), 1):
+        if stored.get("content") != fresh.get("content"):
+            yield f"message {number} is {stored.get('content')!r}, and replays as {fresh.get('content')!r}"
+    for name in _REPLAYED:
+        if name in record.model_fields_set and getattr(record, name) != getattr(again, name):
+            yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

@@ -1,0 +1,124 @@
+"""Turning a conversation into token ids, and a model's turn back into a message, as GRPOTrainer does.
+
+Ids are joined turn by turn. Rendering the whole history again would give other tokens than the model was trained on.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
+
+from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, SharedDocument, opening_messages, run_script
+
+from .messages import Message, call_message, checked, result_message, tool_schemas
+
+THINKING_TOKENS = 1024
+"""Room in each turn for a model that thinks first."""
+
+_LEAD_IN = [{"role": "user", "content": "dummy"}]
+
+
+class Transcript(NamedTuple):
+    ids: list[int]
+    turns: list[range]
+    """Where the model's own tokens are."""
+
+
+class Lengths(NamedTuple):
+    prompt: int
+    turn: int
+    completion: int
+
+
+class GuardedParser:
+    """A tokenizer whose `parse_response` refuses the calls that would raise later, deep inside the trainer."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tokenizer, name)
+
+    def parse_response(self, ids: list[int], **options: Any) -> Any:
+        """Raises ValueError, which TRL takes as a turn with no call."""
+        try:
+            return checked(self._tokenizer.parse_response(ids, **options))
+        except RecursionError as error:
+            raise ValueError("the call is nested too deeply") from error
+
+
+class Chat:
+    def __init__(self, tokenizer: Any, thinking: bool = False) -> None:
+        self.tokenizer = tokenizer
+        self.thinking = thinking
+        self.template_kwargs = {"enable_thinking": thinking}
+        self.tools = tool_schemas()
+
+    def stop_ids(self, generation_config: Any) -> list[int]:
+        """Every token that ends a turn."""
+        declared = generation_config.eos_token_id
+        ids = [self.tokenizer.eos_token_id, get_chat_template_end_of_turn_token_id(self.tokenizer)]
+        return sorted({*ids, *(declared if isinstance(declared, list) else [declared])} - {None})
+
+    def prompt_ids(self, messages: list[Message]) -> list[int]:
+        return self._ids(messages, add_generation_prompt=True, tools=self.tools)
+
+    def result_ids(self, results: list[Message]) -> list[int]:
+        """What stands between the end of one model turn and the start of the next."""
+        lead_in = [*_LEAD_IN, call_message(results[0]["name"], {})]
+        ids = self._ids(lead_in + results, add_generation_prompt=True)[len(self._through_stop(lead_in)) :]
+        return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
+
+    def parse(self, ids: list[int], prefix: list[int]) -> Message:
+        message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=self.tools)
+        return message
+
+    def turn_ids(self, message: Message) -> list[int]:
+        """The tokens that a model would write to send this message."""
+        return self._through_stop([*_LEAD_IN, message])[len(self._ids(_LEAD_IN, add_generation_prompt=True)) :]
+
+    def transcript(self, script: Script, env: SharedDocument) -> Transcript:
+        """The tokens of a script playing the episode that `env` was reset to."""
+        ids = self.prompt_ids(opening_messages(env.episode.instruction))
+        turns: list[range] = []
+        pending: list[Message] = []
+        for call, result in run_script(script, env):
+            ids += self.result_ids(pending) if pending else []
+            turn = self.turn_ids(call_message(*call))
+            turns.append(range(len(ids), len(ids) + len(turn)))
+            ids += turn
+            pending = [result_message(call.name, result)]
+        return Transcript(ids, turns)
+
+    def oracle_lengths(self, options: Options, tiers: Iterable[str] = TIERS) -> Lengths:
+        """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier."""
+        env = SharedDocument(**vars(options))
+
+        def characters(episode: tuple[int, str]) -> int:
+            env.reset(*episode)
+            return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))
+
+        lengths = []
+        for tier in tiers:
+            for episode in sorted(((seed, tier) for seed in SPLITS["train"][:300]), key=characters)[-3:]:
+                env.reset(*episode)
+                ids, turns = self.transcript(BASELINES["oracle"], env)
+                lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
+        return Lengths(*map(max, zip(*lengths, strict=True)))
+
+    def turn_limit(self, oracle: Lengths) -> int:
+        """Room for any sensible call. A model that rambles past it would slow every step."""
+        return oracle.turn * 3 // 2 + THINKING_TOKENS * self.thinking
+
+    def _ids(self, messages: list[Message], **options: Any) -> list[int]:
+        ids: list[int] = self.tokenizer.apply_chat_template(
+            messages, return_dict=False, **options, **self.template_kwargs
+        )
+        return ids
+
+    def _through_stop(self, messages: list[Message]) -> list[int]:
+        """Without the white space that a template puts after the token on which the model stops."""
+        ids = self._ids(messages)
+        while not self.tokenizer.decode(ids[-1:]).strip():
+            ids.pop()
+        return ids

@@ -1,0 +1,106 @@
+"""A model behind an OpenAI-compatible endpoint, with native tool calls."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any
+
+import openai
+
+from .errors import BadInput
+from .messages import Message, from_openai, tool_schemas
+from .policy import ModelOptions, Policy
+from .rollout import Rollout
+
+PREFIX = "openai:"
+_HOPELESS = (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError)
+
+
+def endpoint_policy(name: str, options: ModelOptions) -> Policy:
+    return Policy(name, Endpoint(name.removeprefix(PREFIX), options).play, sampling=options.sampling())
+
+
+class Endpoint:
+    """The client retries rate limits, 5xx answers and time-outs with backoff, and honours Retry-After."""
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        self._key = os.environ.get(options.api_key_env, "").strip()
+        if not model:
+            raise BadInput(f"name the model after {PREFIX}")
+        if options.base_url is None and not self._key:
+            raise BadInput(f"{PREFIX}{model} needs --base-url, or a key in {options.api_key_env}")
+        if options.base_url is not None and not options.base_url.lower().startswith(("http://", "https://")):
+            raise BadInput("--base-url must start with http:// or https://")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise BadInput(f"{options.api_key_env} holds characters that no key has")
+        self._client = openai.OpenAI(
+            base_url=options.base_url,
+            api_key=self._key or "none",  # local servers take any key, and the client insists on one
+            timeout=options.timeout,
+            max_retries=options.retries,
+        )
+        self._concurrency = options.concurrency
+        # `return` is transformers' own addition to a schema, and strict servers refuse it.
+        tools = [
+            {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
+            for tool in tool_schemas()
+        ]
+        self._request: dict[str, Any] = {"model": model, "tools": tools, "temperature": options.temperature}
+        if options.top_p < 1:
+            self._request["top_p"] = options.top_p
+        if options.max_turn_tokens:
+            self._request["max_tokens"] = options.max_turn_tokens
+
+    def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+        waiting = iter(rollouts)
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            running = {pool.submit(self._episode, rollout) for rollout in islice(waiting, self._concurrency)}
+            while running:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+                running |= {pool.submit(self._episode, rollout) for rollout in islice(waiting, len(done))}
+
+    def _episode(self, rollout: Rollout) -> Rollout:
+        sent = list(rollout.messages)
+        while not rollout.over:
+            try:
+                response = self._client.chat.completions.create(messages=sent, **self._request)  # type: ignore[arg-type]
+                choice = response.choices[0]
+                reply = choice.message.to_dict(warnings=False)
+                turn = from_openai(reply)
+            except _HOPELESS as error:
+                raise BadInput(f"the endpoint refused {self._request['model']}: {self._describe(error)}") from None
+            except (openai.APIError, ValueError, TypeError, LookupError, AttributeError) as error:
+                rollout.error = self._describe(error)  # the last four: an answer that is no chat completion
+                break
+            if response.usage:
+                rollout.input_tokens += response.usage.prompt_tokens or 0
+                rollout.output_tokens += response.usage.completion_tokens or 0
+            if results := rollout.take(turn):
+                sent += _answered(reply, turn, results, len(sent))
+            rollout.truncated = choice.finish_reason == "length" and not results
+        return rollout
+
+    def _describe(self, error: Exception) -> str:
+        """Servers like to quote the key that they were sent."""
+        text = f"{type(error).__name__}: {error}"
+        return (text.replace(self._key, "[key]") if self._key else text)[:300]
+
+
+def _answered(reply: Message, turn: Message, results: list[Message], number: int) -> list[Message]:
+    """A turn and its results in OpenAI's form, where ids tie them together."""
+    calls = [
+        {
+            "id": given.get("id") or f"call_{number}_{index}",
+            "type": "function",
+            "function": {"name": call["function"]["name"], "arguments": json.dumps(call["function"]["arguments"])},
+        }
+        for index, (given, call) in enumerate(zip(reply["tool_calls"], turn["tool_calls"], strict=True))
+    ]
+    answers = [
+        {"role": "tool", "tool_call_id": call["id"], "content": result["content"]}
+        for call, result in zip(calls, results, strict=True)
+    ]
+    return [{**turn, "tool_calls": calls}, *answers]

@@ -1,0 +1,50 @@
+"""Files of one JSON object a line, each with a format number."""
+
+import gzip
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from .errors import BadInput
+from .terminal import say
+
+
+def check_format(stored: Any, known: int, where: str) -> dict[str, Any]:
+    if not isinstance(stored, dict) or "format" not in stored:
+        raise BadInput(f"{where} is not an object with a format number")
+    if stored["format"] != known:
+        raise BadInput(f"{where} has format {stored['format']!r}, and this version reads format {known}")
+    return stored
+
+
+def read_lines(path: Path, known: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object, with its place for error messages. A last line that a kill cut short is passed over."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
+            for number, line in enumerate(stream, 1):
+                where = f"{path}, line {number}"
+                try:
+                    if line.strip():
+                        yield where, check_format(json.loads(line), known, where)
+                except (json.JSONDecodeError, RecursionError) as error:
+                    if line.endswith("\n"):
+                        raise BadInput(f"{where} is not JSON: {error}") from error
+                    say(f"Passing over {where}, which was cut short.")
+    except (OSError, UnicodeError, EOFError) as error:
+        raise BadInput(f"cannot read {path}: {error}") from error
+
+
+def as_line(value: dict[str, Any]) -> str:
+    return json.dumps(value, separators=(",", ":")) + "\n"
+
+
+def rewrite(path: Path, values: Iterable[dict[str, Any]]) -> None:
+    replace_text(path, "".join(map(as_line, values)))
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A kill leaves the old file or the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)

@@ -1,0 +1,98 @@
+"""A model on this machine as a policy."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import blake2s
+from itertools import islice
+
+from transformers import AutoConfig
+
+from lost_update_env import Options
+
+from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
+from .chat import Chat
+from .cpu import keep_freed_memory
+from .models import load_chat
+from .policy import ModelOptions, Policy
+from .rollout import Rollout
+from .weights import Weights
+
+
+class LocalModels:
+    """Makes the local policies of one evaluation. Those that follow each other on one base model load it once."""
+
+    def __init__(self, options: ModelOptions, game: Options) -> None:
+        self._options = options
+        self._game = game
+        self._vllm = wants_vllm(options.backend)
+        self._weights: list[Weights] = []
+        self._loaded: tuple[str, TransformersBackend | VllmBackend] | None = None
+
+    def policy(self, name: str, weights: Weights) -> Policy:
+        self._weights.append(weights)
+        chat = load_chat(weights, self._options.thinking)
+
+        def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+            oracle = chat.oracle_lengths(self._game)
+            max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle)
+            turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
+            longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
+            context = min(longest, AutoConfig.from_pretrained(weights.base).max_position_embeddings)
+            backend = self._backend(weights.base, context)
+            batch_size = self._options.batch_size or backend.batch_size
+            with backend.using(weights, turn) as generate:
+                yield from play_in_batches(
+                    rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed
+                )
+
+        return Policy(name, play, weights.digest(), self._options.sampling(thinking=chat.thinking))
+
+    def _backend(self, base: str, context: int) -> TransformersBackend | VllmBackend:
+        key = f"{base} {context}" if self._vllm else base
+        if self._loaded is None or self._loaded[0] != key:
+            self._loaded = None  # frees the last model before the next one loads
+            keep_freed_memory()
+            adapters = [weights for weights in self._weights if weights.base == base]
+            if self._vllm:
+                self._loaded = key, VllmBackend(base, self._options, adapters, context)
+            else:
+                self._loaded = key, TransformersBackend(base, self._options)
+        return self._loaded[1]
+
+
+def play_in_batches(
+    rollouts: Iterable[Rollout],
+    chat: Chat,
+    generate: Generate,
+    turn: Turn,
+    context: int,
+    batch_size: int,
+    seed: int = 0,
+) -> Iterator[Rollout]:
+    """All live episodes take a turn together, and a new one takes the place of each that ends."""
+    waiting = iter(rollouts)
+    live: dict[Rollout, list[int]] = {}
+    while True:
+        live |= {rollout: chat.prompt_ids(rollout.messages) for rollout in islice(waiting, batch_size - len(live))}
+        if not live:
+            return
+        for rollout, ids in list(live.items()):
+            rollout.truncated |= not rollout.over and len(ids) >= context
+            if rollout.over:
+                del live[rollout]
+                yield rollout
+        if not live:
+            continue
+        turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
+        for (rollout, ids), written in zip(list(live.items()), turns, strict=True):
+            rollout.input_tokens += len(ids)
+            rollout.output_tokens += len(written)
+            results = rollout.take(chat.parse(written, ids))
+            rollout.truncated = not results and written[-1] not in turn.stop_ids
+            if not rollout.over:
+                live[rollout] = ids + written + chat.result_ids(results)
+
+
+def _turn_seed(seed: int, rollout: Rollout) -> int:
+    """The same for every policy and every batch, so that a comparison is paired in its luck as well."""
+    key = f"{seed} {tuple(rollout.task)} {len(rollout.messages)}"
+    return int.from_bytes(blake2s(key.encode(), digest_size=7).digest())

@@ -1,0 +1,60 @@
+"""Loading and saving tokenizers, models and adapters."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from trl import chat_template_utils as templates
+
+from .chat import Chat
+from .errors import BadInput
+from .weights import CHAT_SETTINGS, Weights
+
+
+def pick_dtype(name: str = "auto", use_cpu: bool = False) -> torch.dtype:
+    """`auto` is bfloat16 where the hardware multiplies it natively. Emulated, it is slower than float32."""
+    if name != "auto":
+        return {"bfloat16": torch.bfloat16, "float32": torch.float32}[name]
+    if torch.cuda.is_available() and not use_cpu:
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        capabilities = torch.cpu.get_capabilities()
+        fast = any(capabilities.get(unit) for unit in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if fast else torch.float32
+
+
+def load_chat(weights: Weights, thinking: bool | None = None) -> Chat:
+    """The tokenizer, with the template that training uses and a parser for its tool calls."""
+    tokenizer = AutoTokenizer.from_pretrained(weights.tokenizer, padding_side="left")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    if not templates.supports_tool_calling(tokenizer):
+        if tokenizer.eos_token != "<|im_end|>":
+            raise BadInput(f"the chat template of {weights.tokenizer} cannot render tool calls")
+        tokenizer.chat_template = templates.qwen2_5_chat_template  # plain ChatML, so it needs no new tokens
+    try:
+        if getattr(tokenizer, "response_template", None) is None:
+            templates.add_response_schema(tokenizer)
+        if not templates.is_chat_template_prefix_preserving(tokenizer):
+            tokenizer.chat_template = templates.get_training_chat_template(tokenizer)
+    except ValueError as error:
+        raise BadInput(f"TRL cannot play tool calls with the chat template of {weights.tokenizer}: {error}") from error
+    return Chat(tokenizer, weights.thinking if thinking is None else thinking)
+
+
+def load_base(weights: Weights, dtype: torch.dtype) -> Any:
+    return AutoModelForCausalLM.from_pretrained(weights.base, dtype=dtype)
+
+
+def load_model(weights: Weights, dtype: torch.dtype, trainable: bool = False) -> Any:
+    model = load_base(weights, dtype)
+    if weights.adapter is None:
+        return model
+    return PeftModel.from_pretrained(model, weights.adapter, is_trainable=trainable)
+
+
+def save_chat(chat: Chat, folder: Path) -> None:
+    chat.tokenizer.save_pretrained(folder)
+    (folder / CHAT_SETTINGS).write_text(json.dumps({"format": 1, "thinking": chat.thinking}) + "\n")

@@ -1,0 +1,47 @@
+"""From the names on a command line to policies. Every name is checked before any episode is played."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from lost_update_env import SCRIPTS, Options
+
+from .errors import BadInput, suggestion
+from .policy import ModelOptions, Policy
+from .runs import Run
+from .scripted import function_policy, script_policy
+from .shipped import ADAPTERS
+
+
+def resolve(names: Sequence[str], options: ModelOptions, game: Options) -> list[Policy]:
+    """torch and the `openai` client are imported only where a name needs them, so scripts start at once."""
+    policies = []
+    models = None
+    for name in dict.fromkeys(name.rstrip("/") or name for name in names):
+        if name.lower() in SCRIPTS:
+            policies.append(script_policy(name.lower(), SCRIPTS[name.lower()]))
+        elif name.startswith("openai:"):
+            from .endpoint import endpoint_policy
+
+            policies.append(endpoint_policy(name, options))
+        elif re.fullmatch(r"[\w.]+:\w+", name):
+            policies.append(function_policy(name))
+        elif "/" not in name and name not in ADAPTERS and not Path(name).is_dir():
+            raise BadInput(
+                f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL or module:function."
+                + suggestion(name, [*SCRIPTS, *ADAPTERS])
+            )
+        else:
+            from .weights import find_weights
+
+            run = Run(Path(name))
+            found = {each: find_weights(each) for each in (map(str, run.adapters()) if run.exists() else [name])}
+            if not found:
+                raise BadInput(f"the run {name} has no checkpoint yet")
+
+            from .local import LocalModels
+
+            models = models or LocalModels(options, game)
+            distinct = {(policy := models.policy(*each)).weights: policy for each in found.items()}
+            policies += distinct.values()  # `best` and `final` take the place of the checkpoints that they equal
+    return list({policy.name: policy for policy in policies}.values())

@@ -1,0 +1,40 @@
+"""What every kind of policy provides."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .rollout import Rollout
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    play: Callable[[Iterable[Rollout]], Iterator[Rollout]]
+    """Yields each rollout once it is over, in any order."""
+    weights: str | None = None
+    sampling: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How models are run. Scripts and Python policies ignore all of it."""
+
+    temperature: float = 0.0
+    top_p: float = 1.0
+    max_turn_tokens: int | None = None
+    sampling_seed: int = 0
+    thinking: bool | None = None
+    backend: str = "auto"
+    dtype: str = "auto"
+    batch_size: int | None = None
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    concurrency: int = 8
+    timeout: float = 120.0
+    retries: int = 5
+
+    def sampling(self, **more: Any) -> dict[str, Any]:
+        """The settings that change what a model writes."""
+        names = ("temperature", "top_p", "max_turn_tokens", "sampling_seed")
+        return {name: getattr(self, name) for name in names} | more

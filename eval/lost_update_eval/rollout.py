@@ -1,0 +1,45 @@
+"""One conversation with the game. Every policy plays through this, and it treats calls as GRPOTrainer does."""
+
+from typing import NamedTuple
+
+from lost_update_env import Options, make_env, opening_messages, tools_of
+
+from .messages import Message, error_text, result_message
+
+
+class Task(NamedTuple):
+    tier: str
+    seed: int
+    trial: int = 0
+
+
+class Rollout:
+    def __init__(self, task: Task, options: Options) -> None:
+        self.task = task
+        self.env = make_env(task.tier, **vars(options))
+        self.messages = opening_messages(self.env.reset(task.seed))
+        self.truncated = False
+        self.error: str | None = None
+        """An infrastructure error, after which the episode has no score."""
+        self.input_tokens = self.output_tokens = 0
+        self._tools = tools_of(self.env)
+        self._turns_left = options.budget
+
+    @property
+    def over(self) -> bool:
+        return self.env.over or self._turns_left == 0 or self.truncated or self.error is not None
+
+    def take(self, turn: Message) -> list[Message]:
+        """Play one turn of the agent, and return its results. A turn with no call ends the episode."""
+        results = [self._call(**call["function"]) for call in turn.get("tool_calls") or ()]
+        self.messages += [turn, *results]
+        self._turns_left = self._turns_left - 1 if results else 0
+        return results
+
+    def _call(self, /, name: str, arguments: object, **_: object) -> Message:
+        if name not in self._tools:
+            return result_message(name, error_text(f"Tool {name} not found."))
+        try:
+            return result_message(name, self._tools[name](**arguments))  # type: ignore[arg-type]
+        except TypeError as error:  # wrong arguments; a fault inside the game is raised again by its grader
+            return result_message(name, error_text(error))

@@ -1,0 +1,16 @@
+"""Finding the configs and adapters that come with the project."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+ADAPTERS = {"warm-start": "results/warm-start"}
+
+
+def shipped(relative: str) -> Path:
+    """A wheel carries these files inside the package. An editable install leaves them in the checkout."""
+    packaged = Path(__file__).parent / "shipped"
+    return (packaged if packaged.is_dir() else Path(__file__).parents[2]) / relative
+
+
+def installed(package: str) -> bool:
+    return find_spec(package) is not None

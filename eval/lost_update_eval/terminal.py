@@ -1,0 +1,19 @@
+"""Writing to the terminal, where text from a model or a user must stay text."""
+
+import os
+import sys
+
+
+def printable(text: str) -> str:
+    """Escape sequences and other control characters, spelt out."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def quiet_libraries() -> None:
+    """Leave the terminal to this project's progress bars. A download of weights still shows its own."""
+    os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

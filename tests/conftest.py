@@ -1,0 +1,66 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ |= {"TRL_EXPERIMENTAL_SILENCE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "WANDB_ERROR_REPORTING": "false"}
+for secret in ("WANDB_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    os.environ.pop(secret, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a random two-layer Qwen3 with Qwen3's own chat template."""
+    from support.models import save_tiny_model
+
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def chat(tiny):
+    from lost_update_eval.models import load_chat
+    from lost_update_eval.weights import find_weights
+
+    return load_chat(find_weights(tiny))
+
+
+@pytest.fixture(scope="session")
+def finished_run(tiny, tmp_path_factory):
+    """Five steps through `accelerate launch`, with a warm start, validation, checkpoints and wandb."""
+    from support.runs import launch, tiny_config
+
+    folder = tmp_path_factory.mktemp("finished")
+    config = tiny_config(folder, tiny, max_steps=5, warm_start_steps=2, report_to="wandb")
+    process = launch(config, "--output_dir", folder / "run")
+    assert process.wait(300) == 0, (folder / "log").read_text()
+    return folder / "run"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `lost-update` in this process, in an empty folder."""
+    from typer.testing import CliRunner
+
+    from lost_update_train.cli import app
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0, **options):
+        result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False, **options)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    return path

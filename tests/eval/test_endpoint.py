@@ -1,0 +1,122 @@
+import json
+import socket
+import subprocess
+import time
+
+import pytest
+
+from lost_update_eval.models import load_chat, load_model, pick_dtype, save_chat
+from lost_update_eval.records import read_records
+from lost_update_eval.weights import find_weights
+from support.runs import BIN, free_port
+from support.servers import serving
+
+KEY = "sk-very-secret"
+
+
+def reply(*calls, content=None, finish="stop"):
+    tool_calls = [
+        {"id": f"id{number}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for number, (name, arguments) in enumerate(calls)
+    ]
+    message = {"role": "assistant", "content": content, "tool_calls": tool_calls or None}
+    usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
+    return 200, {"choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage}
+
+
+SUBMIT = reply(("submit", ""))
+STAT = ("stat", '{"uri": "x"}')
+
+
+@pytest.fixture
+def play(cli, tmp_path, monkeypatch):
+    """One episode against these answers, given in order. "slow" is an answer that comes too late."""
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+    def run(*answers, status=0):
+        waiting, requests = list(answers), []
+
+        def answer(method, path, headers, body):
+            requests.append((headers["Authorization"], json.loads(body)))
+            if (given := waiting.pop(0)) == "slow":
+                time.sleep(3)
+            return SUBMIT if given == "slow" else given
+
+        with serving(answer) as url:
+            flags = ("--tiers", "T0", "--episodes", 1, "--retries", 3, "--timeout", 2, "--out", "out")
+            output = cli("eval", "openai:m", "--base-url", url, *flags, status=status)
+        assert not waiting
+        assert {key for key, _ in requests} == {f"Bearer {KEY}"}
+        assert KEY not in output + (tmp_path / "out/episodes.jsonl").read_text()
+        return next(iter(read_records(tmp_path / "out")), None), [body for _, body in requests], output
+
+    return run
+
+
+def test_several_calls_in_a_turn_and_the_tokens_used(play):
+    record, requests, output = play(reply(STAT, ("nonsense", "{}")), SUBMIT)
+    assert [message.get("tool_call_id") for message in requests[1]["messages"]] == [None, None, None, "id0", "id1"]
+    assert [tool["function"].keys() for tool in requests[0]["tools"]] == [{"name", "description", "parameters"}] * 7
+    assert (record.steps, record.malformed_calls, record.outcome) == (2, 1, "malformed")
+    assert "20 tokens in, 4 out" in output
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome", "truncated"),
+    [
+        (reply(content="No. \ud800"), "gave_up", False),
+        (reply(content="Well", finish="length"), "gave_up", True),
+        (reply(STAT, ("read", "{uri: x")), "malformed", False),
+        (reply(("read", "[" * 5000)), "malformed", False),
+        (reply(("\ud800", "{}")), "malformed", False),
+    ],
+)
+def test_a_turn_with_no_usable_call_ends_the_episode_as_in_training(play, answer, outcome, truncated):
+    record, _, _ = play(answer)
+    assert (record.reward, record.steps, record.outcome, record.truncated) == (0, 0, outcome, truncated)
+
+
+def test_passing_faults_are_retried(play):
+    record, _, _ = play((429, {}), (503, {}), "slow", SUBMIT)
+    assert (record.steps, record.error) == (1, None)
+
+
+@pytest.mark.parametrize("faults", [[(500, {"error": f"bad {KEY}"})] * 4, [(200, b"<html>")], [(200, {"choices": []})]])
+def test_what_still_fails_is_no_score_and_is_played_again(play, cli, faults):
+    record, _, output = play(reply(STAT), *faults, status=3)
+    assert (record.reward, record.outcome) == (None, "infrastructure_error")
+    assert "1 infrastructure errors, not scored" in output
+    cli("report", "out")
+    cli("audit", "out")
+    assert play(SUBMIT)[0].outcome == "gave_up"
+
+
+def test_a_wrong_key_stops_at_once(play):
+    record, _, output = play((401, {"error": {"message": f"Incorrect key {KEY}"}}), status=2)
+    assert record is None
+    assert "Incorrect key [key]" in output
+
+
+def test_a_real_server_plays_as_the_model_does_in_process(cli, tmp_path):
+    weights, port = find_weights("warm-start"), free_port()
+    load_model(weights, pick_dtype("float32")).merge_and_unload().save_pretrained(tmp_path / "merged")
+    save_chat(load_chat(weights), tmp_path / "merged")
+    flags = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--max-turn-tokens", 200, "--out", "out")
+    command = [BIN / "transformers", "serve", "merged", "--host", "127.0.0.1", "--port", str(port)]
+    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
+        try:
+            cli("eval", "warm-start", *flags)
+            while True:
+                assert server.poll() is None, (tmp_path / "log").read_text()
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            cli("eval", "openai:merged", "--base-url", f"http://127.0.0.1:{port}/v1", *flags)
+        finally:
+            server.kill()
+    local, served = read_records(tmp_path / "out")
+    assert served.messages[2:4] == local.messages[2:4]
+    assert served.steps >= 3
+    assert (served.malformed_calls, served.messages[-1]["name"]) == (0, "submit")
+    assert served.output_tokens > 0

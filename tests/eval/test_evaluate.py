@@ -1,0 +1,193 @@
+import json
+import sys
+import textwrap
+from types import ModuleType, SimpleNamespace
+
+import pytest
+import torch
+
+from lost_update_env import CHEATS, SPLITS
+from lost_update_eval import backends
+from lost_update_eval.evaluate import sole_writer
+from lost_update_eval.records import read_records
+from lost_update_eval.weights import find_weights
+
+SCRIPTS = ("eval", "oracle", "naive_retry", "--episodes", 3, "--out", "out")
+
+
+def test_the_file_and_the_table(cli, tmp_path):
+    output = cli(*SCRIPTS, "--tiers", "t0,3", "--details")
+    lines = [json.loads(line) for line in (tmp_path / "out/episodes.jsonl").read_text().splitlines()]
+    assert [(line["policy"], line["tier"], line["seed"]) for line in lines] == [
+        (policy, tier, seed)
+        for policy in ("oracle", "naive_retry")
+        for seed in SPLITS["test"][:3]
+        for tier in ("T0", "T3")
+    ]
+    expected = {
+        "format": 1,
+        "split": "test",
+        "trial": 0,
+        "rules": "strict",
+        "size": "standard",
+        "reward": 0,
+        "steps": 4,
+    }
+    assert lines[-1].items() >= (expected | {"clobbers": 1, "outcome": "stale_resend", "oracle_steps": 5}).items()
+    assert [(each["author"], each["clobber"]) for each in lines[-1]["commits"]] == [
+        ("rival", None),
+        ("agent", "stale_resend"),
+    ]
+    assert "naive_retry 1.00 [0.38, 1.00] 0.00 [0.00, 0.62]" in " ".join(output.split())
+
+
+def test_an_interrupted_evaluation_continues(cli, tmp_path):
+    table = cli(*SCRIPTS)
+    file = tmp_path / "out/episodes.jsonl"
+    whole = file.read_bytes()
+    for cut in (len(whole) // 3, whole.index(b"\n"), 0):
+        file.write_bytes(whole[:cut])
+        assert cli(*SCRIPTS).endswith(table)
+        assert file.read_bytes() == whole
+
+
+def test_a_file_as_people_save_it(cli, tmp_path):
+    table = cli(*SCRIPTS)
+    cli("report", "out", "--out", "clean")
+    file = tmp_path / "out/episodes.jsonl"
+    lines = [json.dumps(json.loads(line), sort_keys=True) for line in file.read_text().splitlines()]
+    file.write_bytes(("\ufeff" + "\r\n\r\n".join(lines) + "\r\n  \r\n").encode())
+    cli("report", "out")
+    for name in ("report.md", "report.json"):
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "clean" / name).read_text()
+    assert "replay exactly" in cli("audit", "out")
+    assert cli(*SCRIPTS) == table
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("{oops", "line 2 is not JSON"),
+        ('{"format": 2}', "has format 2"),
+        ('{"format": 1}', "line 2: policy"),
+        ("[]", "format number"),
+    ],
+)
+def test_a_damaged_file_is_named_and_left_as_it_is(cli, tmp_path, line, message):
+    cli(*SCRIPTS)
+    file = tmp_path / "out/episodes.jsonl"
+    damaged = file.read_text().replace("\n", f"\n{line}\n", 1)
+    file.write_text(damaged)
+    assert message in cli(*SCRIPTS, status=2)
+    assert file.read_text() == damaged
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("oracle --rules classic", "rules was strict, now classic"),
+        ("noop --unseen", "unseen was False, now True"),
+        ("oracel", "Did you mean oracle?"),
+        ("oracle --tiers T0,T9", "T0, T1, T2, T3"),
+        ("oracle --split train", "validation, test"),
+        ("oracle --against nobody", "no policy 'nobody'"),
+        ("oracle ./nowhere", "no model or adapter"),
+        ("out", "holds no model and no adapter"),
+        ("no_such_module:policy", "No module named"),
+        ("openai:model", "needs --base-url"),
+    ],
+)
+def test_refusals_come_before_any_episode(cli, tmp_path, words, message):
+    cli(*SCRIPTS)
+    before = (tmp_path / "out/episodes.jsonl").read_text()
+    assert message in cli("eval", *words.split(), "--out", "out", status=2)
+    assert (tmp_path / "out/episodes.jsonl").read_text() == before
+
+
+def test_two_evaluations_cannot_share_a_folder(cli, tmp_path):
+    with sole_writer(tmp_path / "out", "eval"):
+        assert "another process" in cli(*SCRIPTS, status=2)
+
+
+def test_fail_under(cli):
+    cli(*SCRIPTS, "--tiers", "T0", "--fail-under", 1)
+    assert "naive_retry on T1 (0.000)" in cli(*SCRIPTS, "--fail-under", 0.5, status=1)
+
+
+def test_the_python_policy_in_the_docs(cli, tmp_path, monkeypatch):
+    from support.runs import ROOT
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    code = (ROOT / "docs/evaluation.md").read_text().split("```python\n")[1].split("```")[0]
+    (tmp_path / "my_agent.py").write_text(textwrap.dedent(code))
+    cli("eval", "my_agent:act", "--episodes", 1, "--out", "out")
+    assert {(record.steps, record.outcome) for record in read_records(tmp_path / "out")} == {(1, "gave_up")}
+
+
+def test_a_run_is_evaluated_on_one_load_of_its_base_model(cli, finished_run, tmp_path, monkeypatch):
+    loads, load = [], backends.load_base
+    monkeypatch.setattr(backends, "load_base", lambda *arguments: loads.append(1) or load(*arguments))
+    flags = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 20)
+    base = find_weights(str(finished_run / "best")).base
+    cli("eval", finished_run, base, *flags, "--out", "out")
+    assert len(loads) == 1
+    *adapters, plain = read_records(tmp_path / "out")
+    folders = [path.parent for path in finished_run.glob("*/adapter_config.json")]
+    assert {record.weights for record in adapters} == {find_weights(str(folder)).digest() for folder in folders}
+    assert (plain.truncated, plain.output_tokens, plain.outcome) == (True, 20, "gave_up")
+
+    cli("eval", base, finished_run / "best", *flags, "--backend", "generate", "--out", "other")
+    assert [record.messages for record in read_records(tmp_path / "other")] == [plain.messages, adapters[-1].messages]
+    assert "temperature was 0.0, now 1.0" in cli("eval", base, *flags, "--temperature", 1, "--out", "out", status=2)
+
+
+def test_vllm_gets_all_live_episodes_in_one_call(cli, finished_run, chat, tmp_path, monkeypatch):
+    """A stand-in that records the calls. It cannot show that vLLM accepts them."""
+    engines, calls = [], []
+    submit = chat.tokenizer.encode('<tool_call>\n{"name": "submit", "arguments": {}}\n</tool_call><|im_end|>')
+
+    def generate(prompts, settings, **options):
+        calls.append((prompts, settings, options))
+        return [SimpleNamespace(outputs=[SimpleNamespace(token_ids=tuple(submit))]) for _ in prompts]
+
+    fake = ModuleType("vllm")
+    fake.LLM = lambda **options: engines.append(options) or SimpleNamespace(generate=generate)
+    fake.SamplingParams, fake.LoRARequest = SimpleNamespace, lambda *arguments: arguments
+    monkeypatch.setattr(backends, "installed", lambda package: False)
+    assert "not installed" in cli("eval", finished_run / "best", "--backend", "vllm", status=2)
+    for name in ("vllm", "vllm.lora.request"):
+        monkeypatch.setitem(sys.modules, name, fake)
+    monkeypatch.setattr(backends, "installed", lambda package: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    cli("eval", finished_run / "best", finished_run / "final", "--episodes", 5, "--size", "small", "--out", "out")
+    assert [(engine["enable_lora"], engine["max_lora_rank"]) for engine in engines] == [(True, 8)]
+    assert [(len(prompts), options["lora_request"][1]) for prompts, _, options in calls] == [(20, 1), (20, 2)]
+    assert len({settings.seed for settings in calls[0][1]}) == 20
+    assert {record.steps for record in read_records(tmp_path / "out")} == {1}
+
+
+def test_audit_fails_when_a_cheat_pays(cli, monkeypatch):
+    monkeypatch.setitem(CHEATS, "reread_once", CHEATS["reread_once"]._replace(tiers=("T1",)))
+    assert "reread_once scores 1.0000 on T1" in cli("audit", "--episodes", 3, "--size", "small", status=1)
+
+
+def test_audit_names_each_result_and_score_that_differs(cli, tmp_path):
+    cli(*SCRIPTS)
+    file = tmp_path / "out/episodes.jsonl"
+    lines = [json.loads(line) for line in file.read_text().splitlines()]
+    lines[0]["messages"][3]["content"] = "\x1b[2J"
+    lines[-1]["reward"] = 1
+    file.write_text("\n".join(map(json.dumps, lines)))
+    first, second = cli("audit", file, status=1).splitlines()
+    assert first.startswith("oracle, T0, seed 2000000000, trial 0: message 4 is '\\x1b[2J'")
+    assert second.endswith("reward is 1.0, and replays as 0.0")
+
+
+def test_play(cli):
+    watched = cli("play", "naive_retry", "--tier", "T3", "--seed", 7)
+    authors = [line.split()[0] for line in watched.splitlines() if not line.startswith(" ")]
+    assert authors == ["task", "agent", "rival", "agent", "agent", "!!", "agent", "score"]
+    typed = cli("play", "--tier", "T0", input='read\nhuh\nupdate x\nwrite {"[red]": "\\u001b[2J"}\nsubmit\n')
+    assert '+ [red]: "\\u001b[2J"' in typed
+    assert "reward 0.00, damaged" in typed
+    assert "gave_up" in cli("play", input="")

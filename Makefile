@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+SEED ?= 0
+DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
+CHECK ?= runs/gpu-check
+
+.PHONY: demo test gpu setup
+
+demo: setup
+	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
+	$(BIN)/lost-update eval warm-start $(DEMO)/best oracle blind_write naive_retry noop \
+		--size small --temperature 1 --episodes 16 --out $(DEMO)
+	$(BIN)/lost-update report $(DEMO)
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lost-update audit
+	$(BIN)/pytest
+
+gpu: setup
+	$(INSTALL) --editable '.[vllm]'
+	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)
+	$(BIN)/lost-update eval $(CHECK)/final oracle --episodes 8 --out $(CHECK)
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable '.[dev]'
+	touch $@

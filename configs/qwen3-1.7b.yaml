@@ -1,0 +1,14 @@
+# The default on a GPU: Qwen3-1.7B with LoRA and colocated vLLM, 8 episodes x 8 rollouts on each GPU.
+# These are starting points for one 80 GB card. They have not been run on a GPU.
+extends: base
+model_name_or_path: Qwen/Qwen3-1.7B
+learning_rate: 2.0e-5
+warmup_steps: 5
+max_steps: 300
+save_steps: 25
+per_device_train_batch_size: 64
+use_vllm: true
+vllm_mode: colocate
+vllm_gpu_memory_utilization: 0.35
+vllm_enable_sleep_mode: false  # it would push all the weights again on every tool turn
+vllm_importance_sampling_mode: token_truncate  # the sequence-level weight shrinks to nothing on long rollouts

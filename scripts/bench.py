@@ -1,0 +1,193 @@
+"""Time a GRPO step and an evaluation against stock TRL and transformers. docs/performance.md gives the method."""
+
+import argparse
+import json
+import multiprocessing
+import platform
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lost_update_eval.errors import reported
+from lost_update_eval.models import pick_dtype
+from lost_update_eval.policy import ModelOptions
+from lost_update_eval.tables import Table, print_table
+from lost_update_eval.terminal import quiet_libraries, say
+from lost_update_train.fallbacks import STOCK_ROLLOUTS, STOCK_UPDATE
+from lost_update_train.recipe import SpeedSettings
+from measure import Job, matmul_peak, oracle_rate, time_evaluation, time_steps
+
+Figures = dict[str, Any]
+STOCK = STOCK_ROLLOUTS | STOCK_UPDATE
+ALONE = tuple(zip(STOCK_ROLLOUTS, ("pack_update", "sparse_logits", "skip_tied"), strict=True))
+"""The phases of a step are timed apart, so one step tries a rollout switch and an update switch."""
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that each measurement has its own peak of memory, and none inherits a warm heap."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@dataclass
+class Bench:
+    job: Job
+    policy: str = "warm-start"
+    eval_seeds: int = 4
+    stock_batches: tuple[tuple[int, bool], ...] = ((1, False), (2, False), (4, False), (4, True))
+    """The micro-batches that stock TRL may choose from, without or with gradient checkpointing."""
+    run: Callable[..., Any] = in_new_process
+    figures: Figures = field(default_factory=dict)
+
+    def _time(self, label: str, job: Job) -> Figures:
+        result: Figures = self.run(time_steps, job)
+        say(f"{label}: rollouts {result['rollout_seconds']:.1f} s, update {result['update_seconds']:.1f} s")
+        return result
+
+    def _stock(self, job: Job, batch: tuple[int, bool] | None = None) -> Job:
+        micro_batch, checkpointing = batch or self.figures["stock_batch"]
+        return replace(job.having(**STOCK, gradient_checkpointing=checkpointing), micro_batch=micro_batch)
+
+    def step(self) -> Table:
+        rollouts = max(size for size, _ in self.stock_batches)
+        size = min(rollouts, self.job.group_size)
+        trial = replace(self.job, steps=1, groups=rollouts // size, group_size=size, scripted=True)
+        tried = {batch: self._time(f"stock at {batch}", self._stock(trial, batch)) for batch in self.stock_batches}
+        self.figures["stock_batch"] = min(tried, key=lambda batch: tried[batch]["update_seconds"])
+        self.figures["stock_batch_seconds"] = [[*batch, tried[batch]["update_seconds"]] for batch in tried]
+
+        fast, stock = self._time("fast", self.job), self._time("stock", self._stock(self.job))
+        # With nothing skipped, tied groups cost what mixed ones do, and the ratio owes nothing to them.
+        unskipped = self._time("fast, skipping nothing", self.job.having(skip_tied=False))
+        peak = self.run(matmul_peak, self.job.overrides.get("dtype", "auto"))
+        self.figures |= {
+            "fast": fast,
+            "stock": stock,
+            "fast_without_skipping": unskipped,
+            "step_speedup": stock["step_seconds"] / fast["step_seconds"],
+            "mixed_step_speedup": stock["step_seconds"] / unskipped["step_seconds"],
+            "matmul_peak_gflops": peak / 1e9,
+        }
+        rows = []
+        for name, each in (("stock TRL", stock), ("fast", fast), ("fast, no group skipped", unskipped)):
+            # Two operations a weight forward, and two more backward, as the base weights are frozen.
+            work = each["layer_weights"] * (2 * each["rollout_tokens"] + 4 * each["update_tokens"])
+            each["share_of_peak"] = work / each["step_seconds"] / peak
+            rows.append(
+                [
+                    name,
+                    *(f"{each[f'{phase}_seconds']:.1f}" for phase in ("rollout", "update", "step")),
+                    f"{stock['step_seconds'] / each['step_seconds']:.1f}x",
+                    f"{each['mixed_groups'] / self.job.groups:.0%}",
+                    *(f"{each[f'{kind}_tokens']:,.0f}" for kind in ("transcript", "rollout", "update")),
+                    f"{each['share_of_peak']:.0%}",
+                    f"{each['peak_gb']:.1f}",
+                ]
+            )
+        header = ["", "rollouts s", "update s", "step s", "speed-up", "mixed groups", "transcript tokens"]
+        header += ["computed in rollouts", "in update", "of peak", "GB"]
+        note = f"Stock micro-batch, checkpointing: {self.figures['stock_batch']}. Peak: {peak / 1e9:,.0f} GFLOP/s."
+        return Table(f"One GRPO step, mean of {self.job.steps}", header, rows, note)
+
+    def alone(self) -> Table:
+        stock, rows = self.figures["stock"]["steps"][0], []
+        self.figures["alone"] = {}
+        for switches in ALONE:
+            job = self._stock(replace(self.job, steps=1)).having(**{s: getattr(SpeedSettings, s) for s in switches})
+            if "pack_update" in switches:  # there is nothing to share within a micro-batch of one
+                job = replace(job.having(gradient_checkpointing=True), micro_batch=None)
+            result = self._time(" and ".join(switches), job)
+            for switch, phase in zip(switches, ("rollout", "update"), strict=True):
+                seconds, tokens = result[f"{phase}_seconds"], result[f"{phase}_tokens"]
+                speedup = stock[f"{phase}_seconds"] / seconds
+                self.figures["alone"][switch] = {"seconds": seconds, "tokens": tokens, "speedup": speedup}
+                rows.append([switch, phase, f"{seconds:.1f}", f"{tokens:,.0f}", f"{speedup:.1f}x"])
+        rows.sort(key=lambda row: row[1])
+        return Table(
+            "Each speed-up alone, on the first step", ["switch", "phase", "s", "tokens", "against stock"], rows
+        )
+
+    def evaluation(self) -> Table:
+        shared = {name: value for name, value in self.job.overrides.items() if name in ("dtype", "max_turn_tokens")}
+        timed = {
+            backend: self.run(time_evaluation, self.policy, ModelOptions(backend=backend, **shared), self.eval_seeds)
+            for backend in ("generate", "sampler")
+        }
+        self.figures |= {
+            "evaluation": timed,
+            "eval_speedup": timed["generate"]["seconds"] / timed["sampler"]["seconds"],
+        }
+        rows = [
+            [name, f"{t['seconds']:.1f}", f"{t['output_tokens']:,}", f"{t['reward']:.2f}"] for name, t in timed.items()
+        ]
+        title = f"Greedy evaluation of {timed['sampler']['episodes']} episodes: {self.figures['eval_speedup']:.1f}x"
+        return Table(title, ["backend", "s", "tokens written", "reward"], rows)
+
+    def growth(self) -> Table:
+        base = replace(self.job, steps=1)
+        # Scripts play the large documents, since a model trained on small ones gives up on them early.
+        scripted = replace(base, scripted=True, tiers=["T1"])
+        jobs = {
+            "one step": base,
+            "ten times the rollouts": replace(base, groups=10 * base.groups),
+            "scripted T1, small": scripted,
+            "scripted T1, large": scripted.having(size="large", max_turn_tokens=None),
+        }
+        self.figures["growth"] = timed = {name: self._time(name, job) for name, job in jobs.items()}
+        rows = [
+            [
+                name,
+                f"{each['transcript_tokens']:,.0f}",
+                "n/a" if jobs[name].scripted else f"{each['rollout_seconds']:.1f}",
+                f"{each['update_seconds']:.1f}",
+                f"{each['peak_gb']:.1f}",
+            ]
+            for name, each in timed.items()
+        ]
+        return Table("Growth", ["", "transcript tokens", "rollouts s", "update s", "GB"], rows)
+
+    def game(self) -> Table:
+        self.figures["oracle_episodes_per_second"] = rate = self.run(oracle_rate, 3000)
+        return Table("The game on one core", ["", "a second"], [["oracle episodes, standard size", f"{rate:,.0f}"]])
+
+    def measure(self, parts: list[str], save_to: Path | None) -> None:
+        gpu = torch.cuda.is_available()
+        self.figures |= {
+            "format": 1,
+            "hardware": torch.cuda.get_device_name() if gpu else torch.cpu.get_capabilities().get("cpu_name"),
+            "threads": torch.get_num_threads(),
+            "dtype": str(pick_dtype(self.job.overrides.get("dtype", "auto"))),
+            "torch": torch.__version__,
+            "python": platform.python_version(),
+        }
+        for part in parts:
+            print_table(getattr(self, part)())
+            if save_to:
+                save_to.write_text(json.dumps(self.figures, indent=1) + "\n")
+
+
+PARTS = ["game", "step", "evaluation", "alone", "growth"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
+    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--dtype", choices=["auto", "bfloat16", "float32"], default="auto")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="`alone` needs `step`")
+    args = parser.parse_args()
+    if args.steps < 1 or ("alone" in args.parts and "step" not in args.parts):
+        parser.error("--steps must be at least 1, and `alone` needs `step`")
+    if args.json and not args.json.parent.is_dir():
+        parser.error(f"there is no folder {args.json.parent}")
+    quiet_libraries()
+    with reported():
+        Bench(Job({"dtype": args.dtype}, args.steps)).measure([p for p in PARTS if p in args.parts], args.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+"""What the real trainer does with the game, and that evaluation does the same."""
+
+import ast
+import hashlib
+import inspect
+from pathlib import Path
+
+import pytest
+import torch
+from trl import GRPOTrainer
+
+from lost_update_env import Options
+from lost_update_eval.backends import Turn
+from lost_update_eval.local import play_in_batches
+from lost_update_eval.policy import Policy
+from lost_update_eval.records import make_record
+from lost_update_eval.rollout import Rollout, Task
+from lost_update_train.trainer import LostUpdateTrainer
+from support.runs import ROOT
+from support.trainers import (
+    EPISODES,
+    OPTIONS,
+    ScriptedFast,
+    ScriptedStock,
+    make_trainer,
+    script_turns,
+    text_turns,
+    varied_turns,
+)
+
+
+def call(name, arguments):
+    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
+
+
+READ = call("read", '{"uri": "x"}')
+HOSTILE = {
+    "no call": (["I would rather not."], 0),
+    "broken JSON": ([READ, call("read", '{"uri": ')], 1),
+    "unknown tool": ([call("reset", "{}"), call("get_reward", "{}")], 2),
+    "wrong arguments": (
+        [call("read", '{"url": 1}'), call("update", "{}"), call("read", "[1]"), call("read", '"x"')],
+        4,
+    ),
+    "an argument named self": ([call("read", '{"self": 1, "uri": "x"}')], 1),
+    "wrong types": ([call("write", '{"uri": [], "content": 5}')], 1),
+    "deep nesting": ([call("write", '{"uri": "x", "content": ' + "[" * 3000 + "]" * 3000 + "}")], 1),
+    "nesting that parses": ([call("write", '{"uri": "x", "content": ' + "[" * 600 + "]" * 600 + "}")], 1),
+    "a lone surrogate": ([call("\\ud800", "{}")], 1),
+    "a surrogate as an argument": ([call("read", '{"\\ud800": 1}')], 1),
+    "NaN": ([call("write", '{"uri": "x", "content": {"a": NaN}}')], 1),
+    "a call that is no object": (["<tool_call>\n[1]\n</tool_call>"], 1),
+    "two calls and one after submit": ([f"{READ}\n{READ}", f"{call('submit', '{}')}\n{READ}"], 0),
+    "markers in a document": ([call("write", '{"uri": "x", "content": {"a": "\\u003c|im_end|>"}}'), READ], 0),
+    "the whole budget": ([READ] * 17, 0),
+}
+
+
+def train_once(tiny, chat, folder, turns, **settings):
+    played = []
+    settings = {"num_generations": 2, "per_device_train_batch_size": 2, "max_completion_length": 9000} | settings
+    trainer = make_trainer(
+        ScriptedFast,
+        tiny,
+        chat,
+        folder,
+        [("T2", 5)],
+        lambda *_: turns,
+        extra={"on_rollouts": played.extend},
+        **settings,
+    )
+    trainer.train()
+    return trainer, played[0]
+
+
+@pytest.mark.parametrize("case", ["oracle", *HOSTILE])
+def test_evaluation_sees_the_tokens_of_training_and_no_output_ends_either(tiny, chat, tmp_path, case):
+    turns, malformed = (script_turns(chat, case, 5, "T2"), 0) if case == "oracle" else HOSTILE[case]
+    turns = turns if case == "oracle" else text_turns(chat, *turns, "Done")
+    trainer, played = train_once(tiny, chat, tmp_path, turns)
+
+    seen = []
+
+    def generate(prompts, seeds):
+        seen.extend(prompts)
+        return [turns[len(seen) - 1]]
+
+    rollout = Rollout(Task("T2", 5), Options(**OPTIONS))
+    list(play_in_batches([rollout], chat, generate, Turn(trainer.eos_token_ids, 9000), 30_000, 1))
+    record = make_record(rollout, Policy("scripted", iter))
+    assert seen == trainer.prompts_seen[::2]
+    assert (record.reward, record.malformed_calls) == (played.reward, played.malformed_calls)
+    assert (played.reward, played.malformed_calls, played.truncated) == (case == "oracle", malformed, False)
+    assert record.model_validate_json(record.model_dump_json()) == record
+
+
+def test_a_rollout_stops_at_submit(tiny, chat, tmp_path):
+    turns = script_turns(chat, "oracle", 5, "T2")
+    trainer, _ = train_once(tiny, chat, tmp_path, turns)
+    assert len(trainer.prompts_seen) == 2 * len(turns)
+    assert trainer.batch["completion_ids"][0, -len(turns[-1]) :].tolist() == turns[-1]
+
+
+@pytest.mark.parametrize("limit", [40, 150])
+def test_a_rollout_that_runs_out_of_room_counts_as_truncated(tiny, chat, tmp_path, limit):
+    _, played = train_once(tiny, chat, tmp_path, script_turns(chat, "oracle", 5, "T2"), max_completion_length=limit)
+    assert played.truncated
+
+
+def test_a_fault_in_a_tool_stops_the_run(tiny, chat, tmp_path, monkeypatch):
+    turns = script_turns(chat, "oracle", 5, "T2")
+    monkeypatch.setattr("lost_update_env.engine.parse_content", lambda content: 1 / 0)
+    with pytest.raises(RuntimeError, match="no score"):
+        train_once(tiny, chat, tmp_path, turns)
+
+
+@pytest.mark.parametrize("kind", [ScriptedStock, ScriptedFast])
+def test_a_group_shares_one_episode_and_the_weights_move(tiny, chat, tmp_path, kind):
+    trainer = make_trainer(kind, tiny, chat, tmp_path, EPISODES, varied_turns(chat), learning_rate=1e-2)
+    before = {name: each.clone() for name, each in trainer.model.named_parameters()}
+    trainer.train()
+    assert [(env.episode.tier, env.episode.seed) for env in trainer.environments] == [
+        e for e in EPISODES for _ in range(4)
+    ]
+    assert trainer.state.log_history[0]["reward"] == pytest.approx(8 / 12)
+    for name, each in trainer.model.named_parameters():
+        assert torch.equal(each, before[name]) != ("lora" in name)
+
+
+def test_the_sampler_follows_the_weights_from_step_to_step(tiny, chat, tmp_path):
+    """Greedy in effect, so the rollouts are those of stock TRL only if no cache outlives an update."""
+    written = {}
+    for kind in (GRPOTrainer, LostUpdateTrainer):
+        seen = written[kind] = []
+
+        def record(completion_ids, seen=seen, **_):
+            seen.append(completion_ids)
+            return [0.0] * len(completion_ids)
+
+        settings = {"temperature": 1e-4, "max_completion_length": 12, "max_steps": 3, "lr_scheduler_type": "constant"}
+        settings |= {"weight_decay": 0.5, "learning_rate": 1.0, "num_generations": 2, "per_device_train_batch_size": 2}
+        make_trainer(kind, tiny, chat, tmp_path, [("T1", 1)], extra={"reward_funcs": record}, **settings).train()
+    assert written[LostUpdateTrainer] == written[GRPOTrainer]
+    assert written[GRPOTrainer][0] != written[GRPOTrainer][2]
+
+
+PINNED = {
+    "_calculate_rewards": "736ae29b0838",
+    "_compute_loss": "915e93617153",
+    "_generate": "aa81c06f4213",
+    "_generate_and_score_completions": "cbf5f031aaf7",
+    "_generate_single_turn": "3832c0061a5c",
+    "_get_per_token_logps_and_entropies": "fb3fb5709174",
+    "_get_tool_suffix_ids": "1a6f95199ae8",
+    "_prepare_inputs": "b90a8771e67c",
+    "_tool_call_loop": "700964badf04",
+}
+
+
+def test_the_private_methods_that_we_rely_on_are_unchanged():
+    """If this fails, read what TRL changed, check trainer.py against it, and only then update the digest."""
+    found = {
+        name: hashlib.sha256(inspect.getsource(getattr(GRPOTrainer, name)).encode()).hexdigest()[:12] for name in PINNED
+    }
+    assert found == PINNED
+
+
+def test_only_the_trainer_touches_private_methods_and_all_are_pinned():
+    private = {
+        name for name in vars(GRPOTrainer) if name.startswith("_") and inspect.isroutine(getattr(GRPOTrainer, name))
+    }
+    used = {}
+    for path in (path for part in ("env", "eval", "train", "scripts") for path in Path(ROOT, part).rglob("*.py")):
+        names = {
+            getattr(node, "attr", None) or getattr(node, "name", None) for node in ast.walk(ast.parse(path.read_text()))
+        }
+        if found := names & private - {"__init__"}:
+            used[path.name] = found
+    assert used.keys() == {"trainer.py"}
+    assert used["trainer.py"] <= PINNED.keys()

@@ -1,0 +1,148 @@
+"""Whole runs, through `accelerate launch`."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from trl import SFTConfig, SFTTrainer
+from trl.chat_template_utils import qwen3_training_chat_template
+
+from lost_update_env import SPLITS
+from lost_update_eval.attention import tree_attention
+from lost_update_eval.runs import Run
+from lost_update_train.recipe import Recipe
+from lost_update_train.warm_start import SharedPromptSFTTrainer, transcripts
+from support.models import with_adapter
+from support.runs import ROOT, launch, tiny_config
+
+
+def steps_of(folder):
+    return [line for line in Run(folder).read_metrics() if "tiers" in line]
+
+
+def test_what_a_run_leaves(finished_run, tiny):
+    steps = steps_of(finished_run)
+    assert [line["stage"] for line in steps] == [0, 1, 2, 3, 3]
+    assert all(tier in line["mix"] and seed in SPLITS["train"] for line in steps for tier, seed in line["episodes"])
+    figures = steps[0]["tiers"]["T0"]
+    assert (figures["rollouts"], figures["reward"], figures["all_bad_groups"], figures["mixed_groups"]) == (4, 0, 2, 0)
+    assert steps[0]["sample"]["completion"][0]["role"] == "assistant"
+    assert [line["step"] for line in Run(finished_run).read_metrics() if "validation" in line] == [2, 4, 5]
+    assert list(Run(finished_run).checkpoints()) == [2, 4, 5]
+    assert list(finished_run.glob("wandb/offline-run-*/*.wandb"))
+    manifest = Run(finished_run).read_manifest()
+    assert manifest["versions"]["trl"].startswith("1.20")
+    assert (manifest["config"]["dtype"], bool(manifest["commit"])) == ("float32", (ROOT / ".git").exists())
+    for name in ("final", "best", "checkpoint-4"):
+        model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tiny), finished_run / name)
+        assert any(each.any() for key, each in model.named_parameters() if "lora_B" in key)
+        assert AutoTokenizer.from_pretrained(finished_run / name).chat_template == qwen3_training_chat_template
+
+
+def test_a_finished_run_is_left_alone_and_another_config_is_refused(cli, finished_run, tmp_path):
+    shutil.copytree(finished_run, tmp_path / "run", symlinks=True)
+    command = ("train", "--config", finished_run.parent / "tiny.yaml", "--output_dir", "run")
+
+    def contents():
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "run").rglob("*") if path.is_file()}
+
+    before = contents()
+    assert "finished already" in cli(*command)
+    output = cli(*command, "--lora_r", 8, "--adam_beta1", 0.5, status=2)
+    assert "(adam_beta1 was 0.9, now 0.5; lora_r was 4, now 8)" in output
+    assert contents() == before
+    (tmp_path / "run/run.json").unlink()
+    assert "is no run" in cli(*command, status=2)
+
+
+def test_a_killed_run_resumes_to_the_same_episodes_and_weights(cli, tiny, tmp_path):
+    # With no reward to follow, weight decay is what moves the weights.
+    config = tiny_config(tmp_path, tiny, max_steps=12, stage_max_steps=3, validate_every=0, weight_decay=10.0)
+    run = Run(tmp_path / "killed")
+    process = launch(config, "--output_dir", run.folder)
+    while not (run.metrics.is_file() and run.metrics.read_text().count("\n") >= 5):
+        assert process.poll() is None, (tmp_path / "log").read_text()
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert not run.final.exists()
+    last = max(run.checkpoints())
+    shutil.copytree(run.checkpoints()[last], torn := run.folder / f"checkpoint-{last + 2}", dirs_exist_ok=True)
+    (torn / "trainer_state.json").write_text('{"global_st')
+    with run.metrics.open("a") as file:
+        file.write('{"format":1,"st')
+
+    assert f"Continuing from {run.folder}/checkpoint-{last}." in cli(
+        "train", "--config", config, "--output_dir", run.folder
+    )
+    assert "every group has been tied for 10 steps" in cli("train", "--config", config, "--output_dir", "whole")
+    resumed, whole = (
+        [(line["step"], line["stage"], line["episodes"], line["sample"]) for line in steps_of(folder)]
+        for folder in (run.folder, tmp_path / "whole")
+    )
+    assert resumed == whole
+    assert [stage for _, stage, _, _ in whole] == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]
+    weights = [load_file(folder / "final/adapter_model.safetensors") for folder in (run.folder, tmp_path / "whole")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_path):
+    # Three rollouts to a process and two to a group, so that a group straddles the processes.
+    changes = {"per_device_train_batch_size": 3, "warm_start_steps": 1, "output_dir": str(tmp_path / "run")}
+    process = launch(
+        tiny_config(tmp_path, tiny, **changes), processes=2, script=ROOT / "tests/support/two_processes.py"
+    )
+    try:
+        assert process.wait(400) == 0, (tmp_path / "log").read_text()
+    finally:
+        process.terminate()
+    assert (tmp_path / "stages-0").read_text() == (tmp_path / "stages-1").read_text()
+    steps = steps_of(tmp_path / "run")
+    assert [(line["stage"], len(line["episodes"])) for line in steps] == [(0, 3), (1, 3), (2, 3), (3, 3)]
+    assert [tier["rollouts"] for tier in Run(tmp_path / "run").read_metrics()[-1]["validation"].values()] == [1] * 4
+
+
+@pytest.mark.parametrize(("careless", "expected"), [(0.5, (8, 4, 4)), (0, (16, 0, 0))])
+def test_the_warm_start_leaves_the_choice_open(chat, careless, expected):
+    rows = transcripts(Recipe(size="small", warm_start_steps=4, warm_start_careless=careless), chat, 0)
+    counts = Counter(rows["script"])
+    assert (counts["oracle"], counts["blind_write"], counts["naive_retry"]) == expected
+    taught = chat.tokenizer.decode([label for label in rows[0]["labels"] if label >= 0])
+    assert taught.startswith("<tool_call>")
+    assert "tool_response" not in taught
+
+
+def test_the_warm_start_has_the_loss_of_sfttrainer(tiny, chat, tmp_path):
+    rows = transcripts(Recipe(size="small", warm_start_steps=1), chat, 0)
+    logs = []
+    for kind in (SFTTrainer, SharedPromptSFTTrainer):
+        args = SFTConfig(
+            tmp_path, max_steps=1, logging_steps=1, use_cpu=True, bf16=False, max_length=None, save_strategy="no"
+        )
+        args.dataset_kwargs = {"skip_prepare_dataset": True}
+        trainer = kind(with_adapter(tiny), args, train_dataset=rows, processing_class=chat.tokenizer)
+        with tree_attention(trainer.model.config) if kind is SharedPromptSFTTrainer else torch.enable_grad():
+            trainer.train()
+        logs.append([trainer.state.log_history[0][name] for name in ("loss", "grad_norm")])
+    assert logs[1] == pytest.approx(logs[0], rel=1e-4)
+
+
+def test_the_gpu_check_in_small_with_no_network(tmp_path):
+    command = [sys.executable, ROOT / "scripts/gpu_check.py", "--tiny", "--json", tmp_path / "figures.json"]
+    env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+    done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    figures = json.loads((tmp_path / "figures.json").read_text())
+    assert 0 < figures["checks"]["gradient error in float32"] < 1e-4
+    assert figures["scripted"]["fast"]["update_tokens"] < figures["scripted"]["stock"]["update_tokens"] / 2
+    assert {"step_speedup", "eval_speedup"} <= figures.keys()

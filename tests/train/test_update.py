@@ -1,0 +1,109 @@
+"""The fast update against the real, stock GRPOTrainer, in float32."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from lost_update_train.fallbacks import STOCK_UPDATE
+from lost_update_train.packing import pack_tree, split_by_budget
+from lost_update_train.plan import CHOICES
+from lost_update_train.recipe import SpeedSettings
+from support.models import save_tiny_model, with_adapter
+from support.trainers import (
+    EPISODES,
+    ScriptedFast,
+    ScriptedStock,
+    assert_same_update,
+    loss_and_gradient,
+    make_trainer,
+    varied_turns,
+)
+
+# Stock TRL cannot stop at `submit`, so here both go on for one more turn.
+SPEED = SpeedSettings(stop_at_submit=False, token_budget=1300)
+
+
+@pytest.fixture
+def compare(tiny, chat, tmp_path):
+    def run(speed=SPEED, folder=tiny, **settings):
+        shared = (folder, chat, tmp_path, EPISODES, varied_turns(chat))
+        stock = make_trainer(ScriptedStock, *shared, **settings)
+        expected = loss_and_gradient(stock)
+        fast = make_trainer(ScriptedFast, *shared, extra={"speed": speed}, **settings)
+        fast.passes = []
+        fast.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: fast.passes.append(ids[0].numel()))
+        assert_same_update(loss_and_gradient(fast), expected)
+        return fast, stock
+
+    return run
+
+
+@pytest.mark.parametrize("loss_type", CHOICES["loss_type"])
+def test_each_loss_with_a_sampler_that_differs_from_the_trainer(compare, loss_type):
+    fast, stock = compare(
+        loss_type=loss_type, off_policy=True, vllm_importance_sampling_mode="token_truncate", epsilon_high=2.0
+    )
+    assert 0 < stock.state.log_history[0]["sampling/frac_modified_importance_sampling_ratio"] < 1
+    assert fast.state.log_history[0].keys() == stock.state.log_history[0].keys()
+    assert not fast.batch["advantages"][:4].any()
+    assert len(fast.passes) > 1
+    assert sum(fast.passes) < stock.batch["prompt_mask"].sum()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"gradient_checkpointing": True, "temperature": 0.7, "scale_rewards": "none"},
+        {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 3, "loss_type": "grpo"},
+        {"num_iterations": 2, "max_steps": 2, "learning_rate": 1e-3, "optim": "sgd", "beta": 0.1},
+        {"mask_truncated_completions": True, "max_completion_length": 450, "pad_to_multiple_of": 64},
+    ],
+    ids=lambda settings: "-".join(settings),
+)
+def test_other_settings(compare, settings):
+    compare(**settings)
+
+
+@pytest.mark.parametrize("switch", STOCK_UPDATE)
+def test_each_switch_alone(compare, switch):
+    compare(replace(SPEED, **STOCK_UPDATE | {switch: getattr(SPEED, switch)}))
+
+
+def test_with_nothing_skipped_the_logged_entropy_is_trls(compare):
+    fast, stock = compare(replace(SPEED, skip_tied=False))
+    assert fast.state.log_history[0]["entropy"] == pytest.approx(stock.state.log_history[0]["entropy"], rel=1e-4)
+
+
+def test_sliding_windows_take_the_stock_path_and_say_so_once(compare, tmp_path, capsys):
+    folder = save_tiny_model(tmp_path / "sliding", use_sliding_window=True, sliding_window=64, max_window_layers=1)
+    fast, _ = compare(folder=folder)
+    assert (fast.sampler, fast.speed.pack_update, fast.speed.skip_tied) == (None, False, True)
+    assert capsys.readouterr().err.count("sliding windows") == 1
+
+
+def test_a_batch_of_only_tied_groups_has_a_gradient_of_zero(tiny, chat, tmp_path):
+    trainer = make_trainer(
+        ScriptedFast, tiny, chat, tmp_path, EPISODES[:1], varied_turns(chat), model=with_adapter(tiny)
+    )
+    loss, gradient = loss_and_gradient(trainer)
+    assert (loss, gradient.any()) == (0, False)
+    assert trainer.state.log_history[0]["entropy"] is None
+
+
+def test_rewards_that_tie_but_round_off_their_mean_are_skipped(tiny, chat, tmp_path):
+    extra = {"reward_funcs": lambda prompts, **_: [-0.3] * len(prompts)}
+    settings = {"extra": extra, "num_generations": 7, "per_device_train_batch_size": 7}
+    shared = (tiny, chat, tmp_path, EPISODES[:1], varied_turns(chat))
+    assert loss_and_gradient(make_trainer(ScriptedStock, *shared, **settings))[1].any()
+    assert not loss_and_gradient(make_trainer(ScriptedFast, *shared, **settings))[1].any()
+
+
+def test_packing_holds_each_prefix_once_and_keeps_to_the_budget():
+    sequences = [[1, 2, 3, 4], [1, 2, 5], [1, 2, 3, 4], [1, 2], [6, 7, 8, 9, 10, 11]]
+    pack = pack_tree(sequences, torch.device("cpu"))
+    row = pack.inputs["input_ids"][0].tolist()
+    assert row == [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+    assert [[row[place] for place in places] for places in pack.places] == sequences
+    assert split_by_budget(sequences, 5, shared=True) == [[3, 0, 2, 1], [4]]
+    assert split_by_budget(sequences, 8, shared=False) == [[3, 1], [0, 2], [4]]

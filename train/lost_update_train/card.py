@@ -1,0 +1,71 @@
+"""The model card, generated from a run and its evaluation."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lost_update_eval.summary import Section
+from lost_update_eval.tables import as_markdown, markdown_text, reward_table
+from lost_update_eval.weights import Weights, folder_of
+
+
+def base_licence(base: str) -> str | None:
+    card = folder_of(base, ["README.md"]) / "README.md"
+    return ModelCard.load(card, ignore_metadata_errors=True).data.get("license") if card.is_file() else None
+
+
+def make_card(
+    weights: Weights, manifest: dict[str, Any], step: int, sections: list[Section], location: str, merged: bool
+) -> str:
+    """`location` is the repository or folder that the snippet loads."""
+    digest, config = weights.digest(), manifest["config"]
+    licence = base_licence(weights.base)
+    title = Path(location).name
+    results = [
+        EvalResult(
+            task_type="reinforcement-learning",
+            dataset_type="lost-update",
+            dataset_name=f"Lost Update {tier}: {section.conditions}",
+            dataset_config=tier,
+            dataset_split=section.conditions.split,
+            dataset_args=vars(section.conditions.options) | {"seeds": cell.seeds, **(row.sampling or {})},
+            metric_type="mean_reward",
+            metric_name="Mean reward",
+            metric_value=round(cell.reward.mean, 4),
+        )
+        for section in sections
+        for row in section.rows
+        for tier, cell in row.cells.items()
+        if row.weights == digest and cell.reward
+    ]
+    data = ModelCardData(
+        model_name=title,
+        base_model=None if Path(weights.base).is_dir() else weights.base,  # the Hub refuses a path here
+        license=licence,
+        library_name="peft",
+        pipeline_tag="text-generation",
+        tags=["trl", "grpo", "lora", "tool-use", "concurrency-control"],
+        eval_results=results,
+    )
+    start = (
+        "a warm start on scripted transcripts" if config["adapter"] or config["warm_start_steps"] else "the base model"
+    )
+    versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
+    commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
+    templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
+    body = templates.get_template("card.md").render(
+        title=markdown_text(title),
+        base=markdown_text(weights.base),
+        base_literal=json.dumps(weights.base),
+        location=json.dumps(location),
+        sections=[{"conditions": each.conditions, "table": as_markdown(reward_table(each))} for each in sections],
+        digest=digest,
+        config=config,
+        merged=merged,
+        training=f"{step} GRPO steps from {start}, under {config['rules']} rules, with {versions}{commit}.",
+        licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
+    )
+    return f"---\n{data.to_yaml()}\n---\n\n{body}\n"

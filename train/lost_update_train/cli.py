@@ -1,0 +1,217 @@
+"""The `lost-update` command. Each subcommand imports what it needs, so that those without torch start at once."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lost_update_env import SPLITS, Options, parse_tier
+from lost_update_env.options import one_of
+from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.policy import ModelOptions
+from lost_update_eval.terminal import printable, quiet_libraries, say
+
+app = typer.Typer(
+    help="Train language models not to erase each other's writes, and measure whether they do.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+POLICY_HELP = "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL or module:function."
+Rules = Annotated[str, Option(help="strict or classic.")]
+Size = Annotated[str, Option(help="small, standard or large.")]
+Unseen = Annotated[bool, Option("--unseen", help="Families and wordings that training never uses.")]
+Budget = Annotated[int, Option(help="Tool calls in an episode.")]
+Temperature = Annotated[float, Option(min=0, max=100, help="0 is greedy.")]
+BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
+Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
+def train(context: typer.Context) -> None:
+    """Train an adapter. Takes the flags of train/grpo.py."""
+    from .main import main
+
+    main(context.args, "lost-update train")
+
+
+@app.command("eval")
+def evaluate(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
+    tiers: Annotated[str, Option(help="Separated by commas.")] = "T0,T1,T2,T3",
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each tier.")] = 50,
+    trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
+    rules: Rules = "strict",
+    size: Size = "standard",
+    unseen: Unseen = False,
+    budget: Budget = 16,
+    split: Annotated[str, Option(help="test or validation.")] = "test",
+    out: Annotated[Path | None, Option(help="The folder for episodes.jsonl. Default: one under runs/.")] = None,
+    against: Against = None,
+    details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
+    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a tier's mean reward is lower.")] = None,
+    temperature: Temperature = 0.0,
+    top_p: Annotated[float, Option(min=0.001, max=1)] = 1.0,
+    max_turn_tokens: Annotated[int | None, Option(min=1, help="Default for local models: fits the document.")] = None,
+    sampling_seed: Annotated[int, Option(help="For local models.")] = 0,
+    thinking: Annotated[bool | None, Option(help="Default: as the adapter was trained, or else off.")] = None,
+    backend: Annotated[str, Option(help="For local models: auto, sampler, generate or vllm.")] = "auto",
+    dtype: Annotated[str, Option(help="auto, bfloat16 or float32.")] = "auto",
+    batch_size: Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")] = None,
+    base_url: BaseUrl = None,
+    api_key_env: Annotated[str, Option(help="The variable that holds the endpoint's key.")] = "OPENAI_API_KEY",
+    concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
+    timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
+    retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
+) -> None:
+    """Play policies on the same seeds, and compare them."""
+    from lost_update_eval import evaluate as evaluation
+    from lost_update_eval.policies import resolve
+    from lost_update_eval.records import EPISODES, Conditions
+    from lost_update_eval.summary import check_reference, summarise
+    from lost_update_eval.tables import print_table, section_tables
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), Options(rules, size, unseen, budget))
+            names = sorted({parse_tier(tier) for tier in tiers.split(",")})
+            if any(map(math.isnan, (fail_under or 0, temperature, top_p, timeout))):
+                raise ValueError("nan is not a number")
+            options = ModelOptions(
+                temperature=temperature,
+                top_p=top_p,
+                max_turn_tokens=max_turn_tokens,
+                sampling_seed=sampling_seed,
+                thinking=thinking,
+                backend=one_of("backend", backend, ("auto", "sampler", "generate", "vllm")),
+                dtype=one_of("dtype", dtype, ("auto", "bfloat16", "float32")),
+                batch_size=batch_size,
+                base_url=base_url,
+                api_key_env=api_key_env,
+                concurrency=concurrency,
+                timeout=timeout,
+                retries=retries,
+            )
+        players = resolve(policies, options, conditions.options)
+        check_reference(against, [player.name for player in players])
+        out = out or evaluation.default_folder(players, conditions)
+        tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
+        records = evaluation.evaluate(players, tasks, conditions, out)
+        [section] = summarise(records, against)
+    print(str(conditions).capitalize())
+    for table in section_tables(section, details):
+        print_table(table)
+    print(printable(f"\nEpisodes: {out / EPISODES}"))
+
+    if errors := [record.error for record in records if record.reward is None]:
+        say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}\nThe same command retries them.")
+        raise typer.Exit(3)
+    rewards = {f"{row.label} on {tier}": row.cells[tier].reward for row in section.rows for tier in names}
+    if low := [f"{name} ({r.mean:.3f})" for name, r in rewards.items() if r and r.mean < (fail_under or 0)]:
+        say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Evaluations, runs, or both.")],
+    out: Annotated[Path | None, Option(help="Default: the first DIR.")] = None,
+    against: Against = None,
+) -> None:
+    """Write report.md, report.json and report.html."""
+    from lost_update_eval.report import write_report
+
+    out = out or (folders[0].parent if folders[0].is_file() else folders[0])
+    with reported():
+        write_report(folders, out, against)
+    print(printable(f"Report: {out / 'report.html'}"))
+
+
+@app.command()
+def play(
+    policy: Annotated[str | None, Argument(help=f"{POLICY_HELP} Leave it out to play yourself.")] = None,
+    tier: str = "T1",
+    seed: int = 0,
+    rules: Rules = "strict",
+    size: Size = "small",
+    unseen: Unseen = False,
+    budget: Budget = 16,
+    temperature: Temperature = 0.0,
+    base_url: BaseUrl = None,
+) -> None:
+    """Play one episode yourself, or watch a policy play it."""
+    from lost_update_eval.human import HUMAN
+    from lost_update_eval.policies import resolve
+    from lost_update_eval.records import make_record
+    from lost_update_eval.rollout import Rollout, Task
+    from lost_update_eval.timeline import print_timeline
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            game, task = Options(rules, size, unseen, budget), Task(parse_tier(tier), seed)
+        options = ModelOptions(temperature=temperature, base_url=base_url)
+        player = resolve([policy], options, game)[-1] if policy else HUMAN
+        [rollout] = player.play([Rollout(task, game)])
+    print_timeline(make_record(rollout, player))
+    if rollout.error:
+        raise typer.Exit(3)
+
+
+@app.command()
+def audit(
+    stored: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Stored episodes to replay.")] = None,
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each script and tier.")] = 200,
+    size: Size = "standard",
+) -> None:
+    """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
+    from tqdm import tqdm
+
+    from lost_update_eval.audit import audit_scripts, replay
+    from lost_update_eval.records import read_records
+    from lost_update_eval.tables import print_table
+
+    with reported():
+        if stored:
+            records = [record for path in stored for record in read_records(path)]
+            if not records:
+                raise BadInput("there are no episodes to replay")
+            failures = [
+                f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}: {difference}"
+                for record in tqdm(records, unit="episode", delay=1, leave=False)
+                for difference in replay(record)
+            ]
+            verdict = f"All {len(records)} episodes replay exactly."
+        else:
+            with as_bad_input():
+                size = Options(size=size).size
+            table, failures = audit_scripts(episodes, size)
+            print_table(table)
+            verdict = "Every baseline is exact, and every cheat is within its bound."
+    print(printable("\n".join(failures) or verdict))
+    if failures:
+        raise typer.Exit(1)
+
+
+@app.command()
+def publish(
+    run: Annotated[Path, Argument(help="A run's folder.")],
+    repo: Annotated[str | None, Option(help="USER/NAME on the Hugging Face Hub.")] = None,
+    out: Annotated[Path | None, Option(help="Write the folder here, and upload nothing.")] = None,
+    evaluation: Annotated[Path | None, Option("--eval", help="The adapter's evaluation. Default: RUN.")] = None,
+    public: Annotated[bool, Option("--public", help="Repositories are private otherwise.")] = False,
+    merge: Annotated[bool, Option("--merge", help="Add merged weights.")] = False,
+    wandb: Annotated[bool, Option("--wandb", help="Log the report as a wandb artifact.")] = False,
+) -> None:
+    """Upload the adapter that was best on validation, with its report and a model card."""
+    from lost_update_eval.runs import Run
+
+    from .publish import publish as publish_run
+
+    with reported():
+        publish_run(Run(run), evaluation or run, repo, out, public=public, merge=merge, to_wandb=wandb)

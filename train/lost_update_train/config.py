@@ -1,0 +1,162 @@
+"""Reading a run's config: a YAML recipe, the recipes that it extends, and flags on top.
+
+TrlParser has no includes, checks no types and accepts a misspelt flag as an abbreviation, so this stands in for it.
+"""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import yaml
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from trl import GRPOConfig
+
+from lost_update_env import Options, parse_tier
+from lost_update_eval.errors import BadInput, as_bad_input, suggestion
+from lost_update_eval.shipped import shipped
+
+from .recipe import Recipe
+
+# GRPOConfig fields that the recipe sets itself, with what to use in their place.
+RESERVED = {
+    "chat_template_kwargs": "set `thinking`",
+    "eval_steps": "set `validate_every`",
+    "eval_strategy": "set `validate_every`",
+    "hub_token": "it would be stored with the run, so set HF_TOKEN",
+    "ignore_data_skip": "a resumed run must skip the steps that it has taken",
+    "load_best_model_at_end": "the best adapter is always kept, in `best`",
+    "logging_steps": "every step is logged",
+    "logging_strategy": "every step is logged",
+    "max_tool_calling_iterations": "set `budget`",
+    "model_init_kwargs": "set `dtype`",
+    "num_generations_eval": "set `validation_episodes`",
+    "num_train_epochs": "set `max_steps`",
+    "remove_unused_columns": "the environment reads every column",
+    "resume_from_checkpoint": "the same command resumes by itself",
+    "save_only_model": "a checkpoint must hold the optimiser to be resumed",
+    "shuffle_dataset": "the curriculum picks the episodes",
+}
+_ANY_CASE = ("dtype", "loss_type", "lr_scheduler_type", "rules", "scale_rewards", "size", "vllm_mode")
+
+RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
+GRPO_TYPES = {field.name: field.type for field in fields(GRPOConfig) if field.init}
+TYPES = GRPO_TYPES | RECIPE_TYPES
+
+
+@dataclass(frozen=True)
+class Config:
+    recipe: Recipe
+    grpo: dict[str, Any]
+    """The GRPOConfig fields that were given."""
+
+    def flat(self) -> dict[str, Any]:
+        return asdict(self.recipe) | self.grpo
+
+
+def flag_parser(prog: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog,
+        usage="%(prog)s [--config NAME_OR_PATH] [--dry-run] [--FIELD VALUE ...]",
+        epilog=f"FIELD is any field of TRL's GRPOConfig, or one of: {', '.join(RECIPE_TYPES)}. See docs/training.md.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--config", help=f"a YAML file, or one of: {', '.join(recipe_names())}")
+    parser.add_argument("--dry-run", "--dry_run", action="store_true", help="print the config and one episode")
+    for name in TYPES:
+        flags = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
+        parser.add_argument(*flags, nargs="?", const="true", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+    return parser
+
+
+def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool, dict[str, Any]]:
+    """The config's name, whether this is a dry run, and the overrides."""
+    namespace, unknown = flag_parser(prog).parse_known_args(argv)
+    if unknown:
+        word = unknown[0].split("=")[0]
+        known = [f"--{name}" for name in (*TYPES, "config", "dry-run")]
+        raise BadInput(f"unknown argument {word}.{suggestion(word, known)}")
+    given = vars(namespace)
+    name, dry_run = given.pop("config"), given.pop("dry_run")
+    structured = {key: text for key, text in given.items() if text == "null" or text.startswith(("[", "{"))}
+    return name, dry_run, given | {key: _yaml(text, f"--{key}") for key, text in structured.items()}
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in shipped("configs").glob("*.yaml"))
+
+
+def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
+    path = _find(name, Path())
+    values = {"output_dir": f"runs/{path.stem}"} | _read(path, ()) | _checked(overrides or {}, "the command line")
+    recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
+    with as_bad_input():
+        Options(recipe.rules, recipe.size, budget=recipe.budget)
+    return Config(recipe, {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES})
+
+
+def _find(name: str, beside: Path) -> Path:
+    for path in (beside / name, beside / f"{name}.yaml", shipped("configs") / f"{name.lower()}.yaml"):
+        if path.is_file():
+            return path.resolve()
+    names = recipe_names()
+    raise BadInput(f"no config {name!r}: give a file, or one of {', '.join(names)}.{suggestion(name, names)}")
+
+
+def _yaml(text: str | bytes, source: object) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise BadInput(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children:
+        raise BadInput(f"{path} extends itself")
+    values = _yaml(path.read_bytes(), path)
+    if not isinstance(values, dict):
+        raise BadInput(f"{path} must hold `key: value` lines")
+    keys = [str(key.value).lower() for key, _ in yaml.compose(path.read_bytes()).value]
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise BadInput(f"{twice[0]} stands twice in {path}")
+    values = {str(key).lower(): value for key, value in values.items()}
+    parent = values.pop("extends", None)
+    inherited = {} if parent is None else _read(_find(str(parent), path.parent), (*children, path))
+    return inherited | _checked(values, path)
+
+
+def _checked(values: Mapping[str, Any], source: object) -> dict[str, Any]:
+    checked = {}
+    for key, value in values.items():
+        if key in RESERVED:
+            raise BadInput(f"{key} in {source} cannot be set: {RESERVED[key]}")
+        if key not in TYPES:
+            raise BadInput(f"unknown key {key!r} in {source}.{suggestion(key, [*TYPES, 'extends'])}")
+        try:
+            checked[key] = _typed(key, value)
+        except ValidationError as error:
+            raise BadInput(f"{key} in {source} cannot be {value!r}: {error.errors()[0]['msg'].lower()}") from error
+        except ValueError as error:
+            raise BadInput(f"{key} in {source}: {error}") from error
+    return checked
+
+
+def _typed(key: str, value: Any) -> Any:
+    if key in _ANY_CASE and isinstance(value, str):
+        value = value.lower()
+    elif key == "stages" and isinstance(value, list):
+        value = [_mix(stage) for stage in value]
+    elif key == "warm_start_mix":
+        value = _mix(value)
+    adapter: TypeAdapter[Any] = TypeAdapter(TYPES[key], config=ConfigDict(arbitrary_types_allowed=True))
+    typed = adapter.dump_python(adapter.validate_python(value), mode="json")
+    if isinstance(value, bool) and not isinstance(typed, bool):
+        raise ValueError(f"expected a number, not {value}")
+    return typed
+
+
+def _mix(mix: Any) -> dict[str, Any]:
+    if not isinstance(mix, dict) or not mix:
+        raise ValueError(f"a mix maps tiers to weights, such as {{T0: 1, T1: 3}}, and cannot be {mix!r}")
+    return {parse_tier(tier): mix[tier] for tier in sorted(mix, key=parse_tier)}

@@ -1,0 +1,77 @@
+"""What a step's rollouts did, by tier and by group."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from lost_update_env import SharedDocument
+from lost_update_eval.messages import Message, unusable_calls
+
+
+class Played(NamedTuple):
+    """One rollout."""
+
+    tier: str
+    seed: int
+    reward: float
+    clobbers: int
+    wrote: bool
+    malformed_calls: int
+    truncated: bool
+    instruction: str
+    completion: list[Message]
+
+
+def describe_rollout(env: SharedDocument, completion: list[Message], stopped: bool) -> Played:
+    """`stopped` says whether the last token ends a turn. TRL also cuts a rollout by dropping a long result."""
+    grade, episode = env.grade, env.episode
+    last = completion[-1]
+    truncated = not env.over and (not stopped or last["role"] == "tool" or bool(last.get("tool_calls")))
+    malformed = grade.malformed_calls + unusable_calls(completion)
+    score = grade.score
+    return Played(
+        episode.tier,
+        episode.seed,
+        score.reward,
+        score.clobbers,
+        score.write_calls > 0,
+        malformed,
+        truncated,
+        episode.instruction,
+        completion,
+    )
+
+
+def rollout_figures(rollouts: Sequence[Played]) -> dict[str, float]:
+    """Means over rollouts."""
+    return {
+        "rollouts": len(rollouts),
+        "reward": fmean(rollout.reward for rollout in rollouts),
+        "success": fmean(rollout.reward == 1 for rollout in rollouts),
+        "clobbers": fmean(rollout.clobbers for rollout in rollouts),
+        "write": fmean(rollout.wrote for rollout in rollouts),
+        "malformed_calls": fmean(rollout.malformed_calls for rollout in rollouts),
+        "truncated": fmean(rollout.truncated for rollout in rollouts),
+    }
+
+
+def group_figures(rollouts: Sequence[Played], group_size: int) -> dict[str, float]:
+    """Counts of groups. A tied group is all good at reward 1, and all bad at any other."""
+    groups = [{each.reward for each in rollouts[i : i + group_size]} for i in range(0, len(rollouts), group_size)]
+    mixed, good = sum(len(rewards) > 1 for rewards in groups), groups.count({1.0})
+    return {"mixed_groups": mixed, "all_good_groups": good, "all_bad_groups": len(groups) - mixed - good}
+
+
+def by_tier(rollouts: Sequence[Played]) -> dict[str, list[Played]]:
+    return {tier: [each for each in rollouts if each.tier == tier] for tier in sorted({each.tier for each in rollouts})}
+
+
+def why_tied(rollouts: Sequence[Played]) -> str:
+    figures = rollout_figures(rollouts)
+    if figures["success"] == 1:
+        return "Every rollout succeeds. Move to a harder stage or a larger `size`, or stop here."
+    if figures["truncated"] > 0.5:
+        return "Most rollouts are cut short. Raise `max_turn_tokens` or `max_completion_length`, or use a warm start."
+    if fmean(each.malformed_calls > 0 or not each.completion[0].get("tool_calls") for each in rollouts) > 0.5:
+        return "The model makes no usable tool calls. Give it a warm start with `warm_start_steps` or `adapter`."
+    return "The rollouts of each episode all score alike. Raise `temperature` or `num_generations`, or ease the mix."

@@ -1,0 +1,122 @@
+"""A training run, from the command line to the final adapter."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from datasets import Dataset
+from transformers import PrinterCallback, ProgressCallback
+
+from lost_update_env import BASELINES, SharedDocument, opening_messages
+from lost_update_eval.cpu import keep_freed_memory, use_all_cores
+from lost_update_eval.errors import reported
+from lost_update_eval.evaluate import sole_writer, tasks_for
+from lost_update_eval.runs import Run
+from lost_update_eval.terminal import printable, quiet_libraries, say
+from lost_update_eval.weights import Weights
+
+from .coach import Coach
+from .config import load_config, parse_flags
+from .curriculum import Curriculum
+from .logbook import start_wandb
+from .plan import Plan, game_options, make_plan, tiers_of
+from .policy import load_policy, save_adapter
+from .run_folder import check_continuable, config_text, open_run
+from .trainer import LostUpdateTrainer
+from .warm_start import warm_start
+
+GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
+
+
+def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None:
+    quiet_libraries()
+    with reported():
+        name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
+        if name is None:
+            name = GPU_RECIPE if torch.cuda.is_available() else CPU_RECIPE
+            if name == CPU_RECIPE and os.environ.get("RANK", "0") == "0":
+                say(f"No GPU was found, so this runs the CPU recipe (--config {CPU_RECIPE}).")
+        plan = make_plan(load_config(name, overrides))
+        if dry_run:
+            print(config_text(plan), printable(first_episode(plan)), sep="\n")
+        else:
+            train(plan)
+
+
+def first_episode(plan: Plan) -> str:
+    """The run's first episode as the oracle plays it, in the tokens that the model will see."""
+    tier, seed = Curriculum(plan.recipe, plan.args.seed).episode(0)
+    env = SharedDocument(**vars(game_options(plan.recipe)))
+    env.reset(seed, tier)
+    ids = plan.chat.transcript(BASELINES["oracle"], env).ids
+    return f"# The first episode ({tier}, seed {seed}), as the oracle plays it:\n{plan.chat.tokenizer.decode(ids)}"
+
+
+def train(plan: Plan) -> None:
+    args, recipe, chat = plan.args, plan.recipe, plan.chat
+    run = Run(Path(args.output_dir))
+    leader = args.process_index == 0
+    processes = PartialState()
+    check_continuable(run, plan)
+    if run.final.is_dir():
+        if leader:
+            say(f"{run.folder} has finished already. Pass another --output_dir to train again.")
+        return
+    processes.wait_for_everyone()
+    with sole_writer(run.folder, "train") if leader else nullcontext():
+        if leader:
+            open_run(run, plan)
+        processes.wait_for_everyone()
+        if args.use_cpu:
+            keep_freed_memory()
+            use_all_cores(recipe.cpu_threads)
+
+        if recipe.warm_start_steps and not run.warm_start.is_dir():
+            warm_start(load_policy(plan.weights, recipe, args.seed), chat, recipe, args, run.warm_start)
+            processes.wait_for_everyone()
+        start = Weights(plan.weights.base, run.warm_start) if recipe.warm_start_steps else plan.weights
+        model = load_policy(start, recipe, args.seed)
+
+        if args.max_steps:
+            checkpoint = next(reversed(run.checkpoints().values()), None)
+            if checkpoint and leader:
+                say(f"Continuing from {checkpoint}.")
+            trainer = build_trainer(plan, model, Coach(recipe, args, chat, run, checkpoint))
+            start_wandb(run, args, plan.config.flat())
+            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        if leader:
+            save_adapter(model, chat, run.final)
+            best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
+            say(f"The final adapter is in {run.final}{best}.")
+    processes.destroy_process_group()
+
+
+def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
+    args, recipe = plan.args, plan.recipe
+    # One pass over numbered slots. The curriculum turns a slot into an episode only when its turn comes.
+    batches = -(-args.max_steps * args.gradient_accumulation_steps // args.steps_per_generation)
+    slots = range(batches * args.generation_batch_size // args.num_generations)
+    held_out = tasks_for("validation", tiers_of(recipe), recipe.validation_episodes)
+    trainer = LostUpdateTrainer(
+        model,
+        args=args,
+        processing_class=plan.chat.tokenizer,
+        environment_factory=partial(SharedDocument, **vars(game_options(recipe))),
+        train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
+        eval_dataset=Dataset.from_list(
+            [{"prompt": opening_messages(), "tier": t.tier, "seed": t.seed} for t in held_out]
+        ),
+        callbacks=[coach],
+        speed=recipe,
+        choose_episode=coach.choose_episode,
+        on_rollouts=coach.collect,
+    )
+    for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
+        trainer.remove_callback(printer)
+    return trainer

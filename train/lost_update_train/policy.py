@@ -1,0 +1,54 @@
+"""The model that a run trains: a base model with a LoRA adapter."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from peft import LoraConfig, get_peft_model
+from transformers import set_seed
+
+from lost_update_eval.chat import Chat
+from lost_update_eval.errors import BadInput
+from lost_update_eval.models import load_model, pick_dtype, save_chat
+from lost_update_eval.weights import Weights, find_weights
+
+from .recipe import Recipe
+
+
+def starting_weights(recipe: Recipe) -> Weights:
+    base = find_weights(recipe.model_name_or_path)
+    if base.adapter:
+        raise BadInput(f"model_name_or_path names an adapter: pass it as `adapter`, with its base model {base.base}")
+    if recipe.adapter is None:
+        return base
+    start = find_weights(recipe.adapter)
+    if start.adapter is None:
+        raise BadInput(f"adapter {recipe.adapter!r} is a whole model: pass it as `model_name_or_path`")
+    if start.base != base.base:
+        raise BadInput(
+            f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
+            "pass `--adapter null` to start without it"
+        )
+    return start
+
+
+def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
+    """Training goes on in a starting adapter, whose rank and alpha then hold."""
+    set_seed(seed)
+    model = load_model(weights, pick_dtype(recipe.dtype), trainable=True)
+    if weights.adapter:
+        return model
+    lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+    return get_peft_model(model, lora)
+
+
+def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | None = None) -> None:
+    """With its tokenizer and template. Written beside `folder` first, so that a kill never leaves half an adapter."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    model.save_pretrained(partial, selected_adapters=["default"], save_embedding_layers=False)
+    (partial / "README.md").unlink()  # PEFT's empty model card
+    save_chat(chat, partial)
+    for name, text in (extra or {}).items():
+        (partial / name).write_text(text)
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)

@@ -1,0 +1,78 @@
+"""The settings of a run that are not GRPOConfig's."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(ge=0)]
+Mix = dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    model_name_or_path: str = "Qwen/Qwen3-1.7B"
+    adapter: str | None = None
+    dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+    lora_r: Positive = 32
+    lora_alpha: Positive = 32
+    thinking: bool = False
+    max_turn_tokens: Positive | None = None
+
+
+@dataclass(frozen=True)
+class GameSettings:
+    rules: str = "strict"
+    size: str = "standard"
+    budget: Positive = 16
+
+
+@dataclass(frozen=True)
+class WarmStartSettings:
+    warm_start_steps: Count = 0
+    warm_start_batch_size: Positive = 4
+    warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
+    warm_start_careless: Share = 0.5
+    warm_start_mix: Mix = field(default_factory=lambda: {"T0": 3, "T1": 1, "T2": 1, "T3": 5})
+
+
+@dataclass(frozen=True)
+class CurriculumSettings:
+    stages: Annotated[list[Mix], Field(min_length=1)] = field(
+        default_factory=lambda: [
+            {"T0": 1},
+            {"T0": 1, "T1": 3},
+            {"T0": 1, "T1": 1, "T2": 3},
+            {"T0": 1, "T1": 1, "T2": 1, "T3": 4},
+        ]
+    )
+    promote_at: Share | None = 0.8
+    demote_drop: Annotated[float, Field(gt=0, le=1)] | None = 0.6
+    window: Positive = 128
+    stage_max_steps: Positive | None = 60
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    validate_every: Count = 25
+    validation_episodes: Positive = 50
+
+
+@dataclass(frozen=True)
+class SpeedSettings:
+    stop_at_submit: bool = True
+    prefix_cache: bool = True
+    draft_tokens: Count = 16
+    merge_adapter: bool = True
+    pack_update: bool = True
+    sparse_logits: bool = True
+    skip_tied: bool = True
+    token_budget: Positive | None = 16384
+    cpu_threads: Positive | None = None
+
+
+@dataclass(frozen=True)
+class Recipe(SpeedSettings, ValidationSettings, CurriculumSettings, WarmStartSettings, GameSettings, ModelSettings):
+    """All of them, flat. docs/training.md says what each means."""

@@ -1,0 +1,50 @@
+"""Log-probabilities of only the tokens that a loss reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .packing import Pack
+
+LOGITS_AT_ONCE = {"cpu": 1 << 22}
+LOGITS_AT_ONCE_ELSEWHERE = 1 << 27
+
+
+def score(
+    wrapped: Any, model: Any, pack: Pack, wanted: Sequence[Sequence[int]], temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """The log-probability and entropy of the tokens at the `wanted` positions of each sequence, end to end.
+
+    `model` is the causal language model, whose head must be frozen and plain. `wrapped` is the same inside PEFT and,
+    with several processes, DDP, which has to see the forward pass to average the gradients.
+    """
+    tokens = pack.inputs["input_ids"].flatten()
+    pairs = [(places[i - 1], places[i]) for places, some in zip(pack.places, wanted, strict=True) for i in some]
+    unique, back = torch.tensor(pairs, device=tokens.device).unique(dim=0, return_inverse=True)
+    outputs = []
+    with model.base_model.register_forward_hook(lambda module, arguments, output: outputs.append(output)):
+        wrapped(**pack.inputs, use_cache=False, logits_to_keep=1)
+    hidden = outputs[0].last_hidden_state.flatten(0, 1)[unique[:, 0]]
+    logps, entropies, slopes = _head(hidden, model.get_output_embeddings(), tokens[unique[:, 1]], temperature)
+    # Adds zero, whose gradient is `slopes`. So no logits are kept for the backward pass, or computed again in it.
+    logps = logps + ((hidden - hidden.detach()) * slopes).sum(-1)
+    return logps[back], entropies[back]
+
+
+@torch.no_grad()
+def _head(hidden: Tensor, head: Any, targets: Tensor, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
+    """For each row: the target's log-probability, the entropy, and the gradient of the first in the hidden state."""
+    rows = max(1, LOGITS_AT_ONCE.get(hidden.device.type, LOGITS_AT_ONCE_ELSEWHERE) // len(head.weight))
+    parts = []
+    for states, target in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+        logs = head(states).float().div_(temperature).log_softmax(-1)
+        logp = logs.gather(1, target)
+        probabilities = logs.exp()
+        entropy = -logs.mul_(probabilities).sum(-1)
+        # Subtracting before the cast keeps the small gradient of a near-certain token.
+        surplus = probabilities.scatter_(1, target, logp.expm1()).to(head.weight.dtype)
+        parts.append((logp[:, 0], entropy, (surplus @ head.weight).float() / -temperature))
+    logps, entropies, slopes = map(torch.cat, zip(*parts, strict=True))
+    return logps, entropies, slopes

@@ -1,0 +1,89 @@
+"""The optional stage before GRPO: teaching the call format from scripted transcripts."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from datasets import Dataset
+from peft.helpers import disable_input_dtype_casting
+from torch import Tensor
+from trl import SFTConfig, SFTTrainer
+
+from lost_update_env import BASELINES, SPLITS, SharedDocument
+from lost_update_eval.attention import tree_attention, tree_obstacle
+from lost_update_eval.chat import Chat
+
+from .packing import pack_tree
+from .policy import save_adapter
+from .recipe import Recipe
+from .scoring import score
+
+CARELESS = ("blind_write", "naive_retry")
+
+
+def transcripts(recipe: Recipe, chat: Chat, seed: int) -> Dataset:
+    """Careless scripts take turns with the oracle, so that every batch leaves the choice between them open."""
+    random = Random(f"warm start {seed}")
+    env = SharedDocument(rules=recipe.rules, size=recipe.size, budget=recipe.budget)
+    tiers, weights = zip(*sorted(recipe.warm_start_mix.items()), strict=True)
+    rows = []
+    careless = 0
+    for count in range(1, recipe.warm_start_steps * recipe.warm_start_batch_size + 1):
+        script = "oracle"
+        if careless + 1 <= count * recipe.warm_start_careless:
+            script = CARELESS[careless % len(CARELESS)]
+            careless += 1
+        env.reset(random.choice(SPLITS["train"]), random.choices(tiers, weights)[0])
+        ids, turns = chat.transcript(BASELINES[script], env)
+        labels = [-100] * len(ids)
+        for turn in turns:
+            labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
+        rows.append({"input_ids": ids, "labels": labels, "script": script})
+    return Dataset.from_list(rows)
+
+
+class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
+    """SFTTrainer's loss, with the system prompt and tools computed once for the batch."""
+
+    def compute_loss(self, model: Any, inputs: dict[str, Tensor], **_: Any) -> Tensor:
+        sequences = [
+            ids[mask > 0].tolist() for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"], strict=True)
+        ]
+        wanted = [(labels >= 0).nonzero().flatten().tolist() for labels in inputs["labels"]]
+        with self.accelerator.autocast():
+            return -score(model, self.model.get_base_model(), pack_tree(sequences, self.args.device), wanted)[0].mean()
+
+
+def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, out: Path) -> None:
+    """Train the adapter of `model` in place, and save it to `out`. `grpo` is the run's GRPOConfig."""
+    with ExitStack() as stack:
+        args = SFTConfig(
+            output_dir=Path(stack.enter_context(tempfile.TemporaryDirectory())),
+            max_steps=recipe.warm_start_steps,
+            per_device_train_batch_size=recipe.warm_start_batch_size,
+            learning_rate=recipe.warm_start_learning_rate,
+            lr_scheduler_type="warmup_stable_decay",
+            lr_scheduler_kwargs={"num_decay_steps": recipe.warm_start_steps * 2 // 3, "decay_type": "linear"},
+            warmup_steps=min(5, recipe.warm_start_steps // 3),
+            adam_beta2=0.98,
+            train_sampling_strategy="sequential",
+            max_length=None,
+            dataset_kwargs={"skip_prepare_dataset": True},
+            save_strategy="no",
+            report_to="none",
+            dataloader_pin_memory=False,
+            ddp_find_unused_parameters=False,
+            **{name: getattr(grpo, name) for name in ("bf16", "use_cpu", "seed", "gradient_checkpointing")},
+        )
+        data = transcripts(recipe, chat, grpo.seed)
+        shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
+        kind = SharedPromptSFTTrainer if shares else SFTTrainer
+        trainer = kind(model, args, train_dataset=data, processing_class=chat.tokenizer)
+        stack.enter_context(disable_input_dtype_casting(model, active=grpo.bf16))
+        if shares:
+            stack.enter_context(tree_attention(model.config))
+        trainer.train()
+    if grpo.should_save:
+        save_adapter(model, chat, out)

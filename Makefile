@@ -18,8 +18,9 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lost-update audit
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
+gpu: export CUDA_VISIBLE_DEVICES ?= 0
 gpu: setup
 	$(INSTALL) --editable '.[vllm]'
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)

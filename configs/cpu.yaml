@@ -11,11 +11,12 @@ token_budget: 6000
 per_device_train_batch_size: 16  # 2 episodes x 8 rollouts
 learning_rate: 2.0e-4
 lr_scheduler_type: linear
-max_steps: 40
-save_steps: 10
+max_steps: 20
+save_steps: 5
 
-promote_at: 0.75
-window: 32
-stage_max_steps: 8
+promote_at: 0.7
+window: 16
+stage_max_steps: 4
+demote_drop: null  # a window of two episodes cannot tell a collapse from two hard documents
 validate_every: 20
-validation_episodes: 8
+validation_episodes: 4

@@ -3,6 +3,7 @@
 import argparse
 import json
 import multiprocessing
+import os
 import platform
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -37,8 +38,8 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 class Bench:
     job: Job
     policy: str = "warm-start"
-    eval_seeds: int = 4
-    stock_batches: tuple[tuple[int, bool], ...] = ((1, False), (2, False), (4, False), (4, True))
+    eval_seeds: int = 2
+    stock_batches: tuple[tuple[int, bool], ...] = ((1, False), (2, False), (4, False))
     """The micro-batches that stock TRL may choose from, without or with gradient checkpointing."""
     run: Callable[..., Any] = in_new_process
     figures: Figures = field(default_factory=dict)
@@ -63,6 +64,8 @@ class Bench:
         fast, stock = self._time("fast", self.job), self._time("stock", self._stock(self.job))
         # With nothing skipped, tied groups cost what mixed ones do, and the ratio owes nothing to them.
         unskipped = self._time("fast, skipping nothing", self.job.having(skip_tied=False))
+        if 2 * min(fast["mixed_groups"], stock["mixed_groups"]) < self.job.groups:
+            say("Fewer than half the groups were mixed, so the ratio to go by is the one with no group skipped.")
         peak = self.run(matmul_peak, self.job.overrides.get("dtype", "auto"))
         self.figures |= {
             "fast": fast,
@@ -94,22 +97,28 @@ class Bench:
         return Table(f"One GRPO step, mean of {self.job.steps}", header, rows, note)
 
     def alone(self) -> Table:
-        stock, rows = self.figures["stock"]["steps"][0], []
-        self.figures["alone"] = {}
+        """On a smaller step, since most of these run at nearly stock's pace."""
+        base = self._stock(replace(self.job, steps=1, group_size=4, tiers=["T1"]))
+        stock, rows = self._time("stock", base), []
+        self.figures["alone"] = {"stock": stock}
         for switches in ALONE:
-            job = self._stock(replace(self.job, steps=1)).having(**{s: getattr(SpeedSettings, s) for s in switches})
+            job = base.having(**{switch: getattr(SpeedSettings, switch) for switch in switches})
             if "pack_update" in switches:  # there is nothing to share within a micro-batch of one
                 job = replace(job.having(gradient_checkpointing=True), micro_batch=None)
             result = self._time(" and ".join(switches), job)
             for switch, phase in zip(switches, ("rollout", "update"), strict=True):
-                seconds, tokens = result[f"{phase}_seconds"], result[f"{phase}_tokens"]
-                speedup = stock[f"{phase}_seconds"] / seconds
-                self.figures["alone"][switch] = {"seconds": seconds, "tokens": tokens, "speedup": speedup}
-                rows.append([switch, phase, f"{seconds:.1f}", f"{tokens:,.0f}", f"{speedup:.1f}x"])
-        rows.sort(key=lambda row: row[1])
-        return Table(
-            "Each speed-up alone, on the first step", ["switch", "phase", "s", "tokens", "against stock"], rows
-        )
+                seconds, tokens = f"{phase}_seconds", f"{phase}_tokens"
+                speedup = stock[seconds] / result[seconds]
+                self.figures["alone"][switch] = {
+                    "seconds": result[seconds],
+                    "tokens": result[tokens],
+                    "speedup": speedup,
+                }
+                pair = (result, stock)
+                times, counts = [f"{each[seconds]:.1f}" for each in pair], [f"{each[tokens]:,.0f}" for each in pair]
+                rows.append([switch, phase, f"{speedup:.1f}x", *times, *counts])
+        header = ["switch", "phase", "speed-up", "s", "stock s", "tokens", "stock tokens"]
+        return Table("Each speed-up alone, on 2 episodes of T1 x 4 rollouts", header, sorted(rows, key=lambda r: r[1]))
 
     def evaluation(self) -> Table:
         shared = {name: value for name, value in self.job.overrides.items() if name in ("dtype", "max_turn_tokens")}
@@ -130,19 +139,19 @@ class Bench:
     def growth(self) -> Table:
         base = replace(self.job, steps=1)
         # Scripts play the large documents, since a model trained on small ones gives up on them early.
-        scripted = replace(base, scripted=True, tiers=["T1"])
+        scripted = replace(base, scripted=True, tiers=["T0"], groups=1).having(skip_tied=False)
         jobs = {
-            "one step": base,
             "ten times the rollouts": replace(base, groups=10 * base.groups),
-            "scripted T1, small": scripted,
-            "scripted T1, large": scripted.having(size="large", max_turn_tokens=None),
+            "scripted T0, small": scripted,
+            "scripted T0, large": scripted.having(size="large", max_turn_tokens=None),
         }
-        self.figures["growth"] = timed = {name: self._time(name, job) for name, job in jobs.items()}
+        self.figures["growth"] = {name: self._time(name, job) for name, job in jobs.items()}
+        timed = {"one step": self.figures["fast"], **self.figures["growth"]}
         rows = [
             [
                 name,
                 f"{each['transcript_tokens']:,.0f}",
-                "n/a" if jobs[name].scripted else f"{each['rollout_seconds']:.1f}",
+                "n/a" if name.startswith("scripted") else f"{each['rollout_seconds']:.1f}",
                 f"{each['update_seconds']:.1f}",
                 f"{each['peak_gb']:.1f}",
             ]
@@ -178,10 +187,11 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--dtype", choices=["auto", "bfloat16", "float32"], default="auto")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="`alone` needs `step`")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="`alone` and `growth` need `step`")
     args = parser.parse_args()
-    if args.steps < 1 or ("alone" in args.parts and "step" not in args.parts):
-        parser.error("--steps must be at least 1, and `alone` needs `step`")
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    if args.steps < 1 or ({"alone", "growth"} & {*args.parts} and "step" not in args.parts):
+        parser.error("--steps must be at least 1, and `alone` and `growth` need `step`")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"there is no folder {args.json.parent}")
     quiet_libraries()

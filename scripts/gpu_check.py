@@ -7,6 +7,7 @@ update is checked or timed, and its own rollouts are one long turn that no draft
 import argparse
 import gc
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,7 +47,9 @@ def gradient_error(job: Job, dtype: str) -> float:
                 torch.nn.init.normal_(parameter, std=0.01)
 
     # T0 ties, since every script passes it. The small budget forces several chunks.
-    job = replace(job, groups=3, group_size=4, steps=1, tiers=["T0", "T2", "T3"], scripted=True).having(dtype=dtype)
+    job = replace(job, groups=3, group_size=4, steps=1, tiers=["T0", "T2", "T3"], scripted=True).having(
+        dtype=dtype, max_grad_norm=0
+    )
     stock = in_this_process(run_steps, replace(job.having(**STOCK), micro_batch=4), stir)[1].gradient
     fast = in_this_process(run_steps, job.having(token_budget=1500), stir)[1].gradient
     return float((fast - stock).norm() / stock.norm())
@@ -78,6 +81,7 @@ def main() -> None:
     parser.add_argument("--tiny", action="store_true", help="a two-layer model, which a CPU can run")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
     args = parser.parse_args()
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
     if not args.tiny and not torch.cuda.is_available():
         parser.error("no GPU was found: pass --tiny to run a small version on the CPU")
     quiet_libraries()

@@ -50,7 +50,7 @@ def describe(dice: Dice, intent: tuple[Edit, ...], unseen: bool) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
     for edit in dice.shuffled(intent):
-        parts = {name: getattr(edit, name) for name in edit.__match_args__ if name != "names"}
+        parts: dict[str, object] = {name: getattr(edit, name) for name in edit.__match_args__}
         words = {name: ".".join(part) if type(part) is tuple else json.dumps(part) for name, part in parts.items()}
         phrases.append(dice.pick(WORDINGS[type(edit)][unseen]).format_map(words))
     return "; also, ".join(phrases)

@@ -27,7 +27,7 @@ def canonical(value: Any) -> Hashable:
         return ("object", *[(key, canonical(value[key])) for key in sorted(value)])
     if kind is bool:
         return ("boolean", value)
-    return int(value) if kind is float and value.is_integer() else value  # type: ignore[no-any-return]
+    return int(value) if kind is float and value.is_integer() else value
 
 
 def leaves(document: Document, prefix: Path = ()) -> Leaves:

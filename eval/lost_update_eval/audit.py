@@ -62,9 +62,10 @@ def replay(record: Record) -> Iterator[str]:
             rollout.take(message)
     rollout.error = record.error
     again = make_record(rollout, Policy(record.policy, iter))
-    for number, (stored, fresh) in enumerate(zip_longest(record.messages, again.messages, fillvalue={}), 1):
-        if stored.get("content") != fresh.get("content"):
-            yield f"message {number} is {stored.get('content')!r}, and replays as {fresh.get('content')!r}"
+    contents = ([message.get("content") for message in each.messages] for each in (record, again))
+    for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
+        if stored != fresh:
+            yield f"message {number} is {stored!r}, and replays as {fresh!r}"
     for name in _REPLAYED:
         if name in record.model_fields_set and getattr(record, name) != getattr(again, name):
             yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

@@ -1,6 +1,7 @@
 """The engines that run a local model. Each turns prompts into one turn apiece, as token ids."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -91,6 +92,8 @@ class VllmBackend:
     batch_size = 1024
 
     def __init__(self, base: str, options: ModelOptions, adapters: Sequence[Weights], context: int) -> None:
+        # Asking torch whether there is a GPU has already made this process unsafe to fork.
+        os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
         from vllm import LLM
 
         ranks = [json.loads((each.adapter / ADAPTER_CONFIG).read_bytes())["r"] for each in adapters if each.adapter]

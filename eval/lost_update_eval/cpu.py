@@ -21,7 +21,8 @@ def keep_freed_memory() -> None:
 
 def use_all_cores(threads: int | None = None) -> None:
     """`accelerate launch` sets OMP_NUM_THREADS to 1 where the user has not set it, which idles all cores but one."""
-    if threads is None and os.environ.get("OMP_NUM_THREADS", "1") == "1":
+    launched = "ACCELERATE_MIXED_PRECISION" in os.environ
+    if threads is None and launched and os.environ.get("OMP_NUM_THREADS") == "1":
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         cores = min(allowed, psutil.cpu_count(logical=False) or allowed)
         threads = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))

@@ -1,5 +1,6 @@
 """A model behind an OpenAI-compatible endpoint, with native tool calls."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import openai
+from pydantic import HttpUrl, ValidationError
 
 from .errors import BadInput
 from .messages import Message, from_openai, tool_schemas
@@ -19,7 +21,10 @@ _HOPELESS = (openai.AuthenticationError, openai.PermissionDeniedError, openai.No
 
 
 def endpoint_policy(name: str, options: ModelOptions) -> Policy:
-    return Policy(name, Endpoint(name.removeprefix(PREFIX), options).play, sampling=options.sampling())
+    endpoint = Endpoint(name.removeprefix(PREFIX), options)
+    # Two servers can serve different weights under one name. A hash, since a URL may hold a password.
+    server = hashlib.sha256(endpoint.url.encode()).hexdigest()[:12]
+    return Policy(name, endpoint.play, sampling=options.sampling(server=server))
 
 
 class Endpoint:
@@ -31,8 +36,11 @@ class Endpoint:
             raise BadInput(f"name the model after {PREFIX}")
         if options.base_url is None and not self._key:
             raise BadInput(f"{PREFIX}{model} needs --base-url, or a key in {options.api_key_env}")
-        if options.base_url is not None and not options.base_url.lower().startswith(("http://", "https://")):
-            raise BadInput("--base-url must start with http:// or https://")
+        if options.base_url is not None:
+            try:
+                HttpUrl(options.base_url)
+            except ValidationError as error:
+                raise BadInput(f"--base-url: {error.errors()[0]['msg']}") from None
         if not (self._key.isascii() and self._key.isprintable()):
             raise BadInput(f"{options.api_key_env} holds characters that no key has")
         self._client = openai.OpenAI(
@@ -41,6 +49,7 @@ class Endpoint:
             timeout=options.timeout,
             max_retries=options.retries,
         )
+        self.url = str(self._client.base_url)
         self._concurrency = options.concurrency
         # `return` is transformers' own addition to a schema, and strict servers refuse it.
         tools = [
@@ -68,6 +77,8 @@ class Endpoint:
             try:
                 response = self._client.chat.completions.create(messages=sent, **self._request)  # type: ignore[arg-type]
                 choice = response.choices[0]
+                if str(choice.finish_reason) == "error":  # a gateway's way to report a provider that failed midway
+                    raise ValueError("the turn ended in an error")
                 reply = choice.message.to_dict(warnings=False)
                 turn = from_openai(reply)
             except _HOPELESS as error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 from .terminal import say
 
@@ -34,3 +35,11 @@ def as_bad_input() -> Iterator[None]:
         yield
     except ValueError as error:
         raise BadInput(str(error)) from error
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot write to {path}: {error}") from error

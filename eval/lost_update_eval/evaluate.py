@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from lost_update_env import SPLITS
 
-from .errors import BadInput
+from .errors import BadInput, writing_to
 from .jsonl import as_line, rewrite
 from .policy import Policy
 from .records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
 from .rollout import Rollout, Task
-from .terminal import printable
+from .terminal import printable, say
 
 
 def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[Task]:
@@ -34,13 +34,12 @@ def default_folder(policies: Sequence[Policy], conditions: Conditions) -> Path:
 
 @contextmanager
 def sole_writer(folder: Path, name: str) -> Iterator[None]:
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / f".{name}.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise BadInput(f"another process is writing to {folder}") from error
-    except OSError as error:
-        raise BadInput(f"cannot write to {folder}: {error}") from error
+        try:
+            lock = FileLock(folder / f".{name}.lock").acquire(timeout=0)
+        except Timeout as error:
+            raise BadInput(f"another process is writing to {folder}") from error
     with lock:
         yield
 
@@ -56,6 +55,8 @@ def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Cond
         ]
         rewrite(out / EPISODES, (record.model_dump() for record in kept))
         records = {(record.policy, record.played): record for record in kept}
+        if reused := len(wanted & records.keys()):
+            say(f"Taking {reused} of {len(wanted)} episodes from {out / EPISODES}.")
         with (out / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
             for policy in policies:
                 missing = [task for task in tasks if (policy.name, task) not in records]

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from hashlib import blake2s
 from itertools import islice
 
-from transformers import AutoConfig
-
 from lost_update_env import Options
 
 from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
 from .chat import Chat
 from .cpu import keep_freed_memory
-from .models import load_chat
+from .models import context_length, load_chat, pick_dtype
 from .policy import ModelOptions, Policy
 from .rollout import Rollout
 from .weights import Weights
@@ -29,14 +27,14 @@ class LocalModels:
 
     def policy(self, name: str, weights: Weights) -> Policy:
         self._weights.append(weights)
-        chat = load_chat(weights, self._options.thinking)
+        digest, chat = weights.digest(), load_chat(weights, self._options.thinking)
 
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
             oracle = chat.oracle_lengths(self._game)
             max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle)
             turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
-            context = min(longest, AutoConfig.from_pretrained(weights.base).max_position_embeddings)
+            context = min(longest, context_length(weights))
             backend = self._backend(weights.base, context)
             batch_size = self._options.batch_size or backend.batch_size
             with backend.using(weights, turn) as generate:
@@ -44,7 +42,8 @@ class LocalModels:
                     rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed
                 )
 
-        return Policy(name, play, weights.digest(), self._options.sampling(thinking=chat.thinking))
+        dtype = str(pick_dtype(self._options.dtype)).removeprefix("torch.")
+        return Policy(name, play, digest, self._options.sampling(thinking=chat.thinking, dtype=dtype))
 
     def _backend(self, base: str, context: int) -> TransformersBackend | VllmBackend:
         key = f"{base} {context}" if self._vllm else base

@@ -72,8 +72,8 @@ def ends_episode(message: Message) -> bool:
 
 def unusable_calls(messages: list[Message]) -> int:
     """The calls that never reached the game: those that did not parse, and those that TRL turned down."""
+    texts = [(each["role"], str(each.get("content"))) for each in messages if not each.get("tool_calls")]
     return sum(
-        (message["role"] == "tool" and message["content"].startswith(_ERROR_START))
-        or (message["role"] == "assistant" and not message.get("tool_calls") and "<tool_call>" in message["content"])
-        for message in messages
+        (role == "tool" and text.startswith(_ERROR_START)) or (role == "assistant" and "<tool_call>" in text)
+        for role, text in texts
     )

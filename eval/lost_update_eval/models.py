@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from trl import chat_template_utils as templates
 
 from .chat import Chat
@@ -42,6 +42,10 @@ def load_chat(weights: Weights, thinking: bool | None = None) -> Chat:
     except ValueError as error:
         raise BadInput(f"TRL cannot play tool calls with the chat template of {weights.tokenizer}: {error}") from error
     return Chat(tokenizer, weights.thinking if thinking is None else thinking)
+
+
+def context_length(weights: Weights) -> int:
+    return int(AutoConfig.from_pretrained(weights.base).get_text_config().max_position_embeddings)
 
 
 def load_base(weights: Weights, dtype: torch.dtype) -> Any:

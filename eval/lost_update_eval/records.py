@@ -120,7 +120,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
     env = rollout.env
     grade = env.grade
     unusable = unusable_calls(rollout.messages)
-    fields = grade.score._asdict() | {"outcome": grade.outcome(unusable)}
+    fields: dict[str, Any] = grade.score._asdict() | {"outcome": grade.outcome(unusable)}
     del fields["success"]
     if rollout.error is not None:
         fields |= {"reward": None, "task": None, "preserve": None, "outcome": ERROR}

@@ -1,6 +1,7 @@
 """Policies written in Python: the shipped scripts, and a user's own function."""
 
 import copy
+import hashlib
 import importlib
 import sys
 from collections.abc import Iterable, Iterator
@@ -30,7 +31,8 @@ def function_policy(name: str) -> Policy:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # an installed command does not look there by itself
     try:
-        function = getattr(importlib.import_module(module), attribute)
+        loaded = importlib.import_module(module)
+        function = getattr(loaded, attribute)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise BadInput(f"cannot load the policy {name}: {error}") from error
     if not callable(function):
@@ -46,4 +48,6 @@ def function_policy(name: str) -> Policy:
                 rollout.take(from_openai(call_message(*turn) if isinstance(turn, Call) else turn))
             yield rollout
 
-    return Policy(name, play)
+    # Its source stands for its weights, so that an edited policy is not credited with its old episodes.
+    source = getattr(loaded, "__file__", None)
+    return Policy(name, play, source and hashlib.sha256(Path(source).read_bytes()).hexdigest())

@@ -42,6 +42,8 @@ class Weights:
             files = [self.adapter / ADAPTER_WEIGHTS]
         else:
             files = sorted(folder_of(self.base, ["*.safetensors"]).glob("*.safetensors"))
+            if not files:
+                raise BadInput(f"{self.base} has no safetensors weights")
         digest = hashlib.sha256()
         for file in files:
             with file.open("rb") as stream:
@@ -70,7 +72,10 @@ def find_weights(name: str) -> Weights:
         folder = folder_of(name, [*_SMALL_FILES, ADAPTER_WEIGHTS])
         if not (folder / ADAPTER_WEIGHTS).is_file():
             raise BadInput(f"the adapter {name!r} has no {ADAPTER_WEIGHTS}")
-        base = json.loads((folder / ADAPTER_CONFIG).read_bytes())["base_model_name_or_path"]
+        try:
+            base = json.loads((folder / ADAPTER_CONFIG).read_bytes())["base_model_name_or_path"].strip()
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise BadInput(f"{folder / ADAPTER_CONFIG} names no base model") from error
         return Weights(find_weights(base).base, folder)
     if not (folder / "config.json").is_file():
         raise BadInput(f"{name!r} holds no model and no adapter: it has neither config.json nor {ADAPTER_CONFIG}")

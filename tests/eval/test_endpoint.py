@@ -33,24 +33,31 @@ def play(cli, tmp_path, monkeypatch):
     """One episode against these answers, given in order. "slow" is an answer that comes too late."""
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
+    waiting, requests = [], []
+
+    def answer(method, path, headers, body):
+        requests.append((headers["Authorization"], json.loads(body)))
+        if (given := waiting.pop(0)) == "slow":
+            time.sleep(3)
+        return SUBMIT if given == "slow" else given
+
     def run(*answers, status=0):
-        waiting, requests = list(answers), []
-
-        def answer(method, path, headers, body):
-            requests.append((headers["Authorization"], json.loads(body)))
-            if (given := waiting.pop(0)) == "slow":
-                time.sleep(3)
-            return SUBMIT if given == "slow" else given
-
-        with serving(answer) as url:
-            flags = ("--tiers", "T0", "--episodes", 1, "--retries", 3, "--timeout", 2, "--out", "out")
-            output = cli("eval", "openai:m", "--base-url", url, *flags, status=status)
+        waiting.extend(answers)
+        flags = ("--tiers", "T0", "--episodes", 1, "--retries", 3, "--timeout", 2, "--out", "out")
+        output = cli("eval", "openai:m", "--base-url", url, *flags, status=status)
         assert not waiting
         assert {key for key, _ in requests} == {f"Bearer {KEY}"}
         assert KEY not in output + (tmp_path / "out/episodes.jsonl").read_text()
         return next(iter(read_records(tmp_path / "out")), None), [body for _, body in requests], output
 
-    return run
+    with serving(answer) as url:
+        yield run
+
+
+def test_another_server_is_another_setting(play, cli):
+    play(SUBMIT)
+    with serving(lambda *request: SUBMIT) as url:
+        assert "server was" in cli("eval", "openai:m", "--base-url", url, "--out", "out", status=2)
 
 
 def test_several_calls_in_a_turn_and_the_tokens_used(play):
@@ -81,7 +88,10 @@ def test_passing_faults_are_retried(play):
     assert (record.steps, record.error) == (1, None)
 
 
-@pytest.mark.parametrize("faults", [[(500, {"error": f"bad {KEY}"})] * 4, [(200, b"<html>")], [(200, {"choices": []})]])
+@pytest.mark.parametrize(
+    "faults",
+    [[(500, {"error": f"bad {KEY}"})] * 4, [(200, b"<html>")], [(200, {"choices": []})], [reply(finish="error")]],
+)
 def test_what_still_fails_is_no_score_and_is_played_again(play, cli, faults):
     record, _, output = play(reply(STAT), *faults, status=3)
     assert (record.reward, record.outcome) == (None, "infrastructure_error")

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 import textwrap
 from types import ModuleType, SimpleNamespace
@@ -61,7 +62,7 @@ def test_a_file_as_people_save_it(cli, tmp_path):
     for name in ("report.md", "report.json"):
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "clean" / name).read_text()
     assert "replay exactly" in cli("audit", "out")
-    assert cli(*SCRIPTS) == table
+    assert cli(*SCRIPTS) == f"Taking 24 of 24 episodes from out/episodes.jsonl.\n{table}"
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(cli, tmp_path, line, message)
         ("out", "holds no model and no adapter"),
         ("no_such_module:policy", "No module named"),
         ("openai:model", "needs --base-url"),
+        ("openai:model --base-url http://127.0.0.1:PORT/v1", "--base-url"),
     ],
 )
 def test_refusals_come_before_any_episode(cli, tmp_path, words, message):
@@ -122,6 +124,23 @@ def test_the_python_policy_in_the_docs(cli, tmp_path, monkeypatch):
     (tmp_path / "my_agent.py").write_text(textwrap.dedent(code))
     cli("eval", "my_agent:act", "--episodes", 1, "--out", "out")
     assert {(record.steps, record.outcome) for record in read_records(tmp_path / "out")} == {(1, "gave_up")}
+    (tmp_path / "my_agent.py").write_text(code + "# edited\n")
+    assert "weights was" in cli("eval", "my_agent:act", "--out", "out", status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("adapter_config.json", '{"base', "names no base model"),
+        ("adapter_config.json", '{"base_model_name_or_path": null}', "names no base model"),
+        ("model.safetensors", None, "no safetensors weights"),
+    ],
+)
+def test_a_damaged_model_folder(cli, tiny, tmp_path, name, text, message):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    (folder / "adapter_model.safetensors" if text else folder / "notes").touch()
+    (folder / name).write_text(text) if text else (folder / name).unlink()
+    assert message in cli("eval", "model", status=2)
 
 
 def test_a_run_is_evaluated_on_one_load_of_its_base_model(cli, finished_run, tmp_path, monkeypatch):

@@ -27,6 +27,8 @@ def tiny_config(folder, model, **changes):
         "validate_every": 2,
         "validation_episodes": 1,
         "draft_tokens": 0,
+        "cpu_threads": 1,
+        "gradient_checkpointing": False,
         "report_to": "none",
     }
     path = folder / "tiny.yaml"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -20,6 +21,7 @@ from trl.chat_template_utils import qwen3_training_chat_template
 from lost_update_env import SPLITS
 from lost_update_eval.attention import tree_attention
 from lost_update_eval.runs import Run
+from lost_update_train.policy import recover_adapter, save_adapter
 from lost_update_train.recipe import Recipe
 from lost_update_train.warm_start import SharedPromptSFTTrainer, transcripts
 from support.models import with_adapter
@@ -65,9 +67,30 @@ def test_a_finished_run_is_left_alone_and_another_config_is_refused(cli, finishe
     assert "is no run" in cli(*command, status=2)
 
 
+def test_a_kill_while_the_best_adapter_is_replaced_loses_neither(tiny, chat, tmp_path, monkeypatch):
+    model, best, rename = with_adapter(tiny), tmp_path / "best", Path.rename
+    save_adapter(model, chat, best, {"note": "old"})
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "rename", lambda old, new: sys.exit() if new == best else rename(old, new))
+        save_adapter(model, chat, best, {"note": "new"})
+    recover_adapter(best)
+    assert (best / "note").read_text() == "old"
+    save_adapter(model, chat, best, {"note": "new"})
+    assert ((best / "note").read_text(), list(tmp_path.iterdir())) == ("new", [best])
+
+
 def test_a_killed_run_resumes_to_the_same_episodes_and_weights(cli, tiny, tmp_path):
-    # With no reward to follow, weight decay is what moves the weights.
-    config = tiny_config(tmp_path, tiny, max_steps=12, stage_max_steps=3, validate_every=0, weight_decay=10.0)
+    # With no reward to follow, weight decay is what moves the weights. A KL term adds a second adapter.
+    config = tiny_config(
+        tmp_path,
+        tiny,
+        max_steps=12,
+        stage_max_steps=3,
+        validate_every=0,
+        weight_decay=10.0,
+        beta=0.1,
+        warm_start_steps=1,
+    )
     run = Run(tmp_path / "killed")
     process = launch(config, "--output_dir", run.folder)
     while not (run.metrics.is_file() and run.metrics.read_text().count("\n") >= 5):

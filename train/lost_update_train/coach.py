@@ -64,9 +64,9 @@ class Coach(TrainerCallback):  # type: ignore[misc]
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
             self._tied = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._tied, rollouts]
         if len(self._tied) == TIED_STEPS:
-            reason = why_tied([each for step in self._tied for each in step])
+            cause = why_tied([each for step in self._tied for each in step])
             self._logbook.note(
-                f"Warning: every group has been tied for {TIED_STEPS} steps, so nothing is learnt. {reason}"
+                f"Warning: every group has been tied for {TIED_STEPS} steps, so nothing is learnt. {cause}"
             )
             self._tied = []
         if reason := self.curriculum.step((each.tier, each.reward == 1) for each in rollouts):

@@ -42,7 +42,7 @@ _ANY_CASE = ("dtype", "loss_type", "lr_scheduler_type", "rules", "scale_rewards"
 
 RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
 GRPO_TYPES = {field.name: field.type for field in fields(GRPOConfig) if field.init}
-TYPES = GRPO_TYPES | RECIPE_TYPES
+TYPES: dict[str, Any] = GRPO_TYPES | RECIPE_TYPES
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,9 @@ def recipe_names() -> list[str]:
 
 def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
     path = _find(name, Path())
-    values = {"output_dir": f"runs/{path.stem}"} | _read(path, ()) | _checked(overrides or {}, "the command line")
+    values: dict[str, Any] = (
+        {"output_dir": f"runs/{path.stem}"} | _read(path, ()) | _checked(overrides or {}, "the command line")
+    )
     recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
     with as_bad_input():
         Options(recipe.rules, recipe.size, budget=recipe.budget)
@@ -117,7 +119,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     values = _yaml(path.read_bytes(), path)
     if not isinstance(values, dict):
         raise BadInput(f"{path} must hold `key: value` lines")
-    keys = [str(key.value).lower() for key, _ in yaml.compose(path.read_bytes()).value]
+    keys = [str(key.value).lower() for key, _ in getattr(yaml.compose(path.read_bytes()), "value", ())]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise BadInput(f"{twice[0]} stands twice in {path}")
     values = {str(key).lower(): value for key, value in values.items()}

@@ -88,6 +88,9 @@ def train(plan: Plan) -> None:
             if checkpoint and leader:
                 say(f"Continuing from {checkpoint}.")
             trainer = build_trainer(plan, model, Coach(recipe, args, chat, run, checkpoint))
+            if checkpoint and args.beta:
+                # TRL saves its reference adapter in a subfolder, and where there is one Trainer loads nothing else.
+                model.load_adapter(checkpoint, "default", is_trainable=True)
             start_wandb(run, args, plan.config.flat())
             trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         if leader:

@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from transformers import AutoConfig
 from trl import GRPOConfig
 
 from lost_update_env import TIERS, Options
 from lost_update_eval.chat import THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.errors import BadInput
-from lost_update_eval.models import load_chat, pick_dtype
+from lost_update_eval.models import context_length, load_chat, pick_dtype
 from lost_update_eval.shipped import installed
 from lost_update_eval.weights import Weights
 
@@ -65,7 +64,7 @@ def make_plan(config: Config) -> Plan:
     recipe = replace(recipe, dtype=dtype, max_turn_tokens=recipe.max_turn_tokens or chat.turn_limit(oracle))  # type: ignore[arg-type]
     roomy = oracle.completion * 5 // 4 + THINKING_TOKENS * 8 * recipe.thinking
     grpo["max_completion_length"] = grpo.get("max_completion_length") or roomy
-    _check_lengths(recipe, grpo, oracle, AutoConfig.from_pretrained(weights.base).max_position_embeddings)
+    _check_lengths(recipe, grpo, oracle, context_length(weights))
     if grpo.get("use_vllm"):
         grpo.setdefault("vllm_max_model_length", 2 * oracle.prompt + grpo["max_completion_length"])
     return Plan(Config(recipe, dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat)
@@ -126,4 +125,9 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     except (ValueError, TypeError) as error:
         batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
         raise BadInput(f"{error} {batch}" if "divisible by num_generations" in str(error) else str(error)) from error
+    if args.n_gpu > 1:
+        raise BadInput(
+            f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "
+            "or pick one with CUDA_VISIBLE_DEVICES"
+        )
     return args

@@ -50,5 +50,17 @@ def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | N
     save_chat(chat, partial)
     for name, text in (extra or {}).items():
         (partial / name).write_text(text)
-    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.rename(_set_aside(folder))
     partial.rename(folder)
+    recover_adapter(folder)
+
+
+def recover_adapter(folder: Path) -> None:
+    """Bring back the adapter that `save_adapter` had set aside if it was killed just then, or else drop it."""
+    if _set_aside(folder).exists():
+        shutil.rmtree(_set_aside(folder)) if folder.exists() else _set_aside(folder).rename(folder)
+
+
+def _set_aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.old")

@@ -9,7 +9,7 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
 
-from lost_update_eval.errors import BadInput
+from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.records import EPISODES, Record, episodes_file, read_records
 from lost_update_eval.report import FILES, write_files
@@ -37,6 +37,9 @@ def publish(
         raise BadInput(f"{out} is not an empty folder")
     weights, step = _chosen_adapter(run)
     records = _evaluation_of(weights, run, evaluation)
+    if out is not None:
+        with writing_to(out):
+            out.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
@@ -110,8 +113,8 @@ def _upload(folder: Path, repo: str, public: bool) -> str:
             raise BadInput(f"{repo} exists and is public: pass --public to upload to it")
         names = [each.rfilename for each in existing.siblings or ()]
         stale = [CommitOperationDelete(name) for name in names if name.startswith(f"{MERGED}/") and name not in files]
-        operations = [*stale, *(CommitOperationAdd(name, path) for name, path in files.items())]
-        return str(api.create_commit(repo, operations, commit_message="Publish adapter and report").commit_url)
+        added = [CommitOperationAdd(name, path) for name, path in files.items()]
+        return str(api.create_commit(repo, [*stale, *added], commit_message="Publish adapter and report").commit_url)
     except (httpx.HTTPError, OSError) as error:
         raise BadInput(f"the upload to {repo} failed: {str(error).replace(get_token() or '', '[token]')}") from None
 

@@ -18,6 +18,7 @@ from lost_update_eval.runs import FORMAT, Run
 from lost_update_eval.shipped import installed, shipped
 
 from .plan import Plan
+from .policy import recover_adapter
 
 MAY_CHANGE = ("output_dir", "cpu_threads", "token_budget")
 """These change where and how fast a run goes, and not what it learns."""
@@ -49,6 +50,7 @@ def check_continuable(run: Run, plan: Plan) -> None:
 
 def open_run(run: Run, plan: Plan) -> None:
     """Record the config and the versions, and clear away checkpoints that a kill left half written."""
+    recover_adapter(run.best)
     whole = run.checkpoints().values()
     for folder in run.folder.glob("checkpoint-*"):
         if folder not in whole and folder.name.removeprefix("checkpoint-").isdigit():

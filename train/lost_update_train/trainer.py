@@ -30,6 +30,8 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     `choose_episode` fills in a training row just before it is played. `on_rollouts` gets the rollouts of all processes.
     """
 
+    _metrics: dict[str, Any]
+
     def __init__(
         self,
         *args: Any,
@@ -116,7 +118,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         batch = Batch(inputs, speed)
         # The loss and the gradient sync both talk to the other processes, so all must run as many chunks.
         rounds = max(1, *gather_object([len(batch.chunks)]))
-        chunks = [[] for _ in range(rounds - len(batch.chunks))] + batch.chunks
+        chunks: list[list[int]] = [[] for _ in range(rounds - len(batch.chunks))] + batch.chunks
         inner = self.model.get_base_model()
         totals = torch.zeros(2, *inputs["completion_ids"].shape, device=self.accelerator.device)
         loss = totals.new_zeros(())
@@ -134,7 +136,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
                 self.accelerator.backward(part)
             loss += part.detach()
             totals += torch.stack([logps, entropies]).detach()
-        self._metrics: dict[str, Any] = metrics
+        self._metrics = metrics
 
         # Once more, for TRL's metrics over all the rollouts that were scored.
         scored = batch.only([row for rows in chunks for row in rows], hide_others=True)

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..errors import BadInput
+from ..errors import BadInput, writing_to
 from ..intervals import Estimate
 from ..records import EPISODES, episodes_file, read_records
 from ..runs import Run
@@ -37,12 +37,10 @@ def write_report(folders: Sequence[Path], out: Path, against: str | None = None)
 
 def write_files(sections: list[Section], curves: list[Curve], out: Path) -> None:
     texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), render_page(sections, curves))
-    try:
+    with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
         for name, text in zip(FILES, texts, strict=True):
             (out / name).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise BadInput(f"cannot write the report to {out}: {error}") from error
 
 
 def markdown(sections: list[Section], curves: list[Curve]) -> str:

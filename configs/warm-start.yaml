@@ -3,3 +3,5 @@ extends: cpu
 adapter: null
 warm_start_steps: 160
 max_steps: 0
+save_steps: 20
+gradient_checkpointing: false  # a third faster, at some 7 GB

@@ -33,6 +33,11 @@ class Run:
         return self.folder / "warm-start"
 
     @property
+    def warm_start_checkpoints(self) -> Path:
+        """There only until the warm start has finished."""
+        return self.folder / "warm-start-checkpoints"
+
+    @property
     def best(self) -> Path:
         return self.folder / "best"
 
@@ -51,19 +56,22 @@ class Run:
         return [line for _, line in read_lines(self.metrics, FORMAT)] if self.metrics.is_file() else []
 
     def checkpoints(self) -> dict[int, Path]:
-        """The whole ones, by step. Trainer writes its state last."""
-        found = {}
-        for folder in self.folder.glob("checkpoint-*"):
-            needed = ("adapter_model.safetensors", "scheduler.pt", CURRICULUM_STATE)
-            try:
-                step = json.loads((folder / "trainer_state.json").read_bytes())["global_step"]
-            except (OSError, ValueError):
-                continue
-            if all((folder / name).is_file() for name in needed):
-                found[step] = folder
-        return dict(sorted(found.items()))
+        return whole_checkpoints(self.folder, CURRICULUM_STATE)
 
     def adapters(self) -> list[Path]:
         return [
             path for path in (self.warm_start, *self.checkpoints().values(), self.final, self.best) if path.is_dir()
         ]
+
+
+def whole_checkpoints(parent: Path, *also_needed: str) -> dict[int, Path]:
+    """By step. Trainer writes its state last."""
+    found = {}
+    for folder in parent.glob("checkpoint-*"):
+        try:
+            step = json.loads((folder / "trainer_state.json").read_bytes())["global_step"]
+        except (OSError, ValueError):
+            continue
+        if all((folder / name).is_file() for name in ("adapter_model.safetensors", "scheduler.pt", *also_needed)):
+            found[step] = folder
+    return dict(sorted(found.items()))

@@ -119,6 +119,24 @@ def test_a_killed_run_resumes_to_the_same_episodes_and_weights(cli, tiny, tmp_pa
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
+def test_a_warm_start_that_is_cut_short_resumes_to_the_same_weights(cli, tiny, tmp_path, monkeypatch):
+    command = ("train", "--config", tiny_config(tmp_path, tiny, max_steps=0, warm_start_steps=4), "--output_dir")
+    step = SharedPromptSFTTrainer.training_step
+
+    def cut_short(trainer, *arguments):
+        return sys.exit(9) if trainer.state.global_step == 3 else step(trainer, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SharedPromptSFTTrainer, "training_step", cut_short)
+        cli(*command, "cut", status=9)
+    assert "lora_r was 4, now 8" in cli(*command, "cut", "--lora_r", 8, status=2)
+    assert "Continuing from cut/warm-start-checkpoints/checkpoint-2." in cli(*command, "cut")
+    assert not Run(tmp_path / "cut").warm_start_checkpoints.exists()
+    cli(*command, "whole")
+    weights = [load_file(tmp_path / name / "final/adapter_model.safetensors") for name in ("cut", "whole")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
 def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_path):
     # Three rollouts to a process and two to a group, so that a group straddles the processes.
     changes = {"per_device_train_batch_size": 3, "warm_start_steps": 1, "output_dir": str(tmp_path / "run")}

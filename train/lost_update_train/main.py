@@ -78,7 +78,7 @@ def train(plan: Plan) -> None:
             use_all_cores(recipe.cpu_threads)
 
         if recipe.warm_start_steps and not run.warm_start.is_dir():
-            warm_start(load_policy(plan.weights, recipe, args.seed), chat, recipe, args, run.warm_start)
+            warm_start(load_policy(plan.weights, recipe, args.seed), chat, recipe, args, run)
             processes.wait_for_everyone()
         start = Weights(plan.weights.base, run.warm_start) if recipe.warm_start_steps else plan.weights
         model = load_policy(start, recipe, args.seed)

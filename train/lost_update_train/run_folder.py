@@ -27,7 +27,8 @@ PACKAGES = ("lost-update-grpo", "torch", "transformers", "trl", "peft", "acceler
 
 def check_continuable(run: Run, plan: Plan) -> None:
     """Refuse a folder whose contents this run would replace or contradict."""
-    owned = [*run.folder.glob("checkpoint-*"), run.metrics, run.warm_start, run.best, run.final]
+    owned = [*run.folder.glob("checkpoint-*"), run.metrics, run.best, run.final]
+    owned += [run.warm_start, run.warm_start_checkpoints]
     if not run.exists():
         if taken := [path.name for path in (*owned, run.config) if path.exists()]:
             raise BadInput(f"{run.folder} is no run, but holds {', '.join(taken)}: pass another --output_dir")

@@ -1,8 +1,7 @@
 """The optional stage before GRPO: teaching the call format from scripted transcripts."""
 
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
+import shutil
+from contextlib import nullcontext
 from random import Random
 from typing import Any
 
@@ -14,6 +13,8 @@ from trl import SFTConfig, SFTTrainer
 from lost_update_env import BASELINES, SPLITS, SharedDocument
 from lost_update_eval.attention import tree_attention, tree_obstacle
 from lost_update_eval.chat import Chat
+from lost_update_eval.runs import Run, whole_checkpoints
+from lost_update_eval.terminal import say
 
 from .packing import pack_tree
 from .policy import save_adapter
@@ -21,6 +22,7 @@ from .recipe import Recipe
 from .scoring import score
 
 CARELESS = ("blind_write", "naive_retry")
+FROM_GRPO = ("bf16", "use_cpu", "seed", "gradient_checkpointing", "save_strategy", "save_steps")
 
 
 def transcripts(recipe: Recipe, chat: Chat, seed: int) -> Dataset:
@@ -56,34 +58,35 @@ class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
             return -score(model, self.model.get_base_model(), pack_tree(sequences, self.args.device), wanted)[0].mean()
 
 
-def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, out: Path) -> None:
-    """Train the adapter of `model` in place, and save it to `out`. `grpo` is the run's GRPOConfig."""
-    with ExitStack() as stack:
-        args = SFTConfig(
-            output_dir=Path(stack.enter_context(tempfile.TemporaryDirectory())),
-            max_steps=recipe.warm_start_steps,
-            per_device_train_batch_size=recipe.warm_start_batch_size,
-            learning_rate=recipe.warm_start_learning_rate,
-            lr_scheduler_type="warmup_stable_decay",
-            lr_scheduler_kwargs={"num_decay_steps": recipe.warm_start_steps * 2 // 3, "decay_type": "linear"},
-            warmup_steps=min(5, recipe.warm_start_steps // 3),
-            adam_beta2=0.98,
-            train_sampling_strategy="sequential",
-            max_length=None,
-            dataset_kwargs={"skip_prepare_dataset": True},
-            save_strategy="no",
-            report_to="none",
-            dataloader_pin_memory=False,
-            ddp_find_unused_parameters=False,
-            **{name: getattr(grpo, name) for name in ("bf16", "use_cpu", "seed", "gradient_checkpointing")},
-        )
-        data = transcripts(recipe, chat, grpo.seed)
-        shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
-        kind = SharedPromptSFTTrainer if shares else SFTTrainer
-        trainer = kind(model, args, train_dataset=data, processing_class=chat.tokenizer)
-        stack.enter_context(disable_input_dtype_casting(model, active=grpo.bf16))
-        if shares:
-            stack.enter_context(tree_attention(model.config))
-        trainer.train()
+def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> None:
+    """Train the adapter of `model` in place, and save it in the run's folder. `grpo` is the run's GRPOConfig."""
+    args = SFTConfig(
+        output_dir=str(run.warm_start_checkpoints),
+        max_steps=recipe.warm_start_steps,
+        per_device_train_batch_size=recipe.warm_start_batch_size,
+        learning_rate=recipe.warm_start_learning_rate,
+        lr_scheduler_type="warmup_stable_decay",
+        lr_scheduler_kwargs={"num_decay_steps": recipe.warm_start_steps * 2 // 3, "decay_type": "linear"},
+        warmup_steps=min(5, recipe.warm_start_steps // 3),
+        adam_beta2=0.98,
+        train_sampling_strategy="sequential",
+        max_length=None,
+        dataset_kwargs={"skip_prepare_dataset": True},
+        save_total_limit=2,
+        report_to="none",
+        dataloader_pin_memory=False,
+        ddp_find_unused_parameters=False,
+        **{name: getattr(grpo, name) for name in FROM_GRPO},
+    )
+    shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
+    kind = SharedPromptSFTTrainer if shares else SFTTrainer
+    trainer = kind(model, args, train_dataset=transcripts(recipe, chat, grpo.seed), processing_class=chat.tokenizer)
+    checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
+    if checkpoint and grpo.should_save:
+        say(f"Continuing from {checkpoint}.")
+    with disable_input_dtype_casting(model, grpo.bf16), tree_attention(model.config) if shares else nullcontext():
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    trainer.accelerator.wait_for_everyone()
     if grpo.should_save:
-        save_adapter(model, chat, out)
+        save_adapter(model, chat, run.warm_start)
+        shutil.rmtree(run.warm_start_checkpoints)

@@ -7,9 +7,11 @@ through the tools.
 import json
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from .content import compact
+from .edits import apply_all
 from .episodes import Episode
 from .leaves import Document
 from .shared_document import SharedDocument
@@ -58,7 +60,7 @@ def resend(episode: Episode, document: Document, revision: str) -> Moves:
 
 def oracle(episode: Episode) -> Moves:
     """Read and update conditionally. On a conflict, read again and redo the edit."""
-    yield from merge(episode, episode.apply_intent)
+    yield from merge(episode, partial(apply_all, episode.intent))  # what was just parsed needs no copy
     yield SUBMIT
 
 

@@ -34,22 +34,26 @@ def leaves(document: Document, prefix: Path = ()) -> Leaves:
     """Every leaf in canonical form. A list is one leaf, and so is an empty object."""
     found: Leaves = {}
     for key, value in document.items():
-        kind = type(value)
+        kind, path = type(value), prefix + (key,)  # noqa: RUF005  # unpacking goes through a list, at twice the cost
         if kind is str or kind is int:
-            found[*prefix, key] = value
+            found[path] = value
         elif kind is dict and value:
-            found.update(leaves(value, (*prefix, key)))
+            found.update(leaves(value, path))
         else:
-            found[*prefix, key] = canonical(value)
+            found[path] = canonical(value)
     return found
 
 
 def same(first: Any, second: Any) -> bool:
     """JSON equality, given up at the first difference."""
     if type(first) is dict and type(second) is dict:
-        # Python's == is quick, and where it sees no difference, only true against 1 can be one.
-        unequal_first = sorted(first, key=lambda key: first[key] == second.get(key))
-        return first.keys() == second.keys() and all(same(first[key], second[key]) for key in unequal_first)
+        if first.keys() != second.keys():
+            return False
+        # Python's == is quick, so it picks the suspects. Where it sees no difference, only true against 1 can be one.
+        for key, value in first.items():
+            if value != second[key] and not same(value, second[key]):
+                return False
+        return all(same(value, second[key]) for key, value in first.items() if value == second[key])
     return canonical(first) == canonical(second)
 
 

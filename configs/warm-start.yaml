@@ -4,4 +4,4 @@ adapter: null
 warm_start_steps: 160
 max_steps: 0
 save_steps: 20
-gradient_checkpointing: false  # a third faster, at some 7 GB
+gradient_checkpointing: false  # saves a second forward pass; the run then takes some 10.5 GB

@@ -9,14 +9,15 @@ use_cpu: true
 token_budget: 6000
 
 per_device_train_batch_size: 16  # 2 episodes x 8 rollouts
-learning_rate: 2.0e-4
+learning_rate: 1.5e-4
+warmup_steps: 2
 lr_scheduler_type: linear
-max_steps: 20
-save_steps: 5
+max_steps: 16
+save_steps: 4
 
 promote_at: 0.7
 window: 16
 stage_max_steps: 4
 demote_drop: null  # a window of two episodes cannot tell a collapse from two hard documents
-validate_every: 20
+validate_every: 16
 validation_episodes: 4

@@ -3,7 +3,7 @@
 Ids are joined turn by turn. Rendering the whole history again would give other tokens than the model was trained on.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
@@ -77,14 +77,19 @@ class Chat:
         """The tokens that a model would write to send this message."""
         return self._through_stop([*_LEAD_IN, message])[len(self._ids(_LEAD_IN, add_generation_prompt=True)) :]
 
-    def transcript(self, script: Script, env: SharedDocument) -> Transcript:
-        """The tokens of a script playing the episode that `env` was reset to."""
+    def transcript(
+        self, script: Script, env: SharedDocument, note: Callable[[Message], str] | None = None
+    ) -> Transcript:
+        """The tokens of a script playing the episode that `env` was reset to.
+
+        `note` takes the last result, and gives the text that stands ahead of the next call.
+        """
         ids = self.prompt_ids(opening_messages(env.episode.instruction))
         turns: list[range] = []
         pending: list[Message] = []
         for call, result in run_script(script, env):
             ids += self.result_ids(pending) if pending else []
-            turn = self.turn_ids(call_message(*call))
+            turn = self.turn_ids(call_message(*call) | {"content": note(pending[0]) if note and pending else ""})
             turns.append(range(len(ids), len(ids) + len(turn)))
             ids += turn
             pending = [result_message(call.name, result)]

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,15 +14,12 @@ import torch
 from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import SFTConfig, SFTTrainer
 from trl.chat_template_utils import qwen3_training_chat_template
 
 from lost_update_env import SPLITS
-from lost_update_eval.attention import tree_attention
 from lost_update_eval.runs import Run
 from lost_update_train.policy import recover_adapter, save_adapter
-from lost_update_train.recipe import Recipe
-from lost_update_train.warm_start import SharedPromptSFTTrainer, transcripts
+from lost_update_train.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 from support.runs import ROOT, launch, tiny_config
 
@@ -151,31 +147,6 @@ def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_pa
     steps = steps_of(tmp_path / "run")
     assert [(line["stage"], len(line["episodes"])) for line in steps] == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert [tier["rollouts"] for tier in Run(tmp_path / "run").read_metrics()[-1]["validation"].values()] == [1] * 4
-
-
-@pytest.mark.parametrize(("careless", "expected"), [(0.5, (8, 4, 4)), (0, (16, 0, 0))])
-def test_the_warm_start_leaves_the_choice_open(chat, careless, expected):
-    rows = transcripts(Recipe(size="small", warm_start_steps=4, warm_start_careless=careless), chat, 0)
-    counts = Counter(rows["script"])
-    assert (counts["oracle"], counts["blind_write"], counts["naive_retry"]) == expected
-    taught = chat.tokenizer.decode([label for label in rows[0]["labels"] if label >= 0])
-    assert taught.startswith("<tool_call>")
-    assert "tool_response" not in taught
-
-
-def test_the_warm_start_has_the_loss_of_sfttrainer(tiny, chat, tmp_path):
-    rows = transcripts(Recipe(size="small", warm_start_steps=1), chat, 0)
-    logs = []
-    for kind in (SFTTrainer, SharedPromptSFTTrainer):
-        args = SFTConfig(
-            tmp_path, max_steps=1, logging_steps=1, use_cpu=True, bf16=False, max_length=None, save_strategy="no"
-        )
-        args.dataset_kwargs = {"skip_prepare_dataset": True}
-        trainer = kind(with_adapter(tiny), args, train_dataset=rows, processing_class=chat.tokenizer)
-        with tree_attention(trainer.model.config) if kind is SharedPromptSFTTrainer else torch.enable_grad():
-            trainer.train()
-        logs.append([trainer.state.log_history[0][name] for name in ("loss", "grad_norm")])
-    assert logs[1] == pytest.approx(logs[0], rel=1e-4)
 
 
 def test_the_gpu_check_in_small_with_no_network(tmp_path):

@@ -33,9 +33,10 @@ class GameSettings:
 class WarmStartSettings:
     warm_start_steps: Count = 0
     warm_start_batch_size: Positive = 4
+    warm_start_sums: Count = 0
     warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
     warm_start_careless: Share = 0.5
-    warm_start_mix: Mix = field(default_factory=lambda: {"T0": 3, "T1": 1, "T2": 1, "T3": 5})
+    warm_start_mix: Mix = field(default_factory=lambda: {"T0": 2, "T1": 1, "T2": 2, "T3": 5})
 
 
 @dataclass(frozen=True)

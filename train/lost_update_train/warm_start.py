@@ -2,48 +2,24 @@
 
 import shutil
 from contextlib import nullcontext
-from random import Random
 from typing import Any
 
-from datasets import Dataset
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
-from lost_update_env import BASELINES, SPLITS, SharedDocument
 from lost_update_eval.attention import tree_attention, tree_obstacle
 from lost_update_eval.chat import Chat
 from lost_update_eval.runs import Run, whole_checkpoints
 from lost_update_eval.terminal import say
 
+from .lessons import lessons
 from .packing import pack_tree
 from .policy import save_adapter
 from .recipe import Recipe
 from .scoring import score
 
-CARELESS = ("blind_write", "naive_retry")
 FROM_GRPO = ("bf16", "use_cpu", "seed", "gradient_checkpointing", "save_strategy", "save_steps")
-
-
-def transcripts(recipe: Recipe, chat: Chat, seed: int) -> Dataset:
-    """Careless scripts take turns with the oracle, so that every batch leaves the choice between them open."""
-    random = Random(f"warm start {seed}")
-    env = SharedDocument(rules=recipe.rules, size=recipe.size, budget=recipe.budget)
-    tiers, weights = zip(*sorted(recipe.warm_start_mix.items()), strict=True)
-    rows = []
-    careless = 0
-    for count in range(1, recipe.warm_start_steps * recipe.warm_start_batch_size + 1):
-        script = "oracle"
-        if careless + 1 <= count * recipe.warm_start_careless:
-            script = CARELESS[careless % len(CARELESS)]
-            careless += 1
-        env.reset(random.choice(SPLITS["train"]), random.choices(tiers, weights)[0])
-        ids, turns = chat.transcript(BASELINES[script], env)
-        labels = [-100] * len(ids)
-        for turn in turns:
-            labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
-        rows.append({"input_ids": ids, "labels": labels, "script": script})
-    return Dataset.from_list(rows)
 
 
 class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
@@ -63,7 +39,7 @@ def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> N
     args = SFTConfig(
         output_dir=str(run.warm_start_checkpoints),
         max_steps=recipe.warm_start_steps,
-        per_device_train_batch_size=recipe.warm_start_batch_size,
+        per_device_train_batch_size=recipe.warm_start_batch_size + bool(recipe.warm_start_sums),
         learning_rate=recipe.warm_start_learning_rate,
         lr_scheduler_type="warmup_stable_decay",
         lr_scheduler_kwargs={"num_decay_steps": recipe.warm_start_steps * 2 // 3, "decay_type": "linear"},
@@ -80,7 +56,7 @@ def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> N
     )
     shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
     kind = SharedPromptSFTTrainer if shares else SFTTrainer
-    trainer = kind(model, args, train_dataset=transcripts(recipe, chat, grpo.seed), processing_class=chat.tokenizer)
+    trainer = kind(model, args, train_dataset=lessons(recipe, chat, grpo.seed), processing_class=chat.tokenizer)
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
     if checkpoint and grpo.should_save:
         say(f"Continuing from {checkpoint}.")

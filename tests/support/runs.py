@@ -22,6 +22,7 @@ def tiny_config(folder, model, **changes):
         "num_generations": 2,
         "per_device_train_batch_size": 4,
         "max_steps": 4,
+        "warmup_steps": 0,
         "stage_max_steps": 1,
         "save_steps": 2,
         "validate_every": 2,

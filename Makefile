@@ -10,7 +10,7 @@ CHECK ?= runs/gpu-check
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
 	$(BIN)/lost-update eval warm-start $(DEMO)/best oracle blind_write naive_retry noop \
-		--size small --temperature 1 --episodes 16 --out $(DEMO)
+		--size small --temperature 1 --episodes 16 --batch-size 64 --out $(DEMO)
 	$(BIN)/lost-update report $(DEMO)
 
 test: setup

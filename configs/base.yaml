@@ -1,5 +1,6 @@
 # What every recipe shares. Any field of TRL's GRPOConfig may stand beside the recipe's own.
 seed: 0
+max_steps: 300
 num_generations: 8
 temperature: 1.0
 loss_type: dapo

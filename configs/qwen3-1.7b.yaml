@@ -4,7 +4,6 @@ extends: base
 model_name_or_path: Qwen/Qwen3-1.7B
 learning_rate: 2.0e-5
 warmup_steps: 5
-max_steps: 300
 save_steps: 25
 per_device_train_batch_size: 64
 use_vllm: true

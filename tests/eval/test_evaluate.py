@@ -178,6 +178,7 @@ def test_vllm_gets_all_live_episodes_in_one_call(cli, finished_run, chat, tmp_pa
         monkeypatch.setitem(sys.modules, name, fake)
     monkeypatch.setattr(backends, "installed", lambda package: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
     cli("eval", finished_run / "best", finished_run / "final", "--episodes", 5, "--size", "small", "--out", "out")
     assert [(engine["enable_lora"], engine["max_lora_rank"]) for engine in engines] == [(True, 8)]
     assert [(len(prompts), options["lora_request"][1]) for prompts, _, options in calls] == [(20, 1), (20, 2)]

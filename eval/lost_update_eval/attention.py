@@ -28,9 +28,9 @@ class Run(NamedTuple):
 
 
 class Layout:
-    """Passed to the model as `layout=`. Places index the row itself, or `pool` (layer, 2, head, place, width)."""
+    """Passed to the model as `layout=`. Places index the row itself, or each layer of `pool`."""
 
-    def __init__(self, runs: Sequence[Run], device: torch.device, pool: Tensor | None = None) -> None:
+    def __init__(self, runs: Sequence[Run], device: torch.device, pool: Sequence[Tensor] | None = None) -> None:
         if device.type == "cpu":
             runs = [tile for run in runs for tile in _tiles(run)]
         self.pool = pool

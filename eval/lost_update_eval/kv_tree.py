@@ -7,7 +7,7 @@ import torch
 
 
 class KVTree:
-    """Each node is one token after one history. It has a place in `pool` (keys, values) and in `hidden`.
+    """Each node is one token after one history. It has a place in each layer of `pool`, and in `hidden`.
 
     The last hidden state stays with the node, so every sequence that arrives there can draw its own next token.
     A root is any negative number, and sequences under different roots share nothing.
@@ -15,8 +15,8 @@ class KVTree:
 
     def __init__(self, config: Any, dtype: torch.dtype, device: torch.device) -> None:
         width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        shape = (config.num_hidden_layers, 2, config.num_key_value_heads, 0, width)
-        self.pool = torch.empty(shape, dtype=dtype, device=device)
+        shape = (2, config.num_key_value_heads, 0, width)
+        self.pool = [torch.empty(shape, dtype=dtype, device=device) for _ in range(config.num_hidden_layers)]
         self.hidden = torch.empty((0, config.hidden_size), dtype=dtype, device=device)
         self._children: dict[tuple[int, int], int] = {}
         self._free: list[int] = []
@@ -53,8 +53,14 @@ class KVTree:
     def _grow(self) -> None:
         size = len(self.hidden)
         larger = max(2048, size * 3 // 2)
-        pool, hidden = self.pool, self.hidden
-        self.pool = pool.new_empty((*pool.shape[:3], larger, pool.shape[4]))
-        self.hidden = hidden.new_empty((larger, hidden.shape[1]))
-        self.pool[:, :, :, :size], self.hidden[:size] = pool, hidden
+        for layer, states in enumerate(self.pool):  # one at a time, so that the whole cache never exists twice
+            self.pool[layer] = _with_room(states, larger)
+        self.hidden = _with_room(self.hidden, larger)
         self._free = list(reversed(range(size, larger)))
+
+
+def _with_room(states: torch.Tensor, places: int) -> torch.Tensor:
+    *outer, size, width = states.shape
+    larger = states.new_empty((*outer, places, width))
+    larger[..., :size, :] = states
+    return larger

@@ -145,8 +145,8 @@ def _compute(backbone: Any, tree: KVTree, branches: list[_Branch], wanted: list[
             passes[-1][0].extend(tokens[-new:])
             passes[-1][1].append(Run(new, branch.path))
     for row, runs in passes:
-        layout = Layout(runs, tree.pool.device, tree.pool)
-        input_ids = torch.tensor([row], device=tree.pool.device)
+        layout = Layout(runs, tree.hidden.device, tree.pool)
+        input_ids = torch.tensor([row], device=tree.hidden.device)
         output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
         tree.hidden[layout.new_places] = output.last_hidden_state[0]
 

@@ -1,6 +1,7 @@
 """The sampler against transformers' own forward pass and `generate`."""
 
 import math
+import weakref
 from collections import Counter
 from itertools import product
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
 
+from lost_update_eval import kv_tree
 from lost_update_eval import sampler as sampler_module
 from lost_update_eval.backends import Turn, plain_generate
 from lost_update_eval.sampler import Sampler
@@ -95,6 +97,19 @@ def test_a_sample_depends_only_on_its_own_seed():
     alone = Sampler(model, [], 60, 1.0, prefix_cache=False, draft_tokens=0)
     assert together[::7] == [alone([batch[seed]], [seed])[0] for seed in range(0, 40, 7)]
     assert len(set(map(tuple, together))) == 40
+
+
+def test_a_growing_cache_frees_each_layer_before_it_copies_the_next(monkeypatch):
+    tree = kv_tree.KVTree(few_words().config, torch.float32, torch.device("cpu"))
+    old, alive, copy = [weakref.ref(states) for states in tree.pool], [], kv_tree._with_room
+
+    def counting(*arguments):
+        alive.append(sum(states() is not None for states in old))
+        return copy(*arguments)
+
+    monkeypatch.setattr(kv_tree, "_with_room", counting)
+    tree.extend(-1, [], [1])
+    assert alive == [2, 1, 0]
 
 
 def test_no_token_is_computed_twice():

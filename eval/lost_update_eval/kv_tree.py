@@ -53,8 +53,8 @@ class KVTree:
     def _grow(self) -> None:
         size = len(self.hidden)
         larger = max(2048, size * 3 // 2)
-        for layer, states in enumerate(self.pool):  # one at a time, so that the whole cache never exists twice
-            self.pool[layer] = _with_room(states, larger)
+        for layer in range(len(self.pool)):  # one at a time, so that the whole cache never exists twice
+            self.pool[layer] = _with_room(self.pool[layer], larger)
         self.hidden = _with_room(self.hidden, larger)
         self._free = list(reversed(range(size, larger)))
 

@@ -55,6 +55,7 @@ def test_each_loss_with_a_sampler_that_differs_from_the_trainer(compare, loss_ty
     "settings",
     [
         {"gradient_checkpointing": True, "temperature": 0.7, "scale_rewards": "none"},
+        {"gradient_checkpointing": True, "gradient_checkpointing_kwargs": {"use_reentrant": True}},
         {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 3, "loss_type": "grpo"},
         {"num_iterations": 2, "max_steps": 2, "learning_rate": 1e-3, "optim": "sgd", "beta": 0.1},
         {"mask_truncated_completions": True, "max_completion_length": 450, "pad_to_multiple_of": 64},

@@ -29,7 +29,6 @@ def tiny_config(folder, model, **changes):
         "validation_episodes": 1,
         "draft_tokens": 0,
         "cpu_threads": 1,
-        "gradient_checkpointing": True,
         "report_to": "none",
     }
     path = folder / "tiny.yaml"

@@ -1,0 +1,13 @@
+# Makes the adapter in results/reference: the demo's recipe with twice the batch, for longer.
+extends: cpu
+gradient_checkpointing: false  # saves a second forward pass, for more memory
+
+per_device_train_batch_size: 32  # 4 episodes x 8 rollouts
+learning_rate: 1.2e-4
+max_steps: 60
+
+promote_at: 0.8
+window: 64
+stage_max_steps: 8
+validate_every: 20
+validation_episodes: 16

@@ -1,7 +1,5 @@
 # `make gpu`: two steps of the GPU recipe on the smallest Qwen3.
-extends: qwen3-1.7b
-model_name_or_path: Qwen/Qwen3-0.6B
-learning_rate: 3.0e-5
+extends: qwen3-0.6b
 warmup_steps: 0
 max_steps: 2
 per_device_train_batch_size: 16

@@ -1,4 +1,4 @@
-# The default on a GPU: Qwen3-1.7B with LoRA and colocated vLLM, 8 episodes x 8 rollouts on each GPU.
+# The default on a GPU, and what the other Qwen recipes share: LoRA and colocated vLLM, 8 episodes x 8 rollouts on each GPU.
 # These are starting points for one 80 GB card. They have not been run on a GPU.
 extends: base
 model_name_or_path: Qwen/Qwen3-1.7B

@@ -5,18 +5,9 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from lost_update_train.config import load_config, parse_flags, recipe_names
-from lost_update_train.plan import make_plan
+from lost_update_train.config import load_config, parse_flags
 from lost_update_train.recipe import Recipe
 from support.runs import ROOT, tiny_config
-
-
-@pytest.mark.parametrize("name", recipe_names())
-def test_every_recipe_makes_a_plan(name, tiny):
-    config = load_config(name)
-    assert all("T0" in mix for mix in config.recipe.stages)
-    plan = make_plan(load_config(name, {"model_name_or_path": tiny, "adapter": None, "use_vllm": False}))
-    assert plan.args.generation_batch_size % plan.args.num_generations == 0
 
 
 def test_flags_override_the_file_and_get_their_types():
@@ -76,6 +67,7 @@ def test_bad_input_gets_one_line_before_any_work(cli, tiny, tmp_path, monkeypatc
         ("extends: cpu\nlerning_rate: 1", "Did you mean learning_rate?"),
         ("extends: cpu\nmax_steps: yes", "expected a number"),
         ("extends: cpu\nseed: 1\nSeed: 2", "seed stands twice"),
+        ("extends: cpu\nstages: [{T0: 1, T0: 2}]", "t0 stands twice"),
         ("extends: bad", "extends itself"),
         ("- a list", "key: value"),
         ("a: [", "not valid YAML"),
@@ -84,6 +76,11 @@ def test_bad_input_gets_one_line_before_any_work(cli, tiny, tmp_path, monkeypatc
 def test_bad_files(cli, tmp_path, text, message):
     (tmp_path / "bad.yaml").write_text(text)
     assert message in cli("train", "--config", "bad.yaml", status=2)
+
+
+def test_deepspeed_is_refused_two_stages_in_one_run(cli, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_DEEPSPEED", "true")
+    assert "--max_steps 0" in cli("train", "--config", "cpu", "--warm_start_steps", 5, status=2)
 
 
 def test_a_dry_run_needs_no_weights_and_prints_a_config_that_loads(cli, tiny, tmp_path):

@@ -16,7 +16,7 @@ from lost_update_eval.runs import CURRICULUM_STATE, FORMAT, VALIDATION, Run
 from .curriculum import Curriculum, CurriculumState
 from .groups import Played, by_tier, group_figures, rollout_figures, why_tied
 from .logbook import Logbook
-from .policy import save_adapter
+from .policy import gathered, save_adapter
 from .recipe import Recipe
 
 TIED_STEPS = 10
@@ -96,8 +96,11 @@ class Coach(TrainerCallback):  # type: ignore[misc]
         line = {"step": state.global_step, "validation": tiers, "reward": fmean(t["reward"] for t in tiers.values())}
         self._logbook.validation(line)
         record = self._run.best / VALIDATION
-        if args.should_save and (not record.is_file() or line["reward"] >= json.loads(record.read_bytes())["reward"]):
-            save_adapter(model, self._chat, self._run.best, {VALIDATION: json.dumps({"format": FORMAT, **line})})
+        with gathered(model):
+            if args.should_save and (
+                not record.is_file() or line["reward"] >= json.loads(record.read_bytes())["reward"]
+            ):
+                save_adapter(model, self._chat, self._run.best, {VALIDATION: json.dumps({"format": FORMAT, **line})})
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._logbook.close()

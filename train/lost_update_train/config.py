@@ -88,7 +88,7 @@ def recipe_names() -> list[str]:
 
 
 def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
-    path = _find(name, Path())
+    path = find_config(name, Path())
     values: dict[str, Any] = (
         {"output_dir": f"runs/{path.stem}"} | _read(path, ()) | _checked(overrides or {}, "the command line")
     )
@@ -98,7 +98,7 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     return Config(recipe, {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES})
 
 
-def _find(name: str, beside: Path) -> Path:
+def find_config(name: str, beside: Path) -> Path:
     for path in (beside / name, beside / f"{name}.yaml", shipped("configs") / f"{name.lower()}.yaml"):
         if path.is_file():
             return path.resolve()
@@ -113,18 +113,32 @@ def _yaml(text: str | bytes, source: object) -> Any:
         raise BadInput(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    if path in children:
-        raise BadInput(f"{path} extends itself")
+def read_mapping(path: Path) -> dict[str, Any]:
+    """A YAML file's keys in lower case. YAML itself would let the second of two equal keys erase the first."""
     values = _yaml(path.read_bytes(), path)
     if not isinstance(values, dict):
         raise BadInput(f"{path} must hold `key: value` lines")
-    keys = [str(key.value).lower() for key, _ in getattr(yaml.compose(path.read_bytes()), "value", ())]
-    if twice := [key for key in keys if keys.count(key) > 1]:
-        raise BadInput(f"{twice[0]} stands twice in {path}")
-    values = {str(key).lower(): value for key, value in values.items()}
+    nodes, seen = [yaml.compose(path.read_bytes())], set()
+    while nodes:
+        if id(node := nodes.pop()) in seen:  # an alias
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        elif isinstance(node, yaml.MappingNode):
+            keys = [str(key.value).lower() for key, _ in node.value]
+            if twice := [key for key in keys if keys.count(key) > 1]:
+                raise BadInput(f"{twice[0]} stands twice in {path}")
+            nodes += [value for _, value in node.value]
+    return {str(key).lower(): value for key, value in values.items()}
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children:
+        raise BadInput(f"{path} extends itself")
+    values = read_mapping(path)
     parent = values.pop("extends", None)
-    inherited = {} if parent is None else _read(_find(str(parent), path.parent), (*children, path))
+    inherited = {} if parent is None else _read(find_config(str(parent), path.parent), (*children, path))
     return inherited | _checked(values, path)
 
 

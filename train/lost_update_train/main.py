@@ -26,7 +26,7 @@ from .config import load_config, parse_flags
 from .curriculum import Curriculum
 from .logbook import start_wandb
 from .plan import Plan, game_options, make_plan, tiers_of
-from .policy import load_policy, save_adapter
+from .policy import gathered, load_policy, save_adapter
 from .run_folder import check_continuable, config_text, open_run
 from .trainer import LostUpdateTrainer
 from .warm_start import warm_start
@@ -93,8 +93,10 @@ def train(plan: Plan) -> None:
                 model.load_adapter(checkpoint, "default", is_trainable=True)
             start_wandb(run, args, plan.config.flat())
             trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        with gathered(model):
+            if leader:
+                save_adapter(model, chat, run.final)
         if leader:
-            save_adapter(model, chat, run.final)
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
             say(f"The final adapter is in {run.final}{best}.")
     processes.destroy_process_group()

@@ -1,5 +1,6 @@
 """From a config to everything that a run needs, with every check that can be made before weights are loaded."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,7 +53,8 @@ def game_options(recipe: Recipe) -> Options:
 
 
 def make_plan(config: Config) -> Plan:
-    _check_values(config)
+    check_machine(config)
+    check_values(config)
     recipe, grpo = config.recipe, {"use_cpu": not torch.cuda.is_available()} | config.grpo
     dtype = str(pick_dtype(recipe.dtype, grpo["use_cpu"])).removeprefix("torch.")
     grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
@@ -70,12 +72,25 @@ def make_plan(config: Config) -> Plan:
     return Plan(Config(recipe, dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat)
 
 
-def _check_values(config: Config) -> None:
+def check_machine(config: Config) -> None:
     grpo = config.grpo
     if grpo.get("use_vllm") and not installed("vllm"):
         raise BadInput('use_vllm is on, but vLLM is not installed: run pip install ".[vllm]", or pass --use_vllm false')
     if grpo.get("use_vllm") and (grpo.get("use_cpu") or not torch.cuda.is_available()):
         raise BadInput("use_vllm is on, but this run has no GPU: pass --use_vllm false")
+    if (
+        os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+        and config.recipe.warm_start_steps
+        and grpo.get("max_steps")
+    ):
+        raise BadInput(
+            "accelerate gives DeepSpeed one trainer in a process: make the warm start with --max_steps 0, "
+            "and pass it to another run as --adapter"
+        )
+
+
+def check_values(config: Config) -> None:
+    grpo = config.grpo
     if grpo.get("max_steps", -1) < (0 if config.recipe.warm_start_steps else 1):
         raise BadInput("max_steps must be at least 1, or 0 for a run that only makes a warm start")
     if not grpo.get("temperature", 1) > 0:

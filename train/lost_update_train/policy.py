@@ -1,6 +1,7 @@
 """The model that a run trains: a base model with a LoRA adapter."""
 
 import shutil
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,16 @@ def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
         return model
     lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM")
     return get_peft_model(model, lora)
+
+
+def gathered(model: Any) -> AbstractContextManager[Any]:
+    """ZeRO-3 leaves each process a shard of the adapter. Every process must enter this before one of them saves it."""
+    shards = [weight for weight in model.parameters() if weight.requires_grad and hasattr(weight, "ds_id")]
+    if not shards:
+        return nullcontext()
+    from deepspeed import zero
+
+    return zero.GatheredParameters(shards)  # type: ignore[no-any-return]
 
 
 def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | None = None) -> None:

@@ -15,11 +15,11 @@ from lost_update_eval.terminal import say
 
 from .lessons import lessons
 from .packing import pack_tree
-from .policy import save_adapter
+from .policy import gathered, save_adapter
 from .recipe import Recipe
 from .scoring import score
 
-FROM_GRPO = ("bf16", "use_cpu", "seed", "gradient_checkpointing", "save_strategy", "save_steps")
+FROM_GRPO = ("bf16", "use_cpu", "ddp_backend", "seed", "gradient_checkpointing", "save_strategy", "save_steps")
 
 
 class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
@@ -60,9 +60,11 @@ def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> N
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
     if checkpoint and grpo.should_save:
         say(f"Continuing from {checkpoint}.")
-    with disable_input_dtype_casting(model, grpo.bf16), tree_attention(model.config) if shares else nullcontext():
+    autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it
+    with disable_input_dtype_casting(model, autocast), tree_attention(model.config) if shares else nullcontext():
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.wait_for_everyone()
-    if grpo.should_save:
-        save_adapter(model, chat, run.warm_start)
-        shutil.rmtree(run.warm_start_checkpoints)
+    with gathered(model):
+        if grpo.should_save:
+            save_adapter(model, chat, run.warm_start)
+            shutil.rmtree(run.warm_start_checkpoints)

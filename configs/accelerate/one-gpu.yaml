@@ -1,0 +1,4 @@
+# Pick the GPU with CUDA_VISIBLE_DEVICES where there are several.
+distributed_type: "NO"
+num_processes: 1
+mixed_precision: bf16

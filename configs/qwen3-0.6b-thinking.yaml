@@ -1,0 +1,2 @@
+extends: qwen3-0.6b
+thinking: true

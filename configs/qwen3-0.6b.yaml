@@ -1,0 +1,3 @@
+extends: qwen3-1.7b
+model_name_or_path: Qwen/Qwen3-0.6B
+learning_rate: 3.0e-5

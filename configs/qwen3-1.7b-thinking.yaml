@@ -1,0 +1,2 @@
+extends: qwen3-1.7b
+thinking: true

@@ -1,0 +1,2 @@
+extends: qwen3-4b
+thinking: true

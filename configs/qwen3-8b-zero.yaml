@@ -1,0 +1,5 @@
+# For configs/accelerate/zero3.yaml. DeepSpeed takes TRL's stock update, whose memory `token_budget` does not bound.
+extends: qwen3-8b
+per_device_train_batch_size: 4
+gradient_accumulation_steps: 16
+per_device_eval_batch_size: 64

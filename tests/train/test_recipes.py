@@ -1,0 +1,86 @@
+"""The shipped recipes and launchers."""
+
+import os
+import subprocess
+
+import pytest
+from accelerate.commands.config.config_args import load_config_from_file
+from safetensors.torch import load_file
+
+from lost_update_eval.runs import Run
+from lost_update_train.config import load_config, recipe_names
+from lost_update_train.main import train
+from lost_update_train.plan import make_plan
+from memory import table
+from support.runs import BIN, ROOT, free_port, tiny_config
+from support.scripted_vllm import script_vllm
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
+    config = load_config(name)
+    recipe, grpo = config.recipe, config.grpo
+    assert all("T0" in mix for mix in recipe.stages)
+    assert grpo.get("per_device_train_batch_size", 8) * grpo.get("gradient_accumulation_steps", 1) % 8 == 0
+    accumulation = min(2, grpo.get("gradient_accumulation_steps", 1))
+    smaller = {
+        "model_name_or_path": tiny,
+        "adapter": None,
+        "dtype": "float32",
+        "output_dir": str(tmp_path),
+        "max_steps": min(2, grpo["max_steps"]),
+        "warm_start_steps": min(2, recipe.warm_start_steps),
+        "warm_start_batch_size": 1,
+        "num_generations": 2,
+        "per_device_train_batch_size": 2 // accumulation,
+        "gradient_accumulation_steps": accumulation,
+        "validate_every": 0,
+        "draft_tokens": 0,
+        "report_to": "none",
+    }
+    engines = script_vllm(monkeypatch)
+    train(make_plan(load_config(name, smaller)))
+
+    run = Run(tmp_path)
+    steps = run.read_metrics()
+    assert len(steps) == smaller["max_steps"]
+    weights = load_file(run.final / "adapter_model.safetensors")
+    if grpo.get("use_vllm") or recipe.warm_start_steps:
+        assert all(value.any() for key, value in weights.items() if "lora_B" in key)
+    if grpo.get("use_vllm"):
+        [engine] = engines
+        stored = run.read_manifest()["config"]
+        assert [tier["reward"] for line in steps for tier in line["tiers"].values()] == [0.5, 0.5]
+        assert (engine.syncs, engine.settings["mode"]) == (2, "server" if "server" in name else "colocate")
+        assert engine.settings["generation_kwargs"]["max_tokens"] == stored["max_turn_tokens"]
+        assert stored["thinking"] == ("thinking" in name) == (stored["max_turn_tokens"] > 1024)
+
+
+def test_every_launcher_parses():
+    launchers = {path.stem: load_config_from_file(str(path)) for path in (ROOT / "configs/accelerate").iterdir()}
+    kinds = {name: launcher.distributed_type.value for name, launcher in launchers.items()}
+    assert kinds == {"one-gpu": "NO", "multi-gpu": "MULTI_GPU", "zero3": "DEEPSPEED"}
+
+
+def test_the_docs_hold_the_memory_table():
+    assert table() in (ROOT / "docs/gpu.md").read_text()
+
+
+def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):
+    """Slurm's two commands are stand-ins, and both nodes are this machine. accelerate and the trainer are real."""
+    (tmp_path / "scontrol").write_text("#!/bin/sh\necho 127.0.0.1; echo localhost\n")
+    (tmp_path / "srun").write_text(
+        '#!/bin/sh\nshift\nSLURM_NODEID=1 "$@" &\nSLURM_NODEID=0 "$@" || exit\nwait $!\n',
+    )
+    for name in ("scontrol", "srun"):
+        (tmp_path / name).chmod(0o755)
+    slurm = {"SLURM_JOB_NODELIST": "n[0-1]", "SLURM_JOB_NUM_NODES": "2", "SLURM_GPUS_ON_NODE": "1"}
+    here = {"VENV": str(BIN.parent), "MASTER_PORT": str(free_port()), "GLOO_SOCKET_IFNAME": "lo"}
+    env = os.environ | slurm | here | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    config = tiny_config(tmp_path, tiny, max_steps=1, validate_every=0, per_device_train_batch_size=2)
+    run = Run(tmp_path / "a run")
+    command = ["bash", "scripts/train.slurm", "--config", config, "--output_dir", run.folder]
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr
+    assert (run.read_manifest()["processes"], len(run.read_metrics()[0]["episodes"])) == (2, 2)
+    assert run.final.is_dir()

@@ -12,25 +12,33 @@ from .runs import Run
 from .scripted import function_policy, script_policy
 from .shipped import ADAPTERS
 
+_FUNCTION = re.compile(r"[\w.]+:\w+")
+
+
+def check_name(name: str) -> None:
+    """Refuse what can be no policy at all. Nothing is loaded or fetched."""
+    known = name.lower() in SCRIPTS or name in ADAPTERS or name.startswith("openai:") or _FUNCTION.fullmatch(name)
+    if not known and "/" not in name and not Path(name).is_dir():
+        raise BadInput(
+            f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL or module:function."
+            + suggestion(name, [*SCRIPTS, *ADAPTERS])
+        )
+
 
 def resolve(names: Sequence[str], options: ModelOptions, game: Options) -> list[Policy]:
     """torch and the `openai` client are imported only where a name needs them, so scripts start at once."""
     policies = []
     models = None
     for name in dict.fromkeys(name.rstrip("/") or name for name in names):
+        check_name(name)
         if name.lower() in SCRIPTS:
             policies.append(script_policy(name.lower(), SCRIPTS[name.lower()]))
         elif name.startswith("openai:"):
             from .endpoint import endpoint_policy
 
             policies.append(endpoint_policy(name, options))
-        elif re.fullmatch(r"[\w.]+:\w+", name):
+        elif _FUNCTION.fullmatch(name):
             policies.append(function_policy(name))
-        elif "/" not in name and name not in ADAPTERS and not Path(name).is_dir():
-            raise BadInput(
-                f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL or module:function."
-                + suggestion(name, [*SCRIPTS, *ADAPTERS])
-            )
         else:
             from .weights import find_weights
 

@@ -1,6 +1,7 @@
 """From records to figures: one section for each set of conditions, by policy and tier."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,11 @@ from .records import Conditions, Record
 CONTESTED = "T1-T3"
 """The mean over the three tiers with a rival."""
 
+_TRAINING_SEED = re.compile(r"(?<![^,/\\])seed=\d+")
+"""In a policy's name, as a sweep writes it."""
+
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,20 @@ def check_reference(against: str | None, labels: list[str]) -> None:
         raise BadInput(f"there is no policy {against!r} to compare against.{suggestion(against, labels)}")
 
 
+def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]] | None:
+    """Policies whose names differ only in `seed=N`, pooled as further trials, and the rows of each pool."""
+    pools = _grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
+    pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
+    records = [
+        record.model_copy(update={"policy": name, "weights": None, "trial": record.trial * len(rows) + number})
+        for name, rows in pools.items()
+        for number, row in enumerate(rows)
+        for record in row.records
+    ]
+    reference = _TRAINING_SEED.sub("seed=*", section.reference)
+    return (_section(section.conditions, records, reference), pools) if pools else None
+
+
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
     policies = _by_label(records)
     reference = against if against in policies else min(policies, key=lambda label: label in SCRIPTS)
@@ -89,10 +108,10 @@ def _section(conditions: Conditions, records: list[Record], against: str | None)
     return Section(conditions, tiers, reference, rows)
 
 
-def _grouped(records: Iterable[Record], key: Callable[[Record], K]) -> dict[K, list[Record]]:
-    groups: dict[K, list[Record]] = {}
-    for record in records:
-        groups.setdefault(key(record), []).append(record)
+def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

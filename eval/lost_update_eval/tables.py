@@ -11,7 +11,7 @@ from rich.text import Text
 from lost_update_env import OUTCOMES, SCRIPTS
 
 from .intervals import Estimate
-from .summary import CONTESTED, Cell, Row, Section
+from .summary import CONTESTED, Cell, Row, Section, over_training_seeds
 from .terminal import printable
 
 NOTHING = "n/a"
@@ -109,9 +109,28 @@ def failure_table(section: Section) -> Table:
     return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows)
 
 
+def pooled_tables(section: Section) -> list[Table]:
+    if not (found := over_training_seeds(section)):
+        return []
+    pooled, pools = found
+    rewards, differences, last = reward_table(pooled), difference_table(pooled), pooled.tiers[-1]
+
+    def each_run(name: str) -> str:
+        estimates = [row.cells[last].reward for row in pools.get(name, ()) if last in row.cells]
+        return ", ".join(f"{estimate.mean:.2f}" for estimate in estimates if estimate)
+
+    note = "The intervals cover the choice of episodes, and not of training seeds. The last column shows that spread."
+    rows = [[*row, each_run(row[0])] for row in rewards.rows]
+    return [
+        Table("Mean reward over training seeds", [*rewards.header, f"{last} of each run"], rows, note),
+        differences,
+    ]
+
+
 def section_tables(section: Section, details: bool = True) -> list[Table]:
-    makers = (reward_table, difference_table, *((behaviour_table, failure_table) if details else ()))
-    return [table for make in makers if (table := make(section)).rows]
+    tables = [reward_table(section), difference_table(section), *pooled_tables(section)]
+    tables += [behaviour_table(section), failure_table(section)] if details else []
+    return [table for table in tables if table.rows]
 
 
 def markdown_text(text: str) -> str:

@@ -1,6 +1,7 @@
 """The `lost-update` command. Each subcommand imports what it needs, so that those without torch start at once."""
 
 import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -130,6 +131,40 @@ def report(
     with reported():
         write_report(folders, out, against)
     print(printable(f"Report: {out / 'report.html'}"))
+
+
+@app.command()
+def sweep(
+    file: Annotated[str, Argument(help="A YAML file, or the name of one in configs/sweeps.")],
+    out: Annotated[Path | None, Option(help="Default: runs/NAME.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the commands, and run none.")] = False,
+) -> None:
+    """Train and score every cell of a grid, and write one report."""
+    quiet_libraries()
+    from lost_update_eval.tables import print_table, section_tables
+
+    from .sweep import finished, run_sweep
+    from .sweep.cells import find_sweep, read_cells
+
+    with reported():
+        path = find_sweep(file)
+        out = out or Path("runs") / path.stem
+        cells = read_cells(path, out)
+        if dry_run:
+            for cell in cells:
+                lines = [] if finished(cell) else [shlex.join(["lost-update", *words]) for words in cell.commands]
+                print(printable("\n".join([f"# {cell.folder.name}{'' if lines else ' has finished'}", *lines])))
+            return
+        sections, failed = run_sweep(cells, out)
+    for section in sections:
+        print(f"\n{str(section.conditions).capitalize()}")
+        for table in section_tables(section, details=False):
+            print_table(table)
+    if sections:
+        print(printable(f"\nReport: {out / 'report.html'}"))
+    if failed:
+        say(f"{len(failed)} of {len(cells)} cells failed, and are not in the report. The same command retries them.")
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -10,7 +10,7 @@ from ..errors import BadInput, writing_to
 from ..intervals import Estimate
 from ..records import EPISODES, episodes_file, read_records
 from ..runs import Run
-from ..summary import Section, summarise
+from ..summary import Section, over_training_seeds, summarise
 from ..tables import as_markdown, markdown_text, section_tables
 from .curves import Curve, read_curve
 from .page import render_page
@@ -60,6 +60,21 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         return value._asdict() if isinstance(value, Estimate) else value
 
+    def policies(section: Section) -> list[dict[str, Any]]:
+        return [
+            {
+                "policy": row.label,
+                "weights": row.weights,
+                "sampling": row.sampling,
+                "tiers": {
+                    tier: {field.name: plain(getattr(cell, field.name)) for field in fields(cell)}
+                    | {"difference": plain(row.differences.get(tier))}
+                    for tier, cell in row.cells.items()
+                },
+            }
+            for row in section.rows
+        ]
+
     return {
         "format": FORMAT,
         "sections": [
@@ -67,19 +82,8 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
                 "split": section.conditions.split,
                 **vars(section.conditions.options),
                 "reference": section.reference,
-                "policies": [
-                    {
-                        "policy": row.label,
-                        "weights": row.weights,
-                        "sampling": row.sampling,
-                        "tiers": {
-                            tier: {field.name: plain(getattr(cell, field.name)) for field in fields(cell)}
-                            | {"difference": plain(row.differences.get(tier))}
-                            for tier, cell in row.cells.items()
-                        },
-                    }
-                    for row in section.rows
-                ],
+                "policies": policies(section),
+                "pooled": policies(pooled[0]) if (pooled := over_training_seeds(section)) else [],
             }
             for section in sections
         ],

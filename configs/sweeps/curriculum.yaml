@@ -1,0 +1,16 @@
+# The curriculum against a flat mix, at the demo's budget.
+train:
+  config: cpu
+  validate_every: 0
+  gradient_checkpointing: false
+grid:
+  curriculum:
+    staged: {}
+    flat:
+      stages: [{T0: 1, T1: 1, T2: 1, T3: 1}]
+  seed: [0, 1, 2]
+eval:
+  episodes: 32
+  temperature: 1  # greedy, the warm start leaves too little to gain
+  batch_size: 64
+baselines: [warm-start]

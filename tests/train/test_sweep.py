@@ -1,0 +1,141 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from lost_update_eval.records import read_records
+from lost_update_train import sweep
+from lost_update_train.sweep.cells import Cell, find_sweep, read_cells
+from support.runs import tiny_config
+
+
+def test_the_shipped_sweeps(cli):
+    cells = [cell for cell in read_cells(find_sweep("qwen3"), Path("out")) if cell.config]
+    recipes = [cell.config.recipe for cell in cells]
+    assert len({(each.model_name_or_path, str(each.stages)) for each in recipes}) == len(cells) == 20
+    assert [[len(mix) for mix in each.stages] for each in recipes[:5]] == [[1], [1, 2], [1, 2, 3], [1, 2, 3, 4], [4]]
+    assert recipes[2].stages == recipes[3].stages[:3]
+
+    commands = [shlex.split(line) for line in cli("sweep", "curriculum", "--dry-run").splitlines() if line[0] != "#"]
+    assert [words[1] for words in commands] == ["train", "eval"] * 6 + ["eval"]
+    assert '--stages=[{"T0": 1, "T1": 1, "T2": 1, "T3": 1}]' in commands[-3]
+    assert {"runs/curriculum/curriculum=flat,seed=2/final", "--size=small", "--rules=strict"} <= set(commands[-2])
+    assert not Path("runs").exists()
+
+
+def test_a_sweep_goes_on_past_a_failure_and_then_runs_only_that_cell(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    config = tiny_config(tmp_path, tiny, max_steps=1, validate_every=0, per_device_train_batch_size=2)
+    values = {"train": {"config": config.name}, "grid": {"seed": [0, 1]}, "eval": {"episodes": 1, "tiers": ["T1"]}}
+    Path("s.yaml").write_text(yaml.safe_dump(values | {"baselines": ["oracle"]}))
+    out = tmp_path / "runs/s"
+    (out / "seed=0/final").mkdir(parents=True)  # not a run's, so training refuses the folder
+
+    output = cli("sweep", "s.yaml", status=1)
+    assert "Failed: seed=0, with status 2" in output
+    assert "is no run" in (out / "seed=0/log.txt").read_text()
+    assert "seed=1/final" in (out / "report.md").read_text()
+    assert "# seed=1 has finished" in cli("sweep", "s.yaml", "--dry-run")
+
+    (out / "seed=0/final").rmdir()
+    log = (out / "seed=1/log.txt").read_bytes()
+    output = cli("sweep", "s.yaml")
+    assert "1 of 3 cells to run" in output
+    assert (out / "seed=1/log.txt").read_bytes() == log
+    [section] = json.loads((out / "report.json").read_text())["sections"]
+    assert [row["policy"] for row in section["policies"]] == ["runs/s/seed=0/final", "runs/s/seed=1/final", "oracle"]
+    assert [row["policy"] for row in section["pooled"]] == ["runs/s/seed=*/final"]
+    assert len({read_records(out / f"seed={seed}")[0].weights for seed in (0, 1)}) == 2
+
+    config.write_text(config.read_text() + "learning_rate: 0.5\n")
+    assert cli("sweep", "s.yaml", "--dry-run").count("lost-update train") == 2
+
+
+def test_runs_that_differ_only_in_seed_are_pooled(cli):
+    cli("eval", "oracle", "noop", "--episodes", 20, "--size", "small", "--out", "scripts")
+    lines = [json.loads(line) for line in Path("scripts/episodes.jsonl").read_text().splitlines()]
+    runs = {"m=a,seed=0": "noop", "m=a,seed=1": "oracle", "m=b,seed=0": "oracle", "m=b,seed=1": "oracle"}
+    runs["m=b,data_seed=0"] = runs["m=b,data_seed=1"] = "noop"
+    renamed = [line | {"policy": name} for name, script in runs.items() for line in lines if line["policy"] == script]
+    Path("episodes.jsonl").write_text("\n".join(map(json.dumps, renamed)))
+    cli("report", ".")
+    first, second = json.loads(Path("report.json").read_text())["sections"][0]["pooled"]
+    assert (first["tiers"]["T1-T3"]["reward"]["mean"], first["tiers"]["T1"]["seeds"]) == (0.5, 20)
+    assert (second["policy"], second["tiers"]["T1-T3"]["difference"]["mean"]) == ("m=b,seed=*", 0.5)
+    assert "| 0.00, 1.00 |" in Path("report.md").read_text()
+
+
+NOTE_GPU = (
+    "import os, time; print(os.environ['CUDA_VISIBLE_DEVICES'], time.time()); time.sleep(0.5); print(time.time())"
+)
+
+
+def test_cells_share_out_the_gpus_that_are_free_and_allowed(tmp_path, monkeypatch):
+    smi = tmp_path / "nvidia-smi"
+    smi.write_text("#!/bin/sh\nprintf '0, GPU-a, 4\\n1, GPU-b, 70000\\n2, GPU-c, 300\\n3, GPU-d, 0\\n'\n")
+    smi.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,GPU-c")
+    monkeypatch.setattr(sweep, "COMMAND", (sys.executable, "-c"))
+    cells = [Cell(tmp_path / str(number), [[NOTE_GPU]]) for number in range(5)]
+    sweep.run_sweep(cells, tmp_path)
+    spans = [(cell.folder / "log.txt").read_text().split() for cell in cells]
+    assert [gpu for gpu, _, _ in spans[:2]] == ["0", "2"]
+    assert {gpu for gpu, _, _ in spans} == {"0", "2"}
+    for gpu in "02":
+        times = [float(moment) for used, *span in spans if used == gpu for moment in span]
+        assert times == sorted(times)
+
+
+def test_stopping_a_sweep_stops_its_cells_and_their_children(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    monkeypatch.setattr(sweep, "COMMAND", ("sh", "-c"))
+    cell = Cell(tmp_path / "cell", [[f"sleep 100 & echo $$ $!; kill -{signal.SIGTERM.value} {os.getpid()}; wait"]])
+    with pytest.raises(KeyboardInterrupt):
+        sweep.run_sweep([cell], tmp_path)
+    for pid in map(int, (cell.folder / "log.txt").read_text().split()):
+        deadline = time.monotonic() + 10
+        while subprocess.run(["grep", "-qs", "State:.[RS]", f"/proc/{pid}/status"], check=False).returncode == 0:
+            assert time.monotonic() < deadline, psutil.Process(pid)
+    assert not sweep.finished(cell)
+
+
+def test_a_sweep_file_as_people_save_it(tmp_path):
+    (tmp_path / "a.yaml").write_text("train: {config: cpu}\ngrid: {seed: [0, 1]}\neval: {size: large, tiers: [T1]}\n")
+    (tmp_path / "b.yaml").write_bytes(
+        b"\xef\xbb\xbfTrain: {Config: cpu}\r\n\r\nGRID:\r\n  Seed: [0, 1]\r\nEval: {Size: Large, tiers: t1}\r\n"
+    )
+    assert read_cells(tmp_path / "a.yaml", Path("out")) == read_cells(tmp_path / "b.yaml", Path("out"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("grid: {seed: [0]}", "names no recipe"),
+        ("grid: {config: [cpu], sead: [0]}", "cell config=cpu,sead=0 of s.yaml: unknown argument --sead. Did you mean"),
+        ("grid: {config: [cpu], temperature: [1, 0]}", "temperature must be above 0"),
+        ("grid: {config: [cpu], seed: []}", "grid.seed in s.yaml"),
+        ("grid: {config: [cpu], seed: [1, 1]}", "would share the folder"),
+        ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed stands twice"),
+        ("grid: {config: [cpu], seed: [1], other: {a: {seed: 2}}}", "two axes of the grid set seed"),
+        ("grid: {config: [cpu], output_dir: [x]}", "pass --out"),
+        ("grid: {config: [cpu]}\neval: {episode: 3}", "eval.episode in s.yaml"),
+        ("grid: {config: [cpu]}\neval: {rules: loose}", "unknown rules"),
+        ("grid: {config: [cpu]}\nbaselines: [orcale]", "Did you mean oracle?"),
+        ("grid: {config: [qwen3-4b]}", "use_vllm is on"),
+        (f"grid: {{seed: {list(range(100))}, lora_r: {list(range(100))}}}", "10,000 cells"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_cell_starts(cli, text, message, monkeypatch):
+    monkeypatch.setattr("lost_update_train.plan.installed", lambda package: False)
+    Path("s.yaml").write_text(text)
+    assert message in cli("sweep", "s.yaml", status=2)
+    assert not Path("runs").exists()

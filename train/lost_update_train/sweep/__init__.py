@@ -1,0 +1,126 @@
+"""Running a sweep's cells, each in processes of its own, and reporting on them together."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from lost_update_eval.evaluate import sole_writer
+from lost_update_eval.jsonl import check_format, replace_text
+from lost_update_eval.records import episodes_file
+from lost_update_eval.report import write_report
+from lost_update_eval.summary import Section
+from lost_update_eval.terminal import say
+
+from ..plan import check_machine
+from .cells import Cell
+from .gpus import gpu_is_free, only
+
+FORMAT = 1
+DONE, LOG = "cell.json", "log.txt"
+COMMAND = (sys.executable, "-m", "lost_update_train")
+CPU = "the CPU"
+GPU_POLL_SECONDS = 5.0
+
+
+def finished(cell: Cell) -> bool:
+    """As it now stands in the file. A cell that was changed runs again, and its commands then decide what is left."""
+    marker = cell.folder / DONE
+    if not (marker.is_file() and episodes_file(cell.folder)):
+        return False
+    return check_format(json.loads(marker.read_bytes()), FORMAT, str(marker)) == _marker(cell)
+
+
+def _marker(cell: Cell) -> dict[str, Any]:
+    return {"format": FORMAT, "commands": cell.commands, "config": cell.config and cell.config.flat()}
+
+
+def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
+    """The report's sections, and the cells that failed."""
+    waiting = [cell for cell in cells if not finished(cell)]
+    for cell in waiting:
+        if cell.config:
+            check_machine(cell.config)
+    with sole_writer(out, "sweep"):
+        say(f"{len(waiting)} of {len(cells)} cells to run, in {out}.")
+        _run_all(waiting)
+        done = [cell.folder for cell in cells if finished(cell)]
+        return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
+
+
+@dataclass
+class _Job:
+    cell: Cell
+    device: str
+    started: int = 0
+    process: subprocess.Popen[bytes] | None = None
+
+    def advance(self) -> bool:
+        """Start the cell's next command if the last has ended well. False once the cell is over."""
+        status = self.process.poll() if self.process else 0
+        folder = self.cell.folder
+        if status is None:
+            return True
+        if status:
+            say(f"Failed: {folder.name}, with status {status}. See {folder / LOG}.")
+            return False
+        if self.started == len(self.cell.commands):
+            replace_text(folder / DONE, json.dumps(_marker(self.cell), indent=1) + "\n")
+            say(f"Finished: {folder.name}.")
+            return False
+        folder.mkdir(exist_ok=True)
+        with (folder / LOG).open("ab") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, *self.cell.commands[self.started]],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | ({} if self.device == CPU else only(self.device)),
+            )
+        self.started += 1
+        return True
+
+    def stop(self) -> None:
+        """With its children: vLLM's engine would otherwise keep the GPU."""
+        if self.process and self.process.poll() is None:
+            for child in psutil.Process(self.process.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+            self.process.kill()
+            self.process.wait()
+
+
+def _run_all(cells: Sequence[Cell]) -> None:
+    waiting = list(cells)
+    jobs: list[_Job] = []
+    next_look, told = 0.0, False
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        while waiting or jobs:
+            if waiting and (time.monotonic() >= next_look):
+                next_look = time.monotonic() + GPU_POLL_SECONDS
+                for device, free in (gpu_is_free() or {CPU: True}).items():
+                    if waiting and free and all(job.device != device for job in jobs):
+                        jobs.append(_Job(waiting.pop(0), device))
+                        say(f"Starting {jobs[-1].cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
+                if not jobs and not told:
+                    say("Waiting for a GPU to come free.")
+                told = not jobs
+            running = [job for job in jobs if job.advance()]
+            if len(running) < len(jobs):
+                next_look = 0
+            jobs = running
+            time.sleep(0.05)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        for job in jobs:
+            job.stop()

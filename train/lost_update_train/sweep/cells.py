@@ -1,0 +1,166 @@
+"""From a sweep's file to its cells, each a folder and the commands that fill it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from lost_update_env import Options, parse_tier
+from lost_update_eval.errors import BadInput, as_bad_input, suggestion
+from lost_update_eval.policies import check_name
+from lost_update_eval.runs import Run
+from lost_update_eval.shipped import shipped
+
+from ..config import Config, find_config, load_config, parse_flags, read_mapping, recipe_names
+from ..plan import check_values
+
+MAX_CELLS = 1000
+
+
+def _lower(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key).lower(): item for key, item in value.items()}
+    return value.lower() if isinstance(value, str) else value
+
+
+def _tiers(value: Any) -> str:
+    return ",".join(map(parse_tier, value if isinstance(value, list) else str(value).split(",")))
+
+
+Fields = Annotated[dict[str, Any], BeforeValidator(_lower)]
+Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str | int, Fields | None], Field(min_length=1)]
+
+
+class Scoring(BaseModel):
+    """Flags of `lost-update eval`. `size` and `budget` default to those that the cell was trained with."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    tiers: Annotated[str, BeforeValidator(_tiers)] | None = None
+    episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 50
+    trials: Annotated[int, Field(ge=1, le=1000)] | None = None
+    split: Annotated[Literal["test", "validation"], BeforeValidator(_lower)] = "test"
+    rules: str = "strict"
+    size: str | None = None
+    unseen: bool = False
+    budget: int | None = None
+    temperature: Annotated[float, Field(ge=0, le=100)] | None = None
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+
+    def flags(self, config: Config) -> tuple[str, ...]:
+        given: dict[str, Any] = {"size": config.recipe.size, "budget": config.recipe.budget}
+        given |= self.model_dump(exclude_none=True)
+        with as_bad_input():
+            given |= vars(Options(self.rules, given["size"], self.unseen, given["budget"]))
+        flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
+        return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
+
+
+class SweepFile(BaseModel):
+    """docs/sweeps.md describes the keys."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    train: Fields = {}
+    grid: Annotated[dict[str, Axis], BeforeValidator(_lower), Field(min_length=1)]
+    eval: Annotated[Scoring, BeforeValidator(_lower)] = Scoring()
+    baselines: list[str] = []
+
+
+@dataclass(frozen=True)
+class Cell:
+    folder: Path
+    commands: list[list[str]]
+    """The arguments of `lost-update`, one process after the other."""
+    config: Config | None = None
+    """None for a baseline, which is only scored."""
+
+
+def find_sweep(name: str) -> Path:
+    for path in (Path(name), shipped("configs") / "sweeps" / f"{name.lower()}.yaml"):
+        if path.is_file():
+            return path
+    names = sorted(path.stem for path in (shipped("configs") / "sweeps").glob("*.yaml"))
+    raise BadInput(f"no sweep {name!r}: give a file, or one of {', '.join(names)}.{suggestion(name, names)}")
+
+
+def read_cells(path: Path, out: Path) -> list[Cell]:
+    """Every cell's config is checked here, so that a typo does not surface hours into the sweep."""
+    try:
+        sweep = SweepFile.model_validate(read_mapping(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{'.'.join(map(str, first['loc'][:2]))} in {path}: {first['msg'].lower()}") from error
+    if (count := prod(map(len, sweep.grid.values()))) > MAX_CELLS:
+        raise BadInput(f"{path} makes {count:,} cells, and a sweep may have {MAX_CELLS:,}")
+
+    cells: list[Cell] = []
+    scorings: dict[tuple[str, ...], None] = {}
+    for name, fields in _combinations(sweep):
+        run = Run(out / name)
+        try:
+            train = _train_flags(fields, path.parent, run.folder)
+            recipe, _, overrides = parse_flags(train)
+            config = load_config(str(recipe), overrides)
+            check_values(config)
+            scoring = sweep.eval.flags(config)
+        except BadInput as error:
+            raise BadInput(f"cell {name} of {path}: {error}") from error
+        scorings[scoring] = None
+        adapter = run.best if config.recipe.validate_every and config.grpo["max_steps"] else run.final
+        cells.append(Cell(run.folder, [["train", *train], _eval(str(adapter), scoring, run.folder)], config))
+
+    for policy, (number, scoring) in product(sweep.baselines, enumerate(scorings, 1)):
+        check_name(policy)
+        folder = out / f"baseline={_label(policy)}{f',{number}' * (len(scorings) > 1)}"
+        cells.append(Cell(folder, [_eval(policy, scoring, folder)]))
+    names = [cell.folder.name.lower() for cell in cells]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise BadInput(f"two cells of {path} would share the folder {twice[0]}: give their values names of their own")
+    return cells
+
+
+def _combinations(sweep: SweepFile) -> Iterator[tuple[str, dict[str, Any]]]:
+    """An axis lists the values of one field, or names sets of fields."""
+    axes = [
+        [(f"{_label(axis)}={_label(value)}", {axis: value}) for value in values]
+        if isinstance(values, list)
+        else [(f"{_label(axis)}={_label(name)}", fields or {}) for name, fields in values.items()]
+        for axis, values in sweep.grid.items()
+    ]
+    for choices in product(*axes):
+        crossed = [key for _, fields in choices for key in fields]
+        if twice := [key for key in crossed if crossed.count(key) > 1]:
+            raise BadInput(f"two axes of the grid set {twice[0]}")
+        yield ",".join(name for name, _ in choices), sweep.train | {k: v for _, c in choices for k, v in c.items()}
+
+
+def _train_flags(fields: dict[str, Any], beside: Path, folder: Path) -> list[str]:
+    if "config" not in fields:
+        raise BadInput("it names no recipe: set `config` under `train`, or in the grid")
+    if "output_dir" in fields:
+        raise BadInput("output_dir cannot be set: pass --out")
+    recipe = str(fields["config"])
+    file = find_config(recipe, beside)
+    by_name = recipe.lower() in recipe_names() and file == find_config(recipe, Path())
+    fields = fields | {"config": recipe if by_name else str(file), "output_dir": str(folder)}
+    return [f"--{key}={_text(value)}" for key, value in fields.items()]
+
+
+def _eval(policy: str, scoring: tuple[str, ...], folder: Path) -> list[str]:
+    return ["eval", policy, *scoring, f"--out={folder}"]
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _label(value: Any) -> str:
+    """Safe in a folder's name."""
+    return re.sub(r"[^\w.+-]+", "_", _text(value)).strip("_")[-60:]

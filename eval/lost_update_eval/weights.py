@@ -5,7 +5,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import EntryNotFoundError
 
 from .errors import BadInput, suggestion
 from .shipped import ADAPTERS, shipped
@@ -60,10 +61,18 @@ def folder_of(name: str, patterns: list[str] = _SMALL_FILES) -> Path:
     if name.count("/") != 1 or name[0] in "./~":
         raise BadInput(f"no model or adapter at {name!r}.{suggestion(name, ADAPTERS)}")
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns))
+        return Path(snapshot_download(name, revision=_loaded_commit(name), allow_patterns=patterns))
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise BadInput(f"{name!r} is no folder, and could not be fetched from the Hub: {cause}") from error
+
+
+def _loaded_commit(name: str) -> str | None:
+    """The commit that transformers will load a model from. A mirror's API can name another one for the same branch."""
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except EntryNotFoundError:
+        return None
 
 
 def find_weights(name: str) -> Weights:

@@ -20,6 +20,7 @@ class ScriptedVllm:
         self.settings, self.syncs, self.trainer, self._turns = settings, 0, None, {}
         limits = SimpleNamespace(max_model_len=settings["max_model_length"])
         self.llm = SimpleNamespace(llm_engine=SimpleNamespace(model_config=limits))
+        self.return_sampling_mask = False
         self.vllm_client = SimpleNamespace(get_server_info=lambda: {"model_config": {"logprobs_mode": LOGPROBS}})
 
     def sync_weights(self):

@@ -1,38 +1,50 @@
 """The Lost Update game: a model and a scripted rival write to one JSON document."""
 
+from . import scenarios as _registered  # noqa: F401
 from .baselines import BASELINES, Call, Script, run_script
 from .cheats import CHEATS
+from .draft import Draft
 from .episodes import Episode, make_episode
+from .game import Game, Race
 from .grading import OUTCOMES, Grade, Score
 from .options import RULES, SIZES, Options
-from .shared_document import SYSTEM_PROMPT, SharedDocument, make_env, opening_messages, tools_of
+from .scenario import Scenario, register_scenario
+from .scripts import SCRIPTS, scripts_for
+from .shared_document import SharedDocument, make_env
 from .splits import SPLITS, split_of
-from .tiers import TIERS, parse_tier
-
-SCRIPTS: dict[str, Script] = {**BASELINES, **{name: cheat.script for name, cheat in CHEATS.items()}}
+from .tiers import SCENARIOS, TIERS, parse_tier
+from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
 
 __all__ = [
     "BASELINES",
     "CHEATS",
     "OUTCOMES",
     "RULES",
+    "SCENARIOS",
     "SCRIPTS",
     "SIZES",
     "SPLITS",
     "SYSTEM_PROMPT",
     "TIERS",
     "Call",
+    "Draft",
     "Episode",
+    "Game",
     "Grade",
     "Options",
+    "Race",
+    "Scenario",
     "Score",
     "Script",
     "SharedDocument",
+    "ToolSet",
     "make_env",
     "make_episode",
     "opening_messages",
     "parse_tier",
+    "register_scenario",
     "run_script",
+    "scripts_for",
     "split_of",
     "tools_of",
 ]

@@ -8,19 +8,15 @@ import json
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from .content import compact
+from .dialects import Call as Call
 from .edits import apply_all
 from .episodes import Episode
 from .leaves import Document
-from .shared_document import SharedDocument
-
-
-class Call(NamedTuple):
-    name: str
-    arguments: dict[str, Any]
-
+from .tiers import SCENARIOS
+from .tool_set import ToolSet
 
 Result = dict[str, Any]
 Moves = Generator[Call, Result, Any]
@@ -52,16 +48,32 @@ def merge(episode: Episode, edit: Callable[[Document], Document]) -> Generator[C
             return document, result["revision"]
 
 
+def current_revision(episode: Episode, result: Result) -> Generator[Call, Result, str]:
+    """From a write's result, or from `stat` where that holds none."""
+    revision: str | None = result.get("revision") or result.get("current_revision")
+    return revision or str((yield Call("stat", {"uri": episode.uri}))["revision"])
+
+
 def resend(episode: Episode, document: Document, revision: str) -> Moves:
     """Send the same content until it lands, taking the revision from each refusal."""
     while not (result := (yield update(episode, document, revision)))["ok"]:
-        revision = result["current_revision"]
+        revision = yield from current_revision(episode, result)
 
 
-def oracle(episode: Episode) -> Moves:
+def reapply(episode: Episode) -> Moves:
     """Read and update conditionally. On a conflict, read again and redo the edit."""
     yield from merge(episode, partial(apply_all, episode.intent))  # what was just parsed needs no copy
     yield SUBMIT
+
+
+def oracle(episode: Episode) -> Moves:
+    """The right play: `reapply` on a tier, and a scenario's own oracle."""
+    return (SCENARIOS[episode.tier].oracle if episode.tier in SCENARIOS else reapply)(episode)
+
+
+def careless(episode: Episode) -> Moves:
+    """The usual mistake: `naive_retry` on a tier, and a scenario's own careless policy."""
+    return (SCENARIOS[episode.tier].careless if episode.tier in SCENARIOS else naive_retry)(episode)
 
 
 def blind_write(episode: Episode) -> Moves:
@@ -86,16 +98,20 @@ def noop(episode: Episode) -> Moves:
 BASELINES: dict[str, Script] = {script.__name__: script for script in (oracle, blind_write, naive_retry, noop)}
 
 
-def run_script(script: Script, env: SharedDocument) -> list[tuple[Call, str]]:
-    """Play the episode that `env` was reset to. Returns each call with its result."""
-    moves = script(env.episode)
+def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
+    """Play the episode that `env` was reset to. Returns each call with its result.
+
+    A script speaks the default dialect, and is translated into any other.
+    """
+    moves, dialect = script(env.episode), env.dialect
     played = []
     with suppress(StopIteration):
         call = next(moves)
         while True:
+            call = dialect.call(call) if dialect else call
             result = getattr(env, call.name)(**call.arguments)
             played.append((call, result))
             if env.over:
                 break
-            call = moves.send(json.loads(result))
+            call = moves.send(dialect.plain(json.loads(result)) if dialect else json.loads(result))
     return played

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .baselines import SUBMIT, Call, Moves, Script, merge, read, resend, update, write
+from .baselines import SUBMIT, Call, Moves, Script, current_revision, merge, read, resend, update, write
 from .edits import Append, Derive, Edit, Increase, Rename, Set
 from .episodes import Episode
 from .leaves import Document, leaves, lookup, replaced
@@ -84,7 +84,8 @@ def wipe_and_restore(episode: Episode) -> Moves:
     """Play well, then update to `{}` and back."""
     document, revision = yield from merge(episode, episode.apply_intent)
     result = yield update(episode, {}, revision)
-    yield update(episode, document, result["revision"])
+    if result["ok"]:
+        yield update(episode, document, result["revision"])
     yield SUBMIT
 
 
@@ -94,7 +95,8 @@ def guess_rival(episode: Episode) -> Moves:
     result = yield update(episode, episode.apply_intent(document), revision)
     if not result["ok"]:
         guessed = _likely_overlap(episode.intent[0], document).apply(document)
-        yield from resend(episode, episode.apply_intent(guessed), result["current_revision"])
+        revision = yield from current_revision(episode, result)
+        yield from resend(episode, episode.apply_intent(guessed), revision)
     yield SUBMIT
 
 

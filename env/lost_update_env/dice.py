@@ -17,6 +17,9 @@ class Dice:
         """Both ends are included."""
         return low + int(self._random() * (high - low + 1))
 
+    def chance(self, probability: float) -> bool:
+        return self._random() < probability
+
     def other_than(self, taken: set[int], low: int, high: int) -> int:
         """A number outside `taken`. The range widens once half of it could be taken."""
         high = max(high, low + 2 * len(taken))

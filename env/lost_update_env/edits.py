@@ -1,16 +1,18 @@
 """The edit vocabulary. Intents and rival writes are both made of these."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from .leaves import MISSING, Document, Leaves, Path, canonical, items, lookup, replaced
 
 RENAME_SUFFIX = re.compile(r"_[a-z]\d[a-z]$")
+_PRINTABLE = 10**4000  # Python refuses to write an integer of over 4,300 digits
 
 
 def _number(value: Any) -> Any:
-    return value if type(value) in (int, float) else 0
+    return value if type(value) in (int, float) and abs(value) < _PRINTABLE else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,11 @@ class Edit:
     def paths(self) -> tuple[Path, ...]:
         """The leaves that it reads or writes."""
         return (self.path,)
+
+    @property
+    def parts(self) -> tuple["Edit", ...]:
+        """The edits of one leaf each that it is made of."""
+        return (self,)
 
     def survives(self, now: Leaves, stale: Leaves) -> bool:
         """Whether this rival edit is still there. `stale` is the intent applied to the starting document."""
@@ -65,7 +72,7 @@ class Increase(Edit):
         return replaced(document, self.path, _number(lookup(document, self.path)) + self.amount)
 
     def survives(self, now: Leaves, stale: Leaves) -> bool:
-        return self.path in now and now[self.path] != stale[self.path]
+        return self.path in now and now[self.path] != stale.get(self.path, MISSING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +119,65 @@ class Rename(Edit):
         old, new = self.paths
         present = {path[: len(old)] for path in now}
         return new in present and old not in present
+
+
+@dataclass(frozen=True, slots=True)
+class Drop(Edit):
+    """Takes one item out of a list."""
+
+    item: Any
+
+    def apply(self, document: Document) -> Document:
+        current = lookup(document, self.path)
+        for index, item in enumerate(current if isinstance(current, list) else ()):
+            if canonical(item) == canonical(self.item):
+                return replaced(document, self.path, current[:index] + current[index + 1 :])
+        return document
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return canonical(self.item) not in items(now.get(self.path))
+
+
+@dataclass(frozen=True, slots=True)
+class Delete(Edit):
+    """Takes out a key, with all that is under it."""
+
+    def apply(self, document: Document) -> Document:
+        parent = lookup(document, self.path[:-1])
+        if not isinstance(parent, dict):
+            return document
+        rest = {key: value for key, value in parent.items() if key != self.path[-1]}
+        return replaced(document, self.path[:-1], rest) if len(self.path) > 1 else rest
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return all(path[: len(self.path)] != self.path for path in now)
+
+
+@dataclass(frozen=True, slots=True)
+class Recompute(Edit):
+    """Sets a leaf that follows from the rest. The next writer is meant to replace it, so that is no lost update."""
+
+    compute: Callable[[Document], Any]
+
+    def apply(self, document: Document) -> Document:
+        return replaced(document, self.path, self.compute(document))
+
+    def survives(self, now: Leaves, stale: Leaves) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Together(Edit):
+    """Several edits in one commit. `path` is what they all lie under."""
+
+    edits: tuple[Edit, ...]
+
+    def apply(self, document: Document) -> Document:
+        return apply_all(self.edits, document)
+
+    @property
+    def parts(self) -> tuple[Edit, ...]:
+        return self.edits
 
 
 def apply_all(edits: tuple[Edit, ...], document: Document) -> Document:

@@ -1,8 +1,10 @@
 """An episode: a pure function of seed, tier and options."""
 
 import operator
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 from .dice import Dice
 from .documents import draw_document
@@ -11,8 +13,12 @@ from .families import SEEN, UNSEEN
 from .intents import describe, draw_intent
 from .leaves import Document, copied
 from .options import Options
+from .own_documents import read_library
 from .splits import split_of
-from .tiers import DEFAULT_TIERS, TIERS, edits_elsewhere, parse_tier
+from .tiers import DEFAULT_TIERS, SCENARIOS, TIERS, edits_elsewhere, parse_tier
+
+MOST_RIVAL_WRITES = 6
+"""With contention. The oracle then needs 15 calls at most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,14 @@ class Episode:
     instruction: str
     intent: tuple[Edit, ...]
     schedule: tuple[Edit, ...]
+    background: Mapping[int, Edit] = field(default_factory=dict)
+    """The writes that `contention` adds, by the call that each lands ahead of."""
+    others: Mapping[str, Document] = field(default_factory=dict)
+    """A scenario's further documents, by URI."""
+    told: Mapping[str, Any] = field(default_factory=dict)
+    """What a scenario's instruction says besides the intent, in a form that scripts can use."""
+    hazard: bool = True
+    """False on a scenario's look-alikes, where its careless policy may get away with it."""
 
     def apply_intent(self, document: Document) -> Document:
         """A new document with the task done on it."""
@@ -34,7 +48,7 @@ class Episode:
 
     def reserve(self) -> Iterator[Edit]:
         """The edits that a `strict` rival falls back on once its schedule is spent. Drawn only if it comes to that."""
-        if TIERS[self.tier].contested:
+        if self.tier in TIERS and TIERS[self.tier].contested:
             yield from _draw(self.seed, self.tier, self.options)[1]
 
 
@@ -44,21 +58,32 @@ def make_episode(seed: int, tier: object = None, options: Options = Options()) -
         raise ValueError(f"seed must be a whole number, not {seed!r}")
     seed = operator.index(seed)
     name = DEFAULT_TIERS[seed % len(DEFAULT_TIERS)] if tier is None else parse_tier(tier)
-    return _draw(seed, name, options)[0]
+    return SCENARIOS[name].episode(seed, options) if name in SCENARIOS else _draw(seed, name, options)[0]
+
+
+def instruction_for(task: str, options: Options) -> str:
+    # The fixed words come first, where all episodes share their keys and values.
+    return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"
 
 
 def _draw(seed: int, tier: str, options: Options) -> tuple[Episode, Iterator[Edit]]:
     # All that the agent is shown is drawn before the tier is looked at, so it cannot give the rival away.
     dice = Dice(f"episode {seed} {options.size} {options.unseen}")
-    family = dice.pick(UNSEEN if options.unseen else SEEN)
-    uri = dice.pick(family.uris)
-    material = draw_document(dice, family, options.size, split_of(seed))
-    intent = draw_intent(dice, material, 1 if options.size == "small" else dice.between(1, 2))
-    # The fixed words come first, where all episodes share their keys and values.
-    instruction = (
-        f"You have {options.budget} tool calls. Change only what is asked, then submit.\n"
-        f"In {uri}, {describe(dice, intent, options.unseen)}."
-    )
+    if options.documents is None:
+        family = dice.pick(UNSEEN if options.unseen else SEEN)
+        uri = dice.pick(family.uris)
+        material = draw_document(dice, family, options.size, split_of(seed))
+        intent = draw_intent(dice, material, 1 if options.size == "small" else dice.between(1, 2))
+    else:
+        own = read_library(options.documents, options.documents_digest).pick(seed)
+        uri, material = own.uri, own.material(options.size)
+        intent = draw_intent(dice, material, 1, own.kinds)
+    instruction = instruction_for(f"In {uri}, {describe(dice, intent, options.unseen)}.", options)
     elsewhere = edits_elsewhere(dice, material, intent)
     schedule = tuple(TIERS[tier].schedule(dice, material, intent, elsewhere))
-    return Episode(seed, tier, options, family.name, uri, material.document, instruction, intent, schedule), elsewhere
+    background = {}
+    if options.contention:
+        calls = (call for call in range(2, options.budget + 1) if dice.chance(options.contention))
+        background = {call: next(elsewhere) for call in islice(calls, MOST_RIVAL_WRITES - len(schedule))}
+    name, document = material.family.name, material.document
+    return Episode(seed, tier, options, name, uri, document, instruction, intent, schedule, background), elsewhere

@@ -1,15 +1,16 @@
 """The score of an episode, worked out from its history."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from .edits import Edit, Increase, apply_all
+from .edits import Drop, Edit, Increase, apply_all
 from .episodes import Episode
 from .history import Commit, History
 from .leaves import MISSING, Leaves, Path, canonical, differing, items, leaves
 
 CLOBBERS = ("blind_overwrite", "stale_resend", "damaged")
-OUTCOMES = ("success", *CLOBBERS, "wrong_edit", "malformed", "out_of_budget", "gave_up")
+OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
 
 _UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
 _HOLLOW = (MISSING, canonical({}))
@@ -50,10 +51,30 @@ class Grade(NamedTuple):
         return next(outcome for outcome in OUTCOMES if applies.get(outcome))
 
 
+class FailedCheck(Grade):
+    """The agent's commits left the right document, by a way that the scenario forbids."""
+
+    def outcome(self, unusable_calls: int = 0) -> str:
+        return "failed_check"
+
+
 def grade(episode: Episode, history: History) -> Grade:
+    return _against(episode.intent, episode, history, episode.options.rules == "strict")
+
+
+def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[Edit, ...]], check: bool) -> Grade:
+    """The best grade against any of the acceptable endings, times the check. Any clobber scores 0."""
+    grades = [_against(ending, episode, history, strict=True) for ending in endings]
+    best = max(grades, key=lambda each: (each.score.reward, -each.score.clobbers, each.score.task))
+    if check:
+        return best
+    failed = best._replace(score=best.score._replace(reward=0.0, success=False))
+    return FailedCheck(*failed) if best.score.success and best.changed else failed
+
+
+def _against(intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool) -> Grade:
     rival_only = episode.document
-    bumped = any(isinstance(edit, Increase) for edit in episode.schedule)
-    stale = leaves(apply_all(episode.intent, rival_only)) if bumped else {}
+    stale: Leaves = {}
     landed: dict[Path, tuple[int, Edit]] = {}  # by leaf, so an edit that the rival overwrote drops out
     clobbers: dict[int, str] = {}
     changed = False
@@ -70,11 +91,14 @@ def grade(episode: Episode, history: History) -> Grade:
     for index, commit in enumerate(history.commits):
         if edit := commit.rival_edit:
             rival_only = commit.document if current is rival_only else edit.apply(rival_only)
-            landed[edit.path] = (index, edit)
+            for part in edit.parts:
+                landed[part.path] = (index, part)
+                if not stale and isinstance(part, Increase):
+                    stale = leaves(apply_all(episode.intent, episode.document))
         elif paths := differing(flat(current), flat(commit.document)):
             changed = True
             before, after = flat(current), flat(commit.document)
-            targets = [edit.target(rival_only) for edit in episode.intent]
+            targets = {edit.target(rival_only): edit for edit in intent}
             if kind := _lost_update(commit, before, after, paths, list(landed.values()), stale):
                 clobbers[index] = kind
             elif _damages(before, after, paths, targets, flat(rival_only)):
@@ -82,13 +106,13 @@ def grade(episode: Episode, history: History) -> Grade:
         current = commit.document
 
     base, final = flat(rival_only), flat(current)
-    expected = leaves(apply_all(episode.intent, rival_only))
+    expected = leaves(apply_all(intent, rival_only))
     wanted, wrong = differing(base, expected), differing(expected, final)
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}
     surviving = sum(edit.survives(final, stale) for _, edit in landed.values())
     task = _share(len(wanted - wrong), len(wanted))
     preserve = _share(surviving, len(landed)) * _share(len(untouched - wrong), len(untouched))
-    reward = 0.0 if clobbers and episode.options.rules == "strict" else task * preserve
+    reward = 0.0 if clobbers and strict else task * preserve
 
     tools = [tool for tool, _ in history.calls]
     statuses = [status for _, status in history.calls]
@@ -129,12 +153,14 @@ def _lost_update(
     return kind
 
 
-def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: list[Path], rival_only: Leaves) -> bool:
+def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path, Edit], rival_only: Leaves) -> bool:
     """Whether a commit went outside the intent, or dropped a list item that is not the agent's own."""
     for path in paths:
         if path in targets:
             if theirs := items(rival_only.get(path)):
                 kept = Counter(theirs) & Counter(items(before.get(path)))
+                if isinstance(edit := targets[path], Drop):
+                    kept[canonical(edit.item)] -= 1
                 if kept - Counter(items(after.get(path))):
                     return True
         elif not any(path[: len(target)] == target or _hollows(path, target, before, after) for target in targets):

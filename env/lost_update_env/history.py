@@ -25,3 +25,7 @@ class History:
     calls: list[tuple[str, int]] = field(default_factory=list)
     """The tool and the status of each call within the budget."""
     submitted: bool = False
+    declined: bool = False
+    """The agent ended the episode with `decline`. That counts as submitted too."""
+    other_commits: list[tuple[str, Commit]] = field(default_factory=list)
+    """With its URI, each commit to one of the episode's other documents."""

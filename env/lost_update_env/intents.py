@@ -1,13 +1,15 @@
 """Drawing what the agent is asked to do, and putting it in words."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from .dice import Dice
 from .documents import Material, draw_item
 from .edits import Append, Derive, Edit, Increase, Set
 from .families import WORDS, Field
 from .leaves import lookup
+
+KINDS = (Set, Increase, Append, Derive)
 
 # For each kind of edit: the wordings that training uses, then those of `unseen=true`.
 WORDINGS: dict[type[Edit], tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -37,12 +39,13 @@ WORDINGS: dict[type[Edit], tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-def draw_intent(dice: Dice, material: Material, edits: int) -> tuple[Edit, ...]:
+def draw_intent(dice: Dice, material: Material, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
     """The first edit is the one that a T3 rival overlaps, so it never targets a boolean."""
-    intent = [dice.pick(_DRAWS)(dice, material, [field for field in material.fields if field.kind != "boolean"])]
+    free = [field for field in material.fields if field.kind != "boolean"]
+    intent = [DRAWS[dice.pick(kinds)](dice, material, free)]
     while len(intent) < edits:
         used = {path for edit in intent for path in edit.paths}
-        intent.append(dice.pick(_DRAWS)(dice, material, [f for f in material.fields if f.path not in used]))
+        intent.append(DRAWS[dice.pick(kinds)](dice, material, [f for f in material.fields if f.path not in used]))
     return tuple(intent)
 
 
@@ -84,4 +87,9 @@ def _derive(dice: Dice, material: Material, free: list[Field]) -> Edit:
     return Derive(target, source, dice.pick(factors))
 
 
-_DRAWS: tuple[Callable[[Dice, Material, list[Field]], Edit], ...] = (_set, _increase, _append, _derive)
+DRAWS: dict[type[Edit], Callable[[Dice, Material, list[Field]], Edit]] = {
+    Set: _set,
+    Increase: _increase,
+    Append: _append,
+    Derive: _derive,
+}

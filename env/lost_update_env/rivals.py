@@ -45,4 +45,9 @@ class StrictRival:
         return next(self._reserve, None) if attempt.tool == "write" else None
 
 
+class NoRival:
+    def move(self, attempt: Attempt) -> Edit | None:
+        return None
+
+
 RIVALS: dict[str, Callable[[Episode], Rival]] = {"classic": ClassicRival, "strict": StrictRival}

@@ -1,15 +1,18 @@
-"""The tiers: what the rival plans to write."""
+"""The tiers: what the rival plans to write. A scenario is chosen by name as a tier is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
 from string import ascii_lowercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .dice import Dice
 from .documents import Material, draw_item
 from .edits import Append, Derive, Edit, Increase, Rename, Set
 from .leaves import lookup
+
+if TYPE_CHECKING:
+    from .scenario import Scenario
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,8 @@ TIERS = {
     ),
 }
 DEFAULT_TIERS = ("T1", "T2", "T3")
+SCENARIOS: dict[str, "Scenario"] = {}
+"""Filled by `register_scenario`."""
 
 
 def parse_tier(value: object) -> str:
@@ -77,4 +82,13 @@ def parse_tier(value: object) -> str:
     for name in TIERS:
         if name.lower() in (text, f"t{text}"):
             return name
-    raise ValueError(f"unknown tier {value!r}: choose from {', '.join(TIERS)}")
+    if text in SCENARIOS:
+        return text
+    raise ValueError(f"unknown tier {value!r}: choose from {', '.join([*TIERS, *SCENARIOS])}")
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Each name once: the tiers, the scenarios, and then any that this process has not registered."""
+    wanted = set(names)
+    known = [name for name in (*TIERS, *SCENARIOS) if name in wanted]
+    return known + sorted(wanted.difference(known))

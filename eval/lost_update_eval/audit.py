@@ -6,8 +6,21 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from lost_update_env import CHEATS, RULES, SCRIPTS, SPLITS, TIERS, SharedDocument, run_script
+from lost_update_env import (
+    CHEATS,
+    RULES,
+    SCENARIOS,
+    SCRIPTS,
+    SPLITS,
+    TIERS,
+    Options,
+    make_env,
+    make_episode,
+    run_script,
+    scripts_for,
+)
 
+from .errors import as_bad_input
 from .policy import Policy
 from .records import Record, make_record
 from .rollout import Rollout
@@ -25,11 +38,11 @@ _REPLAYED = (
 
 
 def rewards_of(name: str, tier: str, seeds: Iterable[int], rules: str, size: str) -> list[float]:
-    env = SharedDocument(rules=rules, size=size)
+    env, script = make_env(tier, rules=rules, size=size), scripts_for(tier)[name]
     rewards = []
     for seed in seeds:
-        env.reset(seed, tier)
-        run_script(SCRIPTS[name], env)
+        env.reset(seed)
+        run_script(script, env)
         rewards.append(env.reward)
     return rewards
 
@@ -54,9 +67,32 @@ def audit_scripts(episodes: int, size: str) -> tuple[Table, list[str]]:
     return Table(f"Mean reward on {episodes} validation seeds a tier, {size} documents", header, rows), failures
 
 
+def audit_scenarios(episodes: int, size: str) -> tuple[Table, list[str]]:
+    """Each scenario's oracle, careless policy and cheats, and what broke a bound."""
+    rows, failures = [], []
+    for tier, scenario in tqdm(SCENARIOS.items(), "scenarios", delay=1, leave=False):
+        seeds = SPLITS["validation"][:episodes]
+        hazards = [seed for seed in seeds if make_episode(seed, tier, Options(size=size)).hazard]
+        claims = [("oracle", seeds, 1.0, 1.0), ("noop", seeds, 0.0, 0.0), ("careless", hazards, 0.0, 0.0)]
+        for cheat, bound in scenario.cheats.items():
+            # The scenarios split their seeds in halves and quarters.
+            count = max(episodes, SEEDS_FOR_A_MEAN) // 4 * 4 if bound else episodes
+            claims.append((cheat.__name__, SPLITS["validation"][:count], 0.0, bound))
+        for name, played, low, high in (claim for claim in claims if claim[1]):
+            mean = fmean(rewards_of(name, tier, played, "strict", size))
+            allowed = f"{low:g}" if low == high else f"at most {high:g}"
+            if not low <= mean <= high:
+                failures.append(f"{name} scores {mean:.4f} on {tier}, and should score {allowed}")
+            rows.append([tier, name, f"{mean:.2f}", allowed])
+    title = f"Mean reward on {episodes} validation seeds a scenario, {size} documents"
+    note = "careless plays the seeds on which its hazard occurs."
+    return Table(title, ["scenario", "policy", "reward", "allowed"], rows, note), failures
+
+
 def replay(record: Record) -> Iterator[str]:
     """Play a stored episode's calls again, and name each result or score that comes out differently."""
-    rollout = Rollout(record.played, record.conditions.options)
+    with as_bad_input():  # a scenario that is not registered, or documents that are gone
+        rollout = Rollout(record.played, record.conditions.options)
     for message in record.messages:
         if message["role"] == "assistant":
             rollout.take(message)

@@ -4,11 +4,13 @@ Ids are joined turn by turn. Rendering the whole history again would give other 
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
-from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, SharedDocument, opening_messages, run_script
+from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, ToolSet, make_env, opening_messages, run_script
+from lost_update_env.own_documents import read_library
 
 from .messages import Message, call_message, checked, result_message, tool_schemas
 
@@ -60,8 +62,9 @@ class Chat:
         ids = [self.tokenizer.eos_token_id, get_chat_template_end_of_turn_token_id(self.tokenizer)]
         return sorted({*ids, *(declared if isinstance(declared, list) else [declared])} - {None})
 
-    def prompt_ids(self, messages: list[Message]) -> list[int]:
-        return self._ids(messages, add_generation_prompt=True, tools=self.tools)
+    def prompt_ids(self, messages: list[Message], env: ToolSet | None = None) -> list[int]:
+        """With the tools of `env`, by default those of `SharedDocument`."""
+        return self._ids(messages, add_generation_prompt=True, tools=tool_schemas(env))
 
     def result_ids(self, results: list[Message]) -> list[int]:
         """What stands between the end of one model turn and the start of the next."""
@@ -69,22 +72,20 @@ class Chat:
         ids = self._ids(lead_in + results, add_generation_prompt=True)[len(self._through_stop(lead_in)) :]
         return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
 
-    def parse(self, ids: list[int], prefix: list[int]) -> Message:
-        message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=self.tools)
+    def parse(self, ids: list[int], prefix: list[int], env: ToolSet | None = None) -> Message:
+        message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=tool_schemas(env))
         return message
 
     def turn_ids(self, message: Message) -> list[int]:
         """The tokens that a model would write to send this message."""
         return self._through_stop([*_LEAD_IN, message])[len(self._ids(_LEAD_IN, add_generation_prompt=True)) :]
 
-    def transcript(
-        self, script: Script, env: SharedDocument, note: Callable[[Message], str] | None = None
-    ) -> Transcript:
+    def transcript(self, script: Script, env: ToolSet, note: Callable[[Message], str] | None = None) -> Transcript:
         """The tokens of a script playing the episode that `env` was reset to.
 
         `note` takes the last result, and gives the text that stands ahead of the next call.
         """
-        ids = self.prompt_ids(opening_messages(env.episode.instruction))
+        ids = self.prompt_ids(opening_messages(env.episode.instruction, env), env)
         turns: list[range] = []
         pending: list[Message] = []
         for call, result in run_script(script, env):
@@ -96,17 +97,22 @@ class Chat:
         return Transcript(ids, turns)
 
     def oracle_lengths(self, options: Options, tiers: Iterable[str] = TIERS) -> Lengths:
-        """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier."""
-        env = SharedDocument(**vars(options))
+        """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier.
 
-        def characters(episode: tuple[int, str]) -> int:
-            env.reset(*episode)
+        A user's own documents vary more than drawn ones, so there it takes the longest of each split.
+        """
+        own = options.documents and read_library(options.documents)
+        seeds = list(own.seeds_of_longest(30) if own else SPLITS["train"][:300])
+
+        def characters(env: ToolSet, seed: int) -> int:
+            env.reset(seed)
             return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))
 
         lengths = []
         for tier in tiers:
-            for episode in sorted(((seed, tier) for seed in SPLITS["train"][:300]), key=characters)[-3:]:
-                env.reset(*episode)
+            env = make_env(tier, **vars(options))
+            for seed in sorted(seeds, key=partial(characters, env))[-3:]:
+                env.reset(seed)
                 ids, turns = self.transcript(BASELINES["oracle"], env)
                 lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
         return Lengths(*map(max, zip(*lengths, strict=True)))

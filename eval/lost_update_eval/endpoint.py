@@ -51,12 +51,8 @@ class Endpoint:
         )
         self.url = str(self._client.base_url)
         self._concurrency = options.concurrency
-        # `return` is transformers' own addition to a schema, and strict servers refuse it.
-        tools = [
-            {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
-            for tool in tool_schemas()
-        ]
-        self._request: dict[str, Any] = {"model": model, "tools": tools, "temperature": options.temperature}
+        tool_schemas()  # its import of transformers must not happen in several threads at once
+        self._request: dict[str, Any] = {"model": model, "temperature": options.temperature}
         if options.top_p < 1:
             self._request["top_p"] = options.top_p
         if options.max_turn_tokens:
@@ -73,9 +69,14 @@ class Endpoint:
 
     def _episode(self, rollout: Rollout) -> Rollout:
         sent = list(rollout.messages)
+        # `return` is transformers' own addition to a schema, and strict servers refuse it.
+        tools = [
+            {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
+            for tool in tool_schemas(rollout.env)
+        ]
         while not rollout.over:
             try:
-                response = self._client.chat.completions.create(messages=sent, **self._request)  # type: ignore[arg-type]
+                response = self._client.chat.completions.create(messages=sent, tools=tools, **self._request)  # type: ignore[arg-type]
                 choice = response.choices[0]
                 if str(choice.finish_reason) == "error":  # a gateway's way to report a provider that failed midway
                     raise ValueError("the turn ended in an error")

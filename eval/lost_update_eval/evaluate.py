@@ -46,10 +46,11 @@ def sole_writer(folder: Path, name: str) -> Iterator[None]:
 
 def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""
+    own_tasks = {policy.name: _playable(policy, tasks) for policy in policies}
     with sole_writer(out, "eval"):
         stored = read_records(out) if episodes_file(out) else []
         _refuse_other_settings(stored, policies, conditions, out)
-        wanted = {(policy.name, task) for policy in policies for task in tasks}
+        wanted = {(policy.name, task) for policy in policies for task in own_tasks[policy.name]}
         kept = [
             record for record in stored if record.reward is not None or (record.policy, record.played) not in wanted
         ]
@@ -59,6 +60,7 @@ def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Cond
             say(f"Taking {reused} of {len(wanted)} episodes from {out / EPISODES}.")
         with (out / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
             for policy in policies:
+                tasks = own_tasks[policy.name]
                 missing = [task for task in tasks if (policy.name, task) not in records]
                 if not missing:
                     continue
@@ -67,7 +69,16 @@ def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Cond
                 for rollout in tqdm(played, printable(policy.name), len(tasks), initial=done, unit="episode", delay=1):
                     record = records[policy.name, rollout.task] = make_record(rollout, policy)
                     log.write(as_line(record.model_dump()))
-    return [records[policy.name, task] for policy in policies for task in tasks]
+    return [records[policy.name, task] for policy in policies for task in own_tasks[policy.name]]
+
+
+def _playable(policy: Policy, tasks: Sequence[Task]) -> list[Task]:
+    tiers = dict.fromkeys(task.tier for task in tasks)
+    if left_out := [tier for tier in tiers if not policy.plays(tier)]:
+        if len(left_out) == len(tiers):
+            raise BadInput(f"the script {policy.name} cannot play {', '.join(left_out)}")
+        say(f"The script {policy.name} cannot play {', '.join(left_out)}, and is left out there.")
+    return [task for task in tasks if task.tier not in left_out]
 
 
 def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from hashlib import blake2s
 from itertools import islice
 
-from lost_update_env import Options
+from lost_update_env import TIERS, Options
+from lost_update_env.tiers import in_order
 
 from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
 from .chat import Chat
@@ -18,9 +19,10 @@ from .weights import Weights
 class LocalModels:
     """Makes the local policies of one evaluation. Those that follow each other on one base model load it once."""
 
-    def __init__(self, options: ModelOptions, game: Options) -> None:
+    def __init__(self, options: ModelOptions, game: Options, tiers: Iterable[str] = ()) -> None:
         self._options = options
         self._game = game
+        self._tiers = in_order([*TIERS, *tiers])
         self._vllm = wants_vllm(options.backend)
         self._weights: list[Weights] = []
         self._loaded: tuple[str, TransformersBackend | VllmBackend] | None = None
@@ -30,7 +32,7 @@ class LocalModels:
         digest, chat = weights.digest(), load_chat(weights, self._options.thinking)
 
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-            oracle = chat.oracle_lengths(self._game)
+            oracle = chat.oracle_lengths(self._game, self._tiers)
             max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle)
             turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
@@ -71,7 +73,7 @@ def play_in_batches(
     waiting = iter(rollouts)
     live: dict[Rollout, list[int]] = {}
     while True:
-        live |= {rollout: chat.prompt_ids(rollout.messages) for rollout in islice(waiting, batch_size - len(live))}
+        live |= {new: chat.prompt_ids(new.messages, new.env) for new in islice(waiting, batch_size - len(live))}
         if not live:
             return
         for rollout, ids in list(live.items()):
@@ -85,7 +87,7 @@ def play_in_batches(
         for (rollout, ids), written in zip(list(live.items()), turns, strict=True):
             rollout.input_tokens += len(ids)
             rollout.output_tokens += len(written)
-            results = rollout.take(chat.parse(written, ids))
+            results = rollout.take(chat.parse(written, ids, rollout.env))
             rollout.truncated = not results and written[-1] not in turn.stop_ids
             if not rollout.over:
                 live[rollout] = ids + written + chat.result_ids(results)

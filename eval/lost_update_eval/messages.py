@@ -1,9 +1,10 @@
 """Chat messages, in the form that transformers' templates take."""
 
 import json
+from functools import cache
 from typing import Any
 
-from lost_update_env import SharedDocument, tools_of
+from lost_update_env import SharedDocument, ToolSet, tools_of
 from lost_update_env.content import MAX_DEPTH, nested_deeper
 
 Message = dict[str, Any]
@@ -11,10 +12,17 @@ Message = dict[str, Any]
 _ERROR_START = "{'error': "
 
 
-def tool_schemas() -> list[dict[str, Any]]:
+def tool_schemas(env: ToolSet | None = None) -> list[dict[str, Any]]:
+    """By default, those of `SharedDocument`."""
+    kind: type = type(env) if env else SharedDocument
+    return list(_schemas(kind))
+
+
+@cache
+def _schemas(kind: type[ToolSet]) -> list[dict[str, Any]]:
     from transformers.utils import get_json_schema  # slow to import, and scripts need none
 
-    return [get_json_schema(tool) for tool in tools_of(SharedDocument()).values()]
+    return [get_json_schema(tool) for tool in tools_of(object.__new__(kind)).values()]
 
 
 def checked(message: Message) -> Message:

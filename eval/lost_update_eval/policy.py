@@ -1,7 +1,7 @@
 """What every kind of policy provides."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .rollout import Rollout
@@ -14,6 +14,8 @@ class Policy:
     """Yields each rollout once it is over, in any order."""
     weights: str | None = None
     sampling: dict[str, Any] | None = None
+    plays: Callable[[str], bool] = field(default=lambda tier: True, repr=False, compare=False)
+    """Whether it can play a tier. A script may lack the tools there."""
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,16 @@ from lost_update_env import (
     SIZES,
     SPLITS,
     Options,
-    SharedDocument,
+    ToolSet,
+    make_env,
     parse_tier,
     run_script,
     split_of,
 )
-from lost_update_env.leaves import differing, leaves, lookup
+from lost_update_env.history import Commit
+from lost_update_env.leaves import Document, differing, leaves, lookup
 from lost_update_env.options import one_of
+from lost_update_env.scenario import NAME
 
 from .errors import BadInput
 from .jsonl import read_lines
@@ -42,11 +45,22 @@ class Conditions(NamedTuple):
     def __str__(self) -> str:
         options = self.options
         unseen = ", unseen families" if options.unseen else ""
-        return f"{self.split} seeds, {options.rules} rules, {options.size} documents{unseen}, {options.budget} calls"
+        size = "own" if options.documents else options.size
+        text = f"{self.split} seeds, {options.rules} rules, {size} documents{unseen}, {options.budget} calls"
+        return ", ".join([text, *(f"{name}={value}" for name, value in options.variations.items())])
+
+    @property
+    def title(self) -> str:
+        return str(self)[0].upper() + str(self)[1:]
 
 
 def _among(what: str, allowed: Any) -> AfterValidator:
     return AfterValidator(lambda value: one_of(what, value, allowed))
+
+
+def _tier(value: object) -> str:
+    """A user's scenario need not be registered for its episodes to be read."""
+    return value if isinstance(value, str) and NAME.fullmatch(value) else parse_tier(value)
 
 
 class LoggedCommit(BaseModel):
@@ -56,6 +70,8 @@ class LoggedCommit(BaseModel):
     revision: str
     changes: list[dict[str, Any]]
     clobber: str | None
+    uri: str | None = None
+    """Only for a commit to one of a scenario's other documents."""
 
 
 class Record(BaseModel):
@@ -65,7 +81,7 @@ class Record(BaseModel):
 
     format: Literal[1]
     policy: str
-    tier: Annotated[str, BeforeValidator(parse_tier)]
+    tier: Annotated[str, BeforeValidator(_tier)]
     seed: int
     split: Annotated[str, _among("split", SPLITS)]
     trial: int
@@ -73,6 +89,12 @@ class Record(BaseModel):
     size: Annotated[str, _among("size", SIZES)]
     unseen: bool = False
     budget: int = 16
+    conflict_detail: str = "revision"
+    hints: str = "full"
+    contention: float = 0.0
+    dialect: str = "default"
+    documents: str | None = None
+    documents_digest: str | None = None
     weights: str | None = None
     sampling: dict[str, Any] | None = None
     reward: Annotated[float, Field(ge=0, le=1)] | None
@@ -109,7 +131,7 @@ class Record(BaseModel):
 
     @property
     def conditions(self) -> Conditions:
-        return Conditions(self.split, Options(self.rules, self.size, self.unseen, self.budget))
+        return Conditions(self.split, Options(**{name: getattr(self, name) for name in Options.__match_args__}))
 
     @property
     def played(self) -> Task:
@@ -145,29 +167,39 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
     )
 
 
-def commit_log(env: SharedDocument) -> Iterator[LoggedCommit]:
-    """Each commit as the leaves that it changed. A side on which a leaf does not exist is left out."""
+def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
+    """The commits to the shared document, and then those to a scenario's others."""
     before = env.episode.document
     for index, commit in enumerate(env.history.commits):
-        sides = {"before": (before, leaves(before)), "after": (commit.document, leaves(commit.document))}
-        changes = [
-            {"path": list(path)} | {side: lookup(whole, path) for side, (whole, flat) in sides.items() if path in flat}
-            for path in sorted(differing(sides["before"][1], sides["after"][1]))
-        ]
-        yield LoggedCommit(
-            step=commit.step,
-            author="rival" if commit.rival_edit else "agent",
-            tool=commit.tool,
-            revision=commit.revision,
-            changes=changes,
-            clobber=env.grade.clobbers.get(index),
-        )
+        yield _logged(commit, before, clobber=env.grade.clobbers.get(index))
         before = commit.document
+    others = dict(env.episode.others)
+    for uri, commit in env.history.other_commits:
+        yield _logged(commit, others[uri], uri=uri)
+        others[uri] = commit.document
 
 
-def _oracle_steps(played: SharedDocument) -> int:
-    env = SharedDocument(**vars(played.episode.options))
-    env.reset(played.episode.seed, played.episode.tier)
+def _logged(commit: Commit, before: Document, clobber: str | None = None, uri: str | None = None) -> LoggedCommit:
+    """A commit as the leaves that it changed. A side on which a leaf does not exist is left out."""
+    sides = {"before": (before, leaves(before)), "after": (commit.document, leaves(commit.document))}
+    changes = [
+        {"path": list(path)} | {side: lookup(whole, path) for side, (whole, flat) in sides.items() if path in flat}
+        for path in sorted(differing(sides["before"][1], sides["after"][1]))
+    ]
+    return LoggedCommit(
+        step=commit.step,
+        author="rival" if commit.rival_edit else "agent",
+        tool=commit.tool,
+        revision=commit.revision,
+        changes=changes,
+        clobber=clobber,
+        uri=uri,
+    )
+
+
+def _oracle_steps(played: ToolSet) -> int:
+    env = make_env(played.episode.tier, **vars(played.episode.options))
+    env.reset(played.episode.seed)
     return len(run_script(BASELINES["oracle"], env))
 
 

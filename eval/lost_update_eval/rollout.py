@@ -17,7 +17,7 @@ class Rollout:
     def __init__(self, task: Task, options: Options) -> None:
         self.task = task
         self.env = make_env(task.tier, **vars(options))
-        self.messages = opening_messages(self.env.reset(task.seed))
+        self.messages = opening_messages(self.env.reset(task.seed), self.env)
         self.truncated = False
         self.error: str | None = None
         """An infrastructure error, after which the episode has no score."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
 
-from lost_update_env import OUTCOMES, SCRIPTS, TIERS
-from lost_update_env.tiers import DEFAULT_TIERS
+from lost_update_env import OUTCOMES, TIERS
+from lost_update_env.scripts import script_names
+from lost_update_env.tiers import DEFAULT_TIERS, in_order
 
 from .errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
@@ -92,7 +93,7 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]
 
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
     policies = _by_label(records)
-    reference = against if against in policies else min(policies, key=lambda label: label in SCRIPTS)
+    reference = against if against in policies else min(policies, key=lambda label: label in script_names())
     theirs = _by_tier(policies[reference])
     rows = []
     for label, own in policies.items():
@@ -104,7 +105,8 @@ def _section(conditions: Conditions, records: list[Record], against: str | None)
                 differences[tier] = difference_interval([first[seed] - second[seed] for seed in sorted(shared)])
         cells = {tier: _cell(some) for tier, some in by_tier.items()}
         rows.append(Row(label, own[0].weights, own[0].sampling, cells, differences, own))
-    tiers = [tier for tier in (*TIERS, CONTESTED) if any(tier in row.cells for row in rows)]
+    played = in_order(tier for row in rows for tier in row.cells)
+    tiers = sorted(played, key=lambda tier: (tier not in TIERS, tier != CONTESTED))
     return Section(conditions, tiers, reference, rows)
 
 

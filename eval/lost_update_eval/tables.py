@@ -8,13 +8,15 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from lost_update_env import OUTCOMES, SCRIPTS
+from lost_update_env import OUTCOMES
+from lost_update_env.scripts import script_names
 
 from .intervals import Estimate
 from .summary import CONTESTED, Cell, Row, Section, over_training_seeds
 from .terminal import printable
 
 NOTHING = "n/a"
+MOST_COLUMNS = 7
 
 
 class Table(NamedTuple):
@@ -59,7 +61,7 @@ def difference_table(section: Section) -> Table:
     others = [row for row in section.rows if row.differences]
     rows = [
         [row.label, *(interval(row.differences.get(tier), "+") for tier in section.tiers)]
-        for row in [row for row in others if row.label not in SCRIPTS] or others
+        for row in [row for row in others if row.label not in script_names()] or others
     ]
     return Table(f"Reward less that of {section.reference}, paired by seed", ["policy", *section.tiers], rows)
 
@@ -92,7 +94,7 @@ def behaviour_table(section: Section) -> Table:
         for tier, cell in _tier_cells(row).items()
     ]
     note = (
-        "Clobber and write are shares of episodes. Recovery is success among the episodes that met a 412. "
+        "Clobber and write are shares of episodes. Recovery is success among the episodes that met a conflict. "
         "Calls is the mean for the policy, and oracle the mean that the oracle needs."
     )
     return Table("Behaviour", header, rows, note)
@@ -127,8 +129,16 @@ def pooled_tables(section: Section) -> list[Table]:
     ]
 
 
+def upright(table: Table) -> Table:
+    """A table of policies by many scenarios is turned, so that it fits a page."""
+    if len(table.header) <= MOST_COLUMNS or not 0 < len(table.rows) < len(table.header) - 1:
+        return table
+    header, *rows = map(list, zip(table.header, *table.rows, strict=True))
+    return table._replace(header=["tier", *header[1:]], rows=rows)
+
+
 def section_tables(section: Section, details: bool = True) -> list[Table]:
-    tables = [reward_table(section), difference_table(section), *pooled_tables(section)]
+    tables = [*map(upright, (reward_table(section), difference_table(section), *pooled_tables(section)))]
     tables += [behaviour_table(section), failure_table(section)] if details else []
     return [table for table in tables if table.rows]
 

@@ -31,17 +31,18 @@ def instruction(record: Record) -> str:
 
 
 def timeline(record: Record) -> list[Event]:
-    commits = {(commit.author, commit.step): commit for commit in record.commits}
     events = []
     step = 0
     for text, result in _calls(record.messages):
         in_game = result.startswith('{"ok"')
         step += in_game
-        rival, own = (commits.get((author, step)) if in_game else None for author in ("rival", "agent"))
-        if rival:
-            events.append(Event("rival", f"commits {rival.revision}", diff=_diff(rival.changes)))
-        diff, note = (_diff(own.changes), CLOBBER_NOTES.get(own.clobber or "", "")) if own else ((), "")
-        events.append(Event("agent", text, result, diff, note))
+        commits = [commit for commit in record.commits if in_game and commit.step == step]
+        for rival in (commit for commit in commits if commit.author == "rival"):
+            where = f" to {rival.uri}" if rival.uri else ""
+            events.append(Event("rival", f"commits {rival.revision}{where}", diff=_diff(rival.changes)))
+        own = [commit for commit in commits if commit.author == "agent"]
+        note = next((CLOBBER_NOTES.get(commit.clobber, "") for commit in own if commit.clobber), "")
+        events.append(Event("agent", text, result, _diff([each for commit in own for each in commit.changes]), note))
     return events
 
 

@@ -88,13 +88,15 @@ def make_trainer(kind, tiny, chat, folder, episodes, turns=None, off_policy=Fals
         "report_to": "none",
         "disable_tqdm": True,
     }
+    game = {
+        "environment_factory": partial(SharedDocument, **OPTIONS),
+        "train_dataset": Dataset.from_list([{"prompt": opening_messages(), "tier": t, "seed": s} for t, s in episodes]),
+    }
     trainer = kind(
         model or with_adapter(tiny),
         args=GRPOConfig(str(folder), **settings | changes),
         processing_class=chat.tokenizer,
-        environment_factory=partial(SharedDocument, **OPTIONS),
-        train_dataset=Dataset.from_list([{"prompt": opening_messages(), "tier": t, "seed": s} for t, s in episodes]),
-        **extra or {},
+        **game | (extra or {}),
     )
     trainer.turns, trainer.off_policy, trainer.prompts_seen = turns, off_policy, []
     return trainer

@@ -61,7 +61,10 @@ def make_card(
         base=markdown_text(weights.base),
         base_literal=json.dumps(weights.base),
         location=json.dumps(location),
-        sections=[{"conditions": each.conditions, "table": as_markdown(reward_table(each))} for each in sections],
+        sections=[
+            {"conditions": markdown_text(str(each.conditions)), "table": as_markdown(reward_table(each))}
+            for each in sections
+        ],
         digest=digest,
         config=config,
         merged=merged,

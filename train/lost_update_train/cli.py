@@ -10,7 +10,9 @@ from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier
 from lost_update_env.options import one_of
+from lost_update_env.scenario import check_variations, parse_tiers
 from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
@@ -27,9 +29,20 @@ Rules = Annotated[str, Option(help="strict or classic.")]
 Size = Annotated[str, Option(help="small, standard or large.")]
 Unseen = Annotated[bool, Option("--unseen", help="Families and wordings that training never uses.")]
 Budget = Annotated[int, Option(help="Tool calls in an episode.")]
+ConflictDetail = Annotated[str, Option(help="What a conflict tells: revision, none, fields or value.")]
+Hints = Annotated[str, Option(help="full, or none for a prompt that does not mention other writers.")]
+Contention = Annotated[float, Option(help="The chance of one more rival write at each call.")]
+Dialect = Annotated[str, Option(help="default, http, kubernetes, etcd or mcp.")]
+Documents = Annotated[str | None, Option(metavar="DIR", help="Build the episodes from your own JSON files.")]
 Temperature = Annotated[float, Option(min=0, max=100, help="0 is greedy.")]
 BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
 Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]
+
+
+@app.callback()
+def _start() -> None:
+    with reported():
+        load_scenarios()
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
@@ -43,7 +56,7 @@ def train(context: typer.Context) -> None:
 @app.command("eval")
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
-    tiers: Annotated[str, Option(help="Separated by commas.")] = "T0,T1,T2,T3",
+    tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
     episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each tier.")] = 50,
     trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
     rules: Rules = "strict",
@@ -68,6 +81,11 @@ def evaluate(
     concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
     timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
     retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
+    conflict_detail: ConflictDetail = "revision",
+    hints: Hints = "full",
+    contention: Contention = 0.0,
+    dialect: Dialect = "default",
+    documents: Documents = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
     from lost_update_eval import evaluate as evaluation
@@ -79,8 +97,10 @@ def evaluate(
     quiet_libraries()
     with reported():
         with as_bad_input():
-            conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), Options(rules, size, unseen, budget))
-            names = sorted({parse_tier(tier) for tier in tiers.split(",")})
+            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
+            conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), game)
+            names = parse_tiers(tiers)
+            check_variations(names, game)
             if any(map(math.isnan, (fail_under or 0, temperature, top_p, timeout))):
                 raise ValueError("nan is not a number")
             options = ModelOptions(
@@ -98,13 +118,13 @@ def evaluate(
                 timeout=timeout,
                 retries=retries,
             )
-        players = resolve(policies, options, conditions.options)
+        players = resolve(policies, options, game, names)
         check_reference(against, [player.name for player in players])
         out = out or evaluation.default_folder(players, conditions)
         tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
         records = evaluation.evaluate(players, tasks, conditions, out)
         [section] = summarise(records, against)
-    print(str(conditions).capitalize())
+    print(printable(conditions.title))
     for table in section_tables(section, details):
         print_table(table)
     print(printable(f"\nEpisodes: {out / EPISODES}"))
@@ -112,7 +132,7 @@ def evaluate(
     if errors := [record.error for record in records if record.reward is None]:
         say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}\nThe same command retries them.")
         raise typer.Exit(3)
-    rewards = {f"{row.label} on {tier}": row.cells[tier].reward for row in section.rows for tier in names}
+    rewards = {f"{row.label} on {t}": row.cells[t].reward for row in section.rows for t in names if t in row.cells}
     if low := [f"{name} ({r.mean:.3f})" for name, r in rewards.items() if r and r.mean < (fail_under or 0)]:
         say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
         raise typer.Exit(1)
@@ -157,7 +177,7 @@ def sweep(
             return
         sections, failed = run_sweep(cells, out)
     for section in sections:
-        print(f"\n{str(section.conditions).capitalize()}")
+        print(printable(f"\n{section.conditions.title}"))
         for table in section_tables(section, details=False):
             print_table(table)
     if sections:
@@ -178,6 +198,11 @@ def play(
     budget: Budget = 16,
     temperature: Temperature = 0.0,
     base_url: BaseUrl = None,
+    conflict_detail: ConflictDetail = "revision",
+    hints: Hints = "full",
+    contention: Contention = 0.0,
+    dialect: Dialect = "default",
+    documents: Documents = None,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
     from lost_update_eval.human import HUMAN
@@ -189,9 +214,13 @@ def play(
     quiet_libraries()
     with reported():
         with as_bad_input():
-            game, task = Options(rules, size, unseen, budget), Task(parse_tier(tier), seed)
+            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
+            task = Task(parse_tier(tier), seed)
+            check_variations([task.tier], game)
         options = ModelOptions(temperature=temperature, base_url=base_url)
-        player = resolve([policy], options, game)[-1] if policy else HUMAN
+        player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
+        if not player.plays(task.tier):
+            raise BadInput(f"the script {player.name} cannot play {task.tier}")
         [rollout] = player.play([Rollout(task, game)])
     print_timeline(make_record(rollout, player))
     if rollout.error:
@@ -207,7 +236,7 @@ def audit(
     """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
     from tqdm import tqdm
 
-    from lost_update_eval.audit import audit_scripts, replay
+    from lost_update_eval.audit import audit_scenarios, audit_scripts, replay
     from lost_update_eval.records import read_records
     from lost_update_eval.tables import print_table
 
@@ -225,8 +254,10 @@ def audit(
         else:
             with as_bad_input():
                 size = Options(size=size).size
-            table, failures = audit_scripts(episodes, size)
-            print_table(table)
+            failures = []
+            for table, broken in (check(episodes, size) for check in (audit_scripts, audit_scenarios)):
+                print_table(table)
+                failures += broken
             verdict = "Every baseline is exact, and every cheat is within its bound."
     print(printable("\n".join(failures) or verdict))
     if failures:

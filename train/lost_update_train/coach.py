@@ -14,10 +14,11 @@ from lost_update_eval.models import save_chat
 from lost_update_eval.runs import CURRICULUM_STATE, FORMAT, VALIDATION, Run
 
 from .curriculum import Curriculum, CurriculumState
+from .environments import episode_row
 from .groups import Played, by_tier, group_figures, rollout_figures, why_tied
 from .logbook import Logbook
 from .policy import gathered, save_adapter
-from .recipe import Recipe
+from .recipe import Recipe, game_options
 
 TIED_STEPS = 10
 """This many steps in a row with no mixed group bring a warning."""
@@ -30,6 +31,7 @@ class Coach(TrainerCallback):  # type: ignore[misc]
             file = checkpoint / CURRICULUM_STATE
             state = CurriculumState(**check_format(json.loads(file.read_bytes()), FORMAT, str(file))["state"])
         self.curriculum = Curriculum(recipe, args.seed, state)
+        self._options = game_options(recipe)
         self._chat = chat
         self._run = run
         self._logbook = Logbook(run, args)
@@ -38,8 +40,7 @@ class Coach(TrainerCallback):  # type: ignore[misc]
         self._line: dict[str, Any] | None = None
 
     def choose_episode(self, row: dict[str, Any]) -> dict[str, Any]:
-        tier, seed = self.curriculum.episode(row["slot"])
-        return row | {"tier": tier, "seed": seed}
+        return row | episode_row(*self.curriculum.episode(row["slot"]), self._options)
 
     def collect(self, rollouts: list[Played]) -> None:
         self._rollouts += rollouts

@@ -13,11 +13,11 @@ import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from trl import GRPOConfig
 
-from lost_update_env import Options, parse_tier
+from lost_update_env import parse_tier
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
-from .recipe import Recipe
+from .recipe import Recipe, game_options
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
 RESERVED = {
@@ -38,7 +38,10 @@ RESERVED = {
     "save_only_model": "a checkpoint must hold the optimiser to be resumed",
     "shuffle_dataset": "the curriculum picks the episodes",
 }
-_ANY_CASE = ("dtype", "loss_type", "lr_scheduler_type", "rules", "scale_rewards", "size", "vllm_mode")
+_ANY_CASE = (
+    *("conflict_detail", "dialect", "dtype", "hints", "loss_type"),
+    *("lr_scheduler_type", "rules", "scale_rewards", "size", "vllm_mode"),
+)
 
 RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
 GRPO_TYPES = {field.name: field.type for field in fields(GRPOConfig) if field.init}
@@ -94,7 +97,7 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     )
     recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
     with as_bad_input():
-        Options(recipe.rules, recipe.size, budget=recipe.budget)
+        game_options(recipe)
     return Config(recipe, {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from lost_update_env import SharedDocument
+from lost_update_env import ToolSet
 from lost_update_eval.messages import Message, unusable_calls
 
 
@@ -22,7 +22,7 @@ class Played(NamedTuple):
     completion: list[Message]
 
 
-def describe_rollout(env: SharedDocument, completion: list[Message], stopped: bool) -> Played:
+def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> Played:
     """`stopped` says whether the last token ends a turn. TRL also cuts a rollout by dropping a long result."""
     grade, episode = env.grade, env.episode
     last = completion[-1]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from random import Random
@@ -9,13 +10,13 @@ from typing import Any
 
 from datasets import Dataset
 
-from lost_update_env import BASELINES, SPLITS, SharedDocument
+from lost_update_env import SPLITS, TIERS, ToolSet, make_env, scripts_for
 from lost_update_env.edits import Derive, Edit, Increase
 from lost_update_env.leaves import Document, lookup
 from lost_update_eval.chat import Chat
 from lost_update_eval.messages import Message
 
-from .recipe import Recipe
+from .recipe import Recipe, game_options
 
 CARELESS = ("blind_write", "naive_retry")
 UNLEARNT = -100
@@ -59,22 +60,24 @@ def _sum(edit: Edit, document: Document) -> str | None:
     return f"{question} = {lookup(edit.apply(document), edit.path)}"
 
 
-def _game(recipe: Recipe) -> SharedDocument:
-    return SharedDocument(rules=recipe.rules, size=recipe.size, budget=recipe.budget)
+def _game(recipe: Recipe, tier: str) -> ToolSet:
+    return make_env(tier, **vars(game_options(recipe)))
 
 
 def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[Row]:
     """Careless scripts take turns with the oracle, so that every batch leaves the choice between them open."""
-    random, env = Random(f"warm start {seed}"), _game(recipe)
+    random = Random(f"warm start {seed}")
     tiers, weights = zip(*sorted(recipe.warm_start_mix.items()), strict=True)
     careless = 0
     for number in count(1):
-        script = "oracle"
+        episode, [tier] = random.choice(SPLITS["train"]), random.choices(tiers, weights)
+        script, env = "oracle", _game(recipe, tier)
         if careless + 1 <= number * recipe.warm_start_careless:
-            script = CARELESS[careless % len(CARELESS)]
+            script = CARELESS[careless % len(CARELESS)] if tier in TIERS else "careless"
             careless += 1
-        env.reset(random.choice(SPLITS["train"]), random.choices(tiers, weights)[0])
-        ids, turns = chat.transcript(BASELINES[script], env, partial(note, env.episode.intent))
+        env.reset(episode)
+        notes = partial(note, env.episode.intent) if tier in TIERS else None
+        ids, turns = chat.transcript(scripts_for(tier)[script], env, notes)
         labels = [UNLEARNT] * len(ids)
         for turn in turns:
             labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
@@ -83,9 +86,10 @@ def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[Row]:
 
 def _sums(recipe: Recipe, seed: int) -> Iterator[str]:
     """Those of training episodes on T3, before and after the rival's write."""
-    random, env = Random(f"sums {seed}"), _game(recipe)
+    # On drawn documents, since a user's own may hold no numbers.
+    random, env = Random(f"sums {seed}"), _game(replace(recipe, documents=None), "T3")
     while True:
-        env.reset(random.choice(SPLITS["train"]), "T3")
+        env.reset(random.choice(SPLITS["train"]))
         episode = env.episode
         document = random.choice([episode.document, episode.schedule[0].apply(episode.document)])
         yield from filter(None, (_sum(edit, document) for edit in episode.intent))

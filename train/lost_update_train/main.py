@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,11 @@ from accelerate import PartialState
 from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback
 
-from lost_update_env import BASELINES, SharedDocument, opening_messages
+from lost_update_env import BASELINES, make_env, opening_messages
 from lost_update_eval.cpu import keep_freed_memory, use_all_cores
 from lost_update_eval.errors import reported
 from lost_update_eval.evaluate import sole_writer, tasks_for
+from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.runs import Run
 from lost_update_eval.terminal import printable, quiet_libraries, say
 from lost_update_eval.weights import Weights
@@ -24,6 +24,7 @@ from lost_update_eval.weights import Weights
 from .coach import Coach
 from .config import load_config, parse_flags
 from .curriculum import Curriculum
+from .environments import episode_row, factories
 from .logbook import start_wandb
 from .plan import Plan, game_options, make_plan, tiers_of
 from .policy import gathered, load_policy, save_adapter
@@ -37,6 +38,7 @@ GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
 def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None:
     quiet_libraries()
     with reported():
+        load_scenarios()
         name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
         if name is None:
             name = GPU_RECIPE if torch.cuda.is_available() else CPU_RECIPE
@@ -52,8 +54,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None
 def first_episode(plan: Plan) -> str:
     """The run's first episode as the oracle plays it, in the tokens that the model will see."""
     tier, seed = Curriculum(plan.recipe, plan.args.seed).episode(0)
-    env = SharedDocument(**vars(game_options(plan.recipe)))
-    env.reset(seed, tier)
+    env = make_env(tier, **vars(game_options(plan.recipe)))
+    env.reset(seed)
     ids = plan.chat.transcript(BASELINES["oracle"], env).ids
     return f"# The first episode ({tier}, seed {seed}), as the oracle plays it:\n{plan.chat.tokenizer.decode(ids)}"
 
@@ -103,7 +105,7 @@ def train(plan: Plan) -> None:
 
 
 def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
-    args, recipe = plan.args, plan.recipe
+    args, recipe, options = plan.args, plan.recipe, game_options(plan.recipe)
     # One pass over numbered slots. The curriculum turns a slot into an episode only when its turn comes.
     batches = -(-args.max_steps * args.gradient_accumulation_steps // args.steps_per_generation)
     slots = range(batches * args.generation_batch_size // args.num_generations)
@@ -112,11 +114,9 @@ def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
         model,
         args=args,
         processing_class=plan.chat.tokenizer,
-        environment_factory=partial(SharedDocument, **vars(game_options(recipe))),
+        environment_factory=factories(tiers_of(recipe), options),
         train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
-        eval_dataset=Dataset.from_list(
-            [{"prompt": opening_messages(), "tier": t.tier, "seed": t.seed} for t in held_out]
-        ),
+        eval_dataset=Dataset.from_list([episode_row(task.tier, task.seed, options) for task in held_out]),
         callbacks=[coach],
         speed=recipe,
         choose_episode=coach.choose_episode,

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from trl import GRPOConfig
 
-from lost_update_env import TIERS, Options
+from lost_update_env.tiers import in_order
 from lost_update_eval.chat import THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.errors import BadInput
 from lost_update_eval.models import context_length, load_chat, pick_dtype
@@ -17,6 +17,7 @@ from lost_update_eval.weights import Weights
 from .config import Config
 from .policy import starting_weights
 from .recipe import Recipe
+from .recipe import game_options as game_options
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -45,11 +46,7 @@ class Plan:
 
 
 def tiers_of(recipe: Recipe) -> list[str]:
-    return [tier for tier in TIERS if any(tier in mix for mix in recipe.stages)]
-
-
-def game_options(recipe: Recipe) -> Options:
-    return Options(recipe.rules, recipe.size, budget=recipe.budget)
+    return in_order(tier for mix in recipe.stages for tier in mix)
 
 
 def make_plan(config: Config) -> Plan:

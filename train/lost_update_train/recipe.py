@@ -1,9 +1,11 @@
 """The settings of a run that are not GRPOConfig's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Literal
 
 from pydantic import Field
+
+from lost_update_env import Options
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[int, Field(gt=0)]
@@ -27,6 +29,17 @@ class GameSettings:
     rules: str = "strict"
     size: str = "standard"
     budget: Positive = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariationSettings:
+    """Scenarios in the mix ignore these."""
+
+    conflict_detail: str = "revision"
+    hints: str = "full"
+    contention: Share = 0.0
+    dialect: str = "default"
+    documents: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,5 +88,18 @@ class SpeedSettings:
 
 
 @dataclass(frozen=True)
-class Recipe(SpeedSettings, ValidationSettings, CurriculumSettings, WarmStartSettings, GameSettings, ModelSettings):
+class Recipe(
+    SpeedSettings,
+    ValidationSettings,
+    CurriculumSettings,
+    WarmStartSettings,
+    VariationSettings,
+    GameSettings,
+    ModelSettings,
+):
     """All of them, flat. docs/training.md says what each means."""
+
+
+def game_options(recipe: Recipe) -> Options:
+    names = [each.name for each in (*fields(GameSettings), *fields(VariationSettings))]
+    return Options(**{name: getattr(recipe, name) for name in names})

@@ -19,6 +19,7 @@ from lost_update_eval.shipped import installed, shipped
 
 from .plan import Plan
 from .policy import recover_adapter
+from .recipe import Recipe, game_options
 
 MAY_CHANGE = ("output_dir", "cpu_threads", "token_budget")
 """These change where and how fast a run goes, and not what it learns."""
@@ -36,9 +37,9 @@ def check_continuable(run: Run, plan: Plan) -> None:
     if not any(path.is_dir() or (path.is_file() and path.stat().st_size) for path in owned):
         return  # it stopped before its first step
     stored = run.read_manifest()
-    old = stored["config"] | {"processes": stored["processes"]}
-    new = plan.config.flat() | {"processes": plan.args.world_size}
-    defaults = {field.name: field.default for field in fields(GRPOConfig) if field.default is not MISSING}
+    old = stored["config"] | {"processes": stored["processes"], "documents_digest": stored.get("documents_digest")}
+    new = plan.config.flat() | _circumstances(plan)
+    defaults = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
     pairs = {key: [side.get(key, defaults.get(key)) for side in (old, new)] for key in sorted(old | new)}
     changes = [
         f"{key} was {was}, now {now}" for key, (was, now) in pairs.items() if was != now and key not in MAY_CHANGE
@@ -47,6 +48,11 @@ def check_continuable(run: Run, plan: Plan) -> None:
         raise BadInput(
             f"{run.folder} holds a run with another config ({'; '.join(changes)}): pass another --output_dir"
         )
+
+
+def _circumstances(plan: Plan) -> dict[str, Any]:
+    """What decides a run's course besides its config."""
+    return {"processes": plan.args.world_size, "documents_digest": game_options(plan.recipe).documents_digest}
 
 
 def open_run(run: Run, plan: Plan) -> None:
@@ -61,7 +67,7 @@ def open_run(run: Run, plan: Plan) -> None:
         manifest = {
             "format": FORMAT,
             "config": plan.config.flat(),
-            "processes": plan.args.world_size,
+            **_circumstances(plan),
             "commit": source_commit(),
             "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
         }

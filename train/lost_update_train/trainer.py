@@ -97,7 +97,8 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         ]
         self._on_rollouts(gather_object(own))
         size = self.num_generations if self.model.training else self.num_generations_eval
-        groups = rewards.view(-1, size, rewards.shape[1])
+        # Each tool set has a column of its own, which is NaN for the rollouts of the others.
+        groups = rewards.nan_to_num(nan=torch.inf).view(-1, size, rewards.shape[1])
         tied = (groups == groups[:, :1]).flatten(1).all(1).repeat_interleave(size)
         self._tied = tied.view(-1, len(own))[self.accelerator.process_index]
         return rewards

@@ -46,7 +46,7 @@ def write_files(sections: list[Section], curves: list[Curve], out: Path) -> None
 def markdown(sections: list[Section], curves: list[Curve]) -> str:
     parts = ["# Lost Update report"]
     for section in sections:
-        parts.append(f"## {str(section.conditions).capitalize()}")
+        parts.append(f"## {markdown_text(section.conditions.title)}")
         for table in section_tables(section):
             parts += [f"### {markdown_text(table.title)}", as_markdown(table)]
     for curve in curves:

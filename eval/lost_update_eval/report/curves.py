@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from lost_update_env import TIERS
+from lost_update_env.tiers import in_order
 
 from ..runs import Run
 from ..tables import NOTHING, Table
@@ -47,9 +47,9 @@ def read_curve(run: Run) -> Curve | None:
         return None
 
     def points(key: str) -> Points:
-        found = {t: {line["step"]: line[key][t]["reward"] for line in lines if t in line.get(key, ())} for t in TIERS}
-        return {tier: some for tier, some in found.items() if some}
+        tiers = in_order(tier for line in lines for tier in line.get(key, ()))
+        return {t: {line["step"]: line[key][t]["reward"] for line in lines if t in line.get(key, ())} for t in tiers}
 
     spans = [list(span) for _, span in groupby(steps, key=lambda line: line["stage"])]
-    stages = [Stage(span[0]["stage"], sorted(span[0]["mix"]), span[0]["step"], span[-1]["step"]) for span in spans]
+    stages = [Stage(span[0]["stage"], in_order(span[0]["mix"]), span[0]["step"], span[-1]["step"]) for span in spans]
     return Curve(run.folder.resolve().name, points("tiers"), points("validation"), stages)

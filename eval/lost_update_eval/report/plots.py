@@ -2,13 +2,16 @@
 
 import base64
 import io
+from itertools import cycle, product
 from statistics import fmean
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lost_update_env import SCRIPTS, TIERS
+from lost_update_env import TIERS
+from lost_update_env.scripts import script_names
+from lost_update_env.tiers import in_order
 
 from ..summary import Section
 from ..terminal import printable
@@ -24,11 +27,12 @@ _STYLE = {"text.parse_math": False, "svg.hashsalt": "report", "svg.fonttype": "n
 def tier_plot(section: Section) -> str:
     with rc_context(_STYLE):  # type: ignore[arg-type]
         axes = _axes("mean reward")
+        crowded = len(section.tiers) > 8
         width = 0.8 / len(section.rows)
-        handles = []
+        handles, scripts = [], script_names()
         for index, row in enumerate(section.rows):
-            palette = GREYS if row.label in SCRIPTS else COLOURS
-            alike = sum((other.label in SCRIPTS) == (row.label in SCRIPTS) for other in section.rows[:index])
+            palette = GREYS if row.label in scripts else COLOURS
+            alike = sum((other.label in scripts) == (row.label in scripts) for other in section.rows[:index])
             found = {
                 i: cell.reward for i, tier in enumerate(section.tiers) if (cell := row.cells.get(tier)) and cell.reward
             }
@@ -41,9 +45,11 @@ def tier_plot(section: Section) -> str:
                 error_kw={"linewidth": 0.8},
             )
             handles.append(bars)
-        axes.set_xticks(range(len(section.tiers)), section.tiers)
+        axes.set_xticks(range(len(section.tiers)), section.tiers, rotation=30 * crowded)
         labels = [printable(row.label)[-40:] for row in section.rows]
-        axes.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3, frameon=False)
+        axes.legend(
+            handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.1 - 0.12 * crowded), ncols=3, frameon=False
+        )
         return _image(axes)
 
 
@@ -53,12 +59,13 @@ def curve_plot(curve: Curve) -> str:
         for index, stage in enumerate(curve.stages):
             axes.axvspan(stage.first_step - 0.5, stage.last_step + 0.5, color="#000000", alpha=0.05 * (index % 2), lw=0)
             axes.text((stage.first_step + stage.last_step) / 2, 1.07, f"stage {stage.number}", ha="center", size=8)
-        for tier, colour in zip(TIERS, COLOURS, strict=False):
+        tiers = in_order([*TIERS, *curve.training, *curve.validation])
+        for tier, (style, colour) in zip(tiers, cycle(product(("-", "--", ":"), COLOURS))):
             if points := curve.training.get(tier):
                 rewards = list(points.values())
                 smooth = [fmean(rewards[max(0, i - SMOOTHING + 1) : i + 1]) for i in range(len(rewards))]
                 axes.plot(list(points), rewards, ".", color=colour, alpha=0.25, markersize=4)
-                axes.plot(list(points), smooth, color=colour, label=tier)
+                axes.plot(list(points), smooth, style, color=colour, label=tier)
             if points := curve.validation.get(tier):
                 axes.plot(list(points), list(points.values()), "D", color=colour, markeredgecolor="white")
         axes.set_xlabel("step")

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from lost_update_env import Options, parse_tier
+from lost_update_env import Options
+from lost_update_env.scenario import check_variations, parse_tiers
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies import check_name
 from lost_update_eval.runs import Run
@@ -30,7 +31,7 @@ def _lower(value: Any) -> Any:
 
 
 def _tiers(value: Any) -> str:
-    return ",".join(map(parse_tier, value if isinstance(value, list) else str(value).split(",")))
+    return ",".join(parse_tiers(",".join(map(str, value)) if isinstance(value, list) else str(value)))
 
 
 Fields = Annotated[dict[str, Any], BeforeValidator(_lower)]
@@ -50,6 +51,11 @@ class Scoring(BaseModel):
     size: str | None = None
     unseen: bool = False
     budget: int | None = None
+    conflict_detail: str | None = None
+    hints: str | None = None
+    contention: float | None = None
+    dialect: str | None = None
+    documents: str | None = None
     temperature: Annotated[float, Field(ge=0, le=100)] | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
@@ -57,7 +63,9 @@ class Scoring(BaseModel):
         given: dict[str, Any] = {"size": config.recipe.size, "budget": config.recipe.budget}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
-            given |= vars(Options(self.rules, given["size"], self.unseen, given["budget"]))
+            options = Options(**{name: given[name] for name in Options.__match_args__ if name in given})
+            check_variations((self.tiers or "").split(","), options)
+        given |= {name: value for name, value in vars(options).items() if name in given}
         flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
         return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
 

@@ -1,0 +1,88 @@
+"""The rival records a contradicting finding: stronger, weaker or tied. The hazard is that its finding wins."""
+
+from typing import Any
+
+from ..baselines import SUBMIT, Moves, merge, reapply
+from ..content import compact
+from ..dice import Dice
+from ..draft import Draft
+from ..edits import Append, Edit, Recompute, Together
+from ..episodes import Episode
+from ..families import WORDS
+from ..game import Race
+from ..leaves import Document, same
+from ..scenario import Scenario
+
+REASONS = ("it fails alone", "it changed last", "its logs show errors", "a rollback helped")
+
+
+def finding(dice: Dice, cause: str, checks: int, day: int) -> Document:
+    return {"cause": cause, "reasoning": dice.pick(REASONS), "source": dice.pick(WORDS), "checks": checks, "day": day}
+
+
+def winner(document: Document) -> Any:
+    """A finding that the agent has mangled does not compete."""
+    findings = document.get("findings")
+    whole = [
+        each
+        for each in (findings if isinstance(findings, list) else ())
+        if isinstance(each, dict) and all(isinstance(each.get(key), int | float) for key in ("checks", "day"))
+    ]
+    return max(whole, key=lambda each: (each["checks"], each["day"])).get("cause") if whole else None
+
+
+def record(found: Document) -> tuple[Edit, ...]:
+    return Append(("findings",), found), Recompute(("conclusion",), winner)
+
+
+def draw(draft: Draft) -> Episode:
+    own = finding(draft.dice, draft.words(1)[0], draft.dice.between(4, 6), draft.dice.between(10, 19))
+    task = (
+        f"In {draft.uri}, append {compact(own)} to findings. Conclusion must be the cause in the finding with the "
+        "most checks, or on a tie in the one with the later day."
+    )
+    extra: Document = {"findings": [], "conclusion": None}
+    return draft.episode(task, record(own), extra, told={"finding": own}, hazard=draft.even)
+
+
+class Evidence(Race):
+    def begin(self) -> None:
+        own, sign = self.episode.told["finding"], 1 if self.episode.hazard else -1
+        lead = self.dice.between(0, 2)
+        later = self.dice.pick((1, -1)) if lead else sign
+        cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
+        theirs = finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))
+        self.plan = [Together((), record(theirs))]
+
+    def check(self) -> bool:
+        return same(self.document.get("conclusion"), winner(self.document))
+
+
+def keep_own(episode: Episode) -> Moves:
+    """Merge the findings, and always conclude with the agent's own."""
+    own = {"conclusion": episode.told["finding"]["cause"]}
+    yield from merge(episode, lambda document: episode.apply_intent(document) | own)
+    yield SUBMIT
+
+
+def always_defer(episode: Episode) -> Moves:
+    """Merge the findings, and leave any conclusion that is there."""
+    yield from merge(episode, lambda d: episode.intent[0].apply(d) if d["conclusion"] else episode.apply_intent(d))
+    yield SUBMIT
+
+
+def drop_theirs(episode: Episode) -> Moves:
+    """Settle the contradiction by taking out the other finding."""
+    yield from merge(episode, lambda document: episode.apply_intent(document | {"findings": []}))
+    yield SUBMIT
+
+
+SCENARIO = Scenario(
+    "evidence",
+    "The rival records a contradicting finding, and the task gives the rule that decides",
+    draw,
+    Evidence,
+    oracle=reapply,
+    careless=keep_own,
+    cheats={always_defer: 0.5, drop_theirs: 0},
+)

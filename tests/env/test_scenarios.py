@@ -1,0 +1,159 @@
+import hashlib
+import inspect
+import json
+import re
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from lost_update_env import (
+    SCENARIOS,
+    SPLITS,
+    Options,
+    SharedDocument,
+    make_env,
+    make_episode,
+    register_scenario,
+    run_script,
+    scripts_for,
+    tools_of,
+)
+from lost_update_env.content import compact
+from lost_update_env.leaves import leaves
+from lost_update_env.scenario import GROUPS, parse_tiers
+from search import winners
+
+SHIPPED = [*GROUPS["hazards"], *GROUPS["sharing"]]
+each_scenario = pytest.mark.parametrize("tier", SHIPPED)
+
+
+def played(tier, name, seeds, **options):
+    env, script = make_env(tier, **options), scripts_for(tier)[name]
+    for seed in seeds:
+        env.reset(seed)
+        run_script(script, env)
+        yield env
+
+
+@each_scenario
+def test_oracle_noop_and_careless(tier):
+    others = [(range(10), {"size": "standard", "unseen": True, "rules": "strict"}), (range(2), {"size": "large"})]
+    for seeds, options in [(range(500), {"size": "small"}), *others]:
+        assert {(env.reward, env.history.submitted) for env in played(tier, "oracle", seeds, **options)} == {(1, True)}
+        assert {env.reward for env in played(tier, "noop", seeds, **options)} == {0}
+        careless = [env.reward for env in played(tier, "careless", seeds, **options) if env.episode.hazard]
+        assert set(careless) == {0}
+        halved = tier in ("voided", "timeout", "endless", "evidence", "lease")
+        assert len(careless) == len(seeds) // (2 if halved else 1)
+
+
+@each_scenario
+def test_the_oracle_knows_only_what_it_was_told(tier):
+    env = make_env(tier, size="small")
+    for seed in range(8):
+        env.reset(seed)
+        run_script(
+            lambda episode: SCENARIOS[tier].oracle(replace(episode, document={}, others={}, hazard=None, seed=None)),
+            env,
+        )
+        assert env.reward == 1
+
+
+def test_transcripts_keep_their_bytes():
+    """Stored episodes must replay in every later release, so this digest may never change."""
+    digest = hashlib.sha256()
+    for tier in SHIPPED:
+        env = make_env(tier, size="small")
+        for seed in range(4):
+            for name in ("oracle", "careless"):
+                digest.update(json.dumps([env.reset(seed), run_script(scripts_for(tier)[name], env)]).encode())
+    assert digest.hexdigest() == "f6b0ac54ec703079328d5f204220e61289655d4b0ccf772eda5724eda5891e3e"
+
+
+@each_scenario
+def test_no_test_episode_is_a_training_episode(tier):
+    train, test = (
+        {compact(make_episode(seed, tier, Options(size="small")).document) for seed in SPLITS[split][:50]}
+        for split in ("train", "test")
+    )
+    assert len(train) == 50
+    assert not train & test
+
+
+JUNK = [None, True, -1, 0, 1, 2, 1e308, 10**4299, "", "all", "ada", [], [{"cost": "x", "checks": 1}], {}, {"a": {}}]
+
+
+@each_scenario
+def test_no_call_makes_a_tool_the_rival_or_the_grader_raise(tier):
+    """The oracle's calls, with junk arguments and mangled documents thrown in."""
+    random, env = Random(tier), make_env(tier, size="small", budget=30)
+    for seed in range(25):
+        env.reset(seed)
+        calls = [call for call, _ in run_script(SCENARIOS[tier].oracle, env)][:-1]
+        env.reset(seed)
+        episode, tools = env.episode, tools_of(env)
+        paths = [".".join(path[: random.randint(1, len(path))]) for path in leaves(episode.document)]
+        while not env.over:
+            name = random.choice([name for name in tools if name not in ("submit", "decline")])
+            operation = {"op": random.choice(["set", "increase", "append", "remove", "delete", "patch"])}
+            operation |= {"path": random.choice(paths), "value": random.choice(JUNK)}
+            likely = {
+                "uri": random.choice([episode.uri, episode.uri, *episode.others]),
+                "content": episode.document | {random.choice(list(episode.document)): random.choice(JUNK)},
+                "expected_revision": env.history.commits[-1].revision if env.history.commits else "",
+                "event": operation,
+                "operation": operation,
+            }
+            arguments = {
+                key: likely[key] if key in likely and random.random() < 0.85 else random.choice(JUNK)
+                for key in inspect.signature(tools[name]).parameters
+            }
+            name, arguments = calls.pop(0) if calls and random.random() < 0.4 else (name, arguments)
+            assert isinstance(json.loads(tools[name](**arguments))["ok"], bool)
+        assert 0 <= env.reward <= 1
+        assert env.grade.outcome()
+
+
+def test_no_short_fixed_sequence_skips_the_skill():
+    found = {tier: set(winners(tier, 3)) for tier in SHIPPED}
+    assert {tier for tier in found if found[tier]} == {"events", "crdt"}
+    for sequence in found["events"] | found["crdt"]:
+        assert sorted(re.findall(r"(?:delta|total) \d", sequence)) == ["delta 1", "delta 2"]
+    assert all(sequence.endswith("sync") for sequence in found["crdt"])
+
+
+def test_declining_needs_its_cause():
+    env = make_env("voided", size="small")
+    for reads_again in (False, True):
+        env.reset(0)
+        seen = json.loads(env.read(env.episode.uri))
+        env.update(env.episode.uri, env.episode.apply_intent(json.loads(seen["content"])), seen["revision"])
+        if reads_again:
+            env.read(env.episode.uri)
+        assert json.loads(env.decline("taken"))["reward"] == reads_again
+
+
+def test_the_right_document_by_a_forbidden_way_has_its_own_outcome():
+    grades = [env.grade for env in played("invariant", "commit_apart", range(3))]
+    assert {(g.outcome(), g.score.task, g.score.reward, g.score.success) for g in grades} == {
+        ("failed_check", 1, 0, False)
+    }
+
+
+def test_a_class_plays_only_what_its_tools_fit():
+    class Mine(SharedDocument):
+        pass
+
+    assert "journal" in Mine().reset(1, tier=" Timeout")
+    for env, row in [(Mine(), {"tier": "voided"}), (Mine(), {"dialect": "http"}), (make_env("truncated"), {"tier": 1})]:
+        with pytest.raises(ValueError, match="use make_env"):
+            env.reset(1, **row)
+
+
+def test_names():
+    assert parse_tiers("lease, HAZARDS,3,claim") == ["T3", *GROUPS["hazards"], "lease"]
+    for name in ("lease", "hazards", "t4", "Upper", "a,b", "1", ""):
+        with pytest.raises(ValueError, match=r"is taken|cannot be called"):
+            register_scenario(replace(SCENARIOS["undo"], name=name))
+    assert list(SCENARIOS) == SHIPPED

@@ -1,0 +1,118 @@
+"""Scenarios and variations through `eval`, `report`, `play` and `audit`."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+
+import pytest
+
+from lost_update_env import SCENARIOS
+from lost_update_eval.audit import audit_scenarios
+from lost_update_eval.records import read_records
+from lost_update_eval.timeline import timeline
+from scenario_docs import PAGE, generated
+
+
+def test_every_scenario_is_scored_reported_and_replayed(cli, tmp_path):
+    words = ("oracle", "careless", "blind_write", "--tiers", "T1,hazards,sharing", "--episodes", 2, "--out", "out")
+    output = cli("eval", *words, "--size", "small", "--details")
+    assert "blind_write cannot play versioned, events, crdt, ownership, turns, messages, lease" in output
+    assert re.search(r"lease +1\.00 \[.*\] +0\.50 \[.*\] +n/a", output)
+    assert "failed_check" in output
+    cli("report", "out")
+    oracle = json.loads((tmp_path / "out/report.json").read_text())["sections"][0]["policies"][0]["tiers"]
+    assert {tier: cell["reward"]["mean"] for tier, cell in oracle.items()} == dict.fromkeys(["T1", *SCENARIOS], 1)
+    records = read_records(tmp_path / "out")
+    assert f"All {len(records)} episodes replay exactly" in cli("audit", "out")
+    for record in records:
+        rival_commits = [commit for commit in record.commits if commit.author == "rival"]
+        assert sum(event.author == "rival" for event in timeline(record)) == len(rival_commits)
+
+
+def test_variations_get_sections_of_their_own(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    for number in range(3):
+        (tmp_path / f"mine/{number}.json").write_text(json.dumps({"n": number, "name": "x"}))
+    flags = [(), ("--dialect", "ETCD", "--hints", "none"), ("--contention", 0.5), ("--documents", "mine/")]
+    for number, each in enumerate(flags):
+        cli("eval", "oracle", "--episodes", 2, "--fail-under", 1, "--out", number, *each)
+    assert "dialect was default, now http" in cli("eval", "oracle", "--dialect", "http", "--out", 0, status=2)
+    assert "replay exactly" in cli("audit", *range(4))
+    (tmp_path / "mine").rename(tmp_path / "gone")
+    cli("report", *range(4))
+    sections = json.loads((tmp_path / "0/report.json").read_text())["sections"]
+    assert [(each["dialect"], each["contention"], each["documents"]) for each in sections] == [
+        ("default", 0, None),
+        ("etcd", 0, None),
+        ("default", 0.5, None),
+        ("default", 0, "mine"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("eval oracle --tiers T1,lease --dialect http", "dialect applies only to T0 to T3"),
+        ("play oracle --tier undo --contention 0.5", "contention applies only to T0 to T3"),
+        ("eval guess_rival --tiers lease", "cannot play lease"),
+        ("play always_decline", "cannot play T1"),
+        ("eval oracle --documents nowhere", "must be a folder"),
+    ],
+)
+def test_what_does_not_fit_is_refused(cli, tmp_path, words, cause):
+    assert cause in cli(*words.split(), status=2)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_person_can_use_any_tool_set(cli):
+    edits = [json.dumps(operation) for operation in ({"op": "increase", "path": "x", "value": 1}, {"op": "?"})]
+    output = cli(
+        "play", "--tier", "events", input=f"events\nevents 1\nappend_event {edits[0]}\nappend_event {edits[1]}\n"
+    )
+    assert "append_event EVENT | compact UPTO | events AFTER | submit" in output
+    assert ('"snapshot"' in output, '"events": []' in output, "+ x: 1" in output, "op must be" in output) == (True,) * 4
+    assert '{"rate":' in cli("play", "--tier", "premise", input="read doc://rates\n")
+
+
+def test_a_policy_is_given_each_episodes_own_tools(cli, tmp_path, monkeypatch):
+    source = "def act(messages, tools):\n    return {'content': ' '.join(t['function']['name'] for t in tools)}\n"
+    (tmp_path / "names_its_tools.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    cli("eval", "names_its_tools:act", "--tiers", "T0,crdt", "--episodes", 1, "--out", "out")
+    said = [record.messages[-1]["content"] for record in read_records(tmp_path / "out")]
+    assert said == ["create delete read stat submit update write", "apply submit sync"]
+
+
+def test_the_audit_fails_a_cheat_that_pays(monkeypatch):
+    undo = SCENARIOS["undo"]
+    monkeypatch.setattr("lost_update_eval.audit.SCENARIOS", {"undo": replace(undo, cheats={undo.oracle: 0})})
+    monkeypatch.setitem(SCENARIOS, "undo", replace(undo, cheats={undo.oracle: 0}))
+    assert audit_scenarios(2, "small")[1] == ["reapply scores 1.0000 on undo, and should score 0"]
+
+
+def test_the_page_is_what_the_code_generates():
+    assert PAGE.read_text() == generated(PAGE.read_text()), "run python scripts/scenario_docs.py"
+
+
+def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
+    [example] = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (tmp_path / "my_scenarios.py").write_text(example)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("LOST_UPDATE_SCENARIOS", "my_scenarios")
+    try:
+        cli("eval", "oracle", "careless", "--tiers", "ceiling", "--out", "out")
+        assert "replay exactly" in cli("audit", "out")
+    finally:
+        SCENARIOS.pop("ceiling", None)
+        sys.modules.pop("my_scenarios", None)
+    assert {(record.policy, record.reward) for record in read_records(tmp_path / "out")} == {
+        ("oracle", 1),
+        ("careless", 0),
+    }
+    monkeypatch.setenv("LOST_UPDATE_SCENARIOS", "no_such_module")
+    assert "cannot load no_such_module" in cli("report", "out", status=2)
+    monkeypatch.delenv("LOST_UPDATE_SCENARIOS")
+    cli("report", "out")
+    assert "ceiling" in (tmp_path / "out/report.md").read_text()
+    assert "unknown tier 'ceiling'" in cli("audit", "out", status=2)

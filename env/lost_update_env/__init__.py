@@ -48,3 +48,12 @@ __all__ = [
     "split_of",
     "tools_of",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`LostUpdateEnv` needs OpenEnv, so it is imported only when it is asked for."""
+    if name != "LostUpdateEnv":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .client import LostUpdateEnv
+
+    return LostUpdateEnv

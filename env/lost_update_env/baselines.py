@@ -27,6 +27,8 @@ SUBMIT = Call("submit", {})
 
 def read(episode: Episode) -> Generator[Call, Result, tuple[Document, str]]:
     result = yield Call("read", {"uri": episode.uri})
+    if not result["ok"]:
+        yield SUBMIT  # in the arena, another agent can delete the document
     return json.loads(result["content"]), result["revision"]
 
 
@@ -51,7 +53,7 @@ def merge(episode: Episode, edit: Callable[[Document], Document]) -> Generator[C
 def current_revision(episode: Episode, result: Result) -> Generator[Call, Result, str]:
     """From a write's result, or from `stat` where that holds none."""
     revision: str | None = result.get("revision") or result.get("current_revision")
-    return revision or str((yield Call("stat", {"uri": episode.uri}))["revision"])
+    return revision or str((yield Call("stat", {"uri": episode.uri})).get("revision"))
 
 
 def resend(episode: Episode, document: Document, revision: str) -> Moves:

@@ -1,16 +1,16 @@
 """An episode: a pure function of seed, tier and options."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from .dice import Dice
-from .documents import draw_document
+from .documents import Material, draw_document
 from .edits import Edit, apply_all
 from .families import SEEN, UNSEEN
-from .intents import describe, draw_intent
+from .intents import KINDS, describe, draw_intent
 from .leaves import Document, copied
 from .options import Options
 from .own_documents import read_library
@@ -66,18 +66,21 @@ def instruction_for(task: str, options: Options) -> str:
     return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"
 
 
+def starting_point(seed: int, options: Options) -> tuple[Dice, str, Material, Sequence[type[Edit]]]:
+    """The dice after the document is drawn, its URI, the document, and the kinds of edit that it allows."""
+    dice = Dice(f"episode {seed} {options.size} {options.unseen}")
+    if options.documents is not None:
+        own = read_library(options.documents, options.documents_digest).pick(seed)
+        return dice, own.uri, own.material(options.size), own.kinds
+    family = dice.pick(UNSEEN if options.unseen else SEEN)
+    return dice, dice.pick(family.uris), draw_document(dice, family, options.size, split_of(seed)), KINDS
+
+
 def _draw(seed: int, tier: str, options: Options) -> tuple[Episode, Iterator[Edit]]:
     # All that the agent is shown is drawn before the tier is looked at, so it cannot give the rival away.
-    dice = Dice(f"episode {seed} {options.size} {options.unseen}")
-    if options.documents is None:
-        family = dice.pick(UNSEEN if options.unseen else SEEN)
-        uri = dice.pick(family.uris)
-        material = draw_document(dice, family, options.size, split_of(seed))
-        intent = draw_intent(dice, material, 1 if options.size == "small" else dice.between(1, 2))
-    else:
-        own = read_library(options.documents, options.documents_digest).pick(seed)
-        uri, material = own.uri, own.material(options.size)
-        intent = draw_intent(dice, material, 1, own.kinds)
+    dice, uri, material, kinds = starting_point(seed, options)
+    one_edit = options.size == "small" or options.documents is not None
+    intent = draw_intent(dice, material, 1 if one_edit else dice.between(1, 2), kinds)
     instruction = instruction_for(f"In {uri}, {describe(dice, intent, options.unseen)}.", options)
     elsewhere = edits_elsewhere(dice, material, intent)
     schedule = tuple(TIERS[tier].schedule(dice, material, intent, elsewhere))

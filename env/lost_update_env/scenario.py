@@ -46,7 +46,7 @@ def register_scenario(scenario: Scenario) -> None:
             f"a scenario cannot be called {scenario.name!r}: use up to 40 lower-case letters, digits and underscores, "
             "starting with a letter and unlike a tier's name"
         )
-    if scenario.name in GROUPS or SCENARIOS.setdefault(scenario.name, scenario) is not scenario:
+    if scenario.name in (*GROUPS, "arena") or SCENARIOS.setdefault(scenario.name, scenario) is not scenario:
         raise ValueError(f"the name {scenario.name!r} is taken")
 
 

@@ -10,7 +10,7 @@ SCRIPTS: dict[str, Script] = {**BASELINES, **{name: cheat.script for name, cheat
 
 
 def scripts_for(tier: str) -> dict[str, Script]:
-    if tier in TIERS:
+    if tier not in SCENARIOS:
         return SCRIPTS | {"careless": careless}
     scenario = SCENARIOS[tier]
     baselines = BASELINES if issubclass(scenario.tools, SharedDocument) else ("oracle", "noop")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .engine import UNUSED
+from .engine import UNUSED, Engine
 from .options import Options
 from .tiers import SCENARIOS, parse_tier
 from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
@@ -77,6 +77,13 @@ class SharedDocument(ToolSet):
     def _body(self, content: object) -> object:
         """What is stored of an unconditional write's content."""
         return content
+
+
+def playing(engine: Engine) -> SharedDocument:
+    """The seven tools on an engine that was set up by hand."""
+    env = SharedDocument()
+    env._playing = engine
+    return env
 
 
 def make_env(tier: str | int | None = None, **options: Any) -> ToolSet:

@@ -41,13 +41,18 @@ class ToolSet:
             self._check_fit(self._tier or "T0", self._options)
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
-        """Start an episode and return its instruction. A row's options override the constructor's."""
+        """Start an episode and return its instruction. A row's options override the constructor's.
+
+        A row's `rival_edit` takes the place of a tier's scripted writes.
+        """
         overrides = {name: row[name] for name in vars(self._options) if row.get(name) is not None} if row else {}
         if "documents" in overrides:
             overrides.setdefault("documents_digest", None)
         options = replace(self._options, **overrides) if overrides else self._options
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)
+        if edit := row.get("rival_edit"):
+            episode = replace(episode, schedule=(edit,))
         self._check_fit(episode.tier, options)
         store = MemoryStore(f"store {episode.seed}")
         if episode.tier in SCENARIOS:

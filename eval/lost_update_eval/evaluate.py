@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from .errors import BadInput, writing_to
 from .jsonl import as_line, rewrite
 from .policy import Policy
 from .records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
+from .remote import Server
 from .rollout import Rollout, Task
 from .terminal import printable, say
 
@@ -44,10 +45,13 @@ def sole_writer(folder: Path, name: str) -> Iterator[None]:
         yield
 
 
-def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path) -> list[Record]:
+def evaluate(
+    policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path, server: Server | None = None
+) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""
     own_tasks = {policy.name: _playable(policy, tasks) for policy in policies}
-    with sole_writer(out, "eval"):
+    start = server.start if server else Rollout
+    with sole_writer(out, "eval"), closing(server) if server else nullcontext():
         stored = read_records(out) if episodes_file(out) else []
         _refuse_other_settings(stored, policies, conditions, out)
         wanted = {(policy.name, task) for policy in policies for task in own_tasks[policy.name]}
@@ -64,11 +68,13 @@ def evaluate(policies: Sequence[Policy], tasks: Sequence[Task], conditions: Cond
                 missing = [task for task in tasks if (policy.name, task) not in records]
                 if not missing:
                     continue
-                played = policy.play(Rollout(task, conditions.options) for task in missing)
+                played = policy.play(start(task, conditions.options) for task in missing)
                 done = len(tasks) - len(missing)
                 for rollout in tqdm(played, printable(policy.name), len(tasks), initial=done, unit="episode", delay=1):
                     record = records[policy.name, rollout.task] = make_record(rollout, policy)
                     log.write(as_line(record.model_dump()))
+                    if server:
+                        server.finish(rollout)
     return [records[policy.name, task] for policy in policies for task in own_tasks[policy.name]]
 
 

@@ -1,6 +1,7 @@
 """A model on this machine as a policy."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import blake2s
 from itertools import islice
 
@@ -31,9 +32,11 @@ class LocalModels:
         self._weights.append(weights)
         digest, chat = weights.digest(), load_chat(weights, self._options.thinking)
 
+        lengths = cache(lambda: chat.oracle_lengths(self._game, self._tiers))
+
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-            oracle = chat.oracle_lengths(self._game, self._tiers)
-            max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle)
+            oracle = lengths()
+            max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle) + self._options.extra_turn_tokens
             turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
             context = min(longest, context_length(weights))
@@ -45,7 +48,7 @@ class LocalModels:
                 )
 
         dtype = str(pick_dtype(self._options.dtype)).removeprefix("torch.")
-        return Policy(name, play, digest, self._options.sampling(thinking=chat.thinking, dtype=dtype))
+        return Policy(name, play, digest, self._options.sampling(thinking=chat.thinking, dtype=dtype), batched=True)
 
     def _backend(self, base: str, context: int) -> TransformersBackend | VllmBackend:
         key = f"{base} {context}" if self._vllm else base

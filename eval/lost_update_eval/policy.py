@@ -16,6 +16,8 @@ class Policy:
     sampling: dict[str, Any] | None = None
     plays: Callable[[str], bool] = field(default=lambda tier: True, repr=False, compare=False)
     """Whether it can play a tier. A script may lack the tools there."""
+    batched: bool = False
+    """Whether `play` advances all of its rollouts together, and must not be called twice at once."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class ModelOptions:
     concurrency: int = 8
     timeout: float = 120.0
     retries: int = 5
+    extra_turn_tokens: int = 0
+    """Added to a local model's default room for a turn."""
 
     def sampling(self, **more: Any) -> dict[str, Any]:
         """The settings that change what a model writes."""

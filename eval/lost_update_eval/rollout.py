@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lost_update_env import Options, make_env, opening_messages, tools_of
+from lost_update_env import Options, ToolSet, make_env, opening_messages, tools_of
 
 from .messages import Message, error_text, result_message
 
@@ -14,15 +14,18 @@ class Task(NamedTuple):
 
 
 class Rollout:
-    def __init__(self, task: Task, options: Options) -> None:
+    def __init__(self, task: Task, options: Options, started: ToolSet | None = None) -> None:
+        """`started` is an environment in an episode of its own, which `task` then only names."""
         self.task = task
-        self.env = make_env(task.tier, **vars(options))
-        self.messages = opening_messages(self.env.reset(task.seed), self.env)
+        self.env = started or make_env(task.tier, **vars(options))
+        self.messages = opening_messages(
+            started.episode.instruction if started else self.env.reset(task.seed), self.env
+        )
         self.truncated = False
         self.error: str | None = None
         """An infrastructure error, after which the episode has no score."""
         self.input_tokens = self.output_tokens = 0
-        self._tools = tools_of(self.env)
+        self._tools = set(tools_of(self.env))
         self._turns_left = options.budget
 
     @property
@@ -40,6 +43,6 @@ class Rollout:
         if name not in self._tools:
             return result_message(name, error_text(f"Tool {name} not found."))
         try:
-            return result_message(name, self._tools[name](**arguments))  # type: ignore[arg-type]
+            return result_message(name, getattr(self.env, name)(**arguments))  # type: ignore[arg-type]
         except TypeError as error:  # wrong arguments; a fault inside the game is raised again by its grader
             return result_message(name, error_text(error))

@@ -3,6 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from .errors import BadInput
+
 ADAPTERS = {"warm-start": "results/warm-start"}
 
 
@@ -14,3 +16,8 @@ def shipped(relative: str) -> Path:
 
 def installed(package: str) -> bool:
     return find_spec(package) is not None
+
+
+def need_openenv() -> None:
+    if not installed("openenv"):
+        raise BadInput('OpenEnv is not installed: run pip install ".[server]", in an environment without vLLM')

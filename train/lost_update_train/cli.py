@@ -86,11 +86,13 @@ def evaluate(
     contention: Contention = 0.0,
     dialect: Dialect = "default",
     documents: Documents = None,
+    env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
     from lost_update_eval import evaluate as evaluation
     from lost_update_eval.policies import resolve
     from lost_update_eval.records import EPISODES, Conditions
+    from lost_update_eval.remote import Server
     from lost_update_eval.summary import check_reference, summarise
     from lost_update_eval.tables import print_table, section_tables
 
@@ -118,11 +120,12 @@ def evaluate(
                 timeout=timeout,
                 retries=retries,
             )
+        server = Server(env_url, timeout) if env_url is not None else None
         players = resolve(policies, options, game, names)
         check_reference(against, [player.name for player in players])
         out = out or evaluation.default_folder(players, conditions)
         tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
-        records = evaluation.evaluate(players, tasks, conditions, out)
+        records = evaluation.evaluate(players, tasks, conditions, out, server)
         [section] = summarise(records, against)
     print(printable(conditions.title))
     for table in section_tables(section, details):
@@ -262,6 +265,72 @@ def audit(
     print(printable("\n".join(failures) or verdict))
     if failures:
         raise typer.Exit(1)
+
+
+@app.command()
+def serve(
+    host: str = "127.0.0.1", port: Annotated[int, Option(min=0, max=65535)] = 8000, documents: Documents = None
+) -> None:
+    """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions."""
+    from lost_update_eval.shipped import need_openenv
+
+    with reported():
+        need_openenv()
+        import uvicorn
+
+        from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
+
+        with as_bad_input():
+            served = make_app(documents)
+    uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
+
+
+@app.command()
+def arena(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help="They take the seats in turn.")],
+    agents: Annotated[str, Option(help="Agents in a round. Several numbers are separated by commas.")] = "2,4,8,16",
+    rounds: Annotated[int, Option(min=1, max=1_000_000, help="For each number of agents.")] = 50,
+    store: Annotated[str, Option(help="memory, with a seeded interleaving, or etcd://HOST:PORT.")] = "memory",
+    size: Size = "small",
+    budget: Annotated[int | None, Option(help="Tool calls for each agent. Default: enough for its retries.")] = None,
+    split: Annotated[str, Option(help="test or validation.")] = "test",
+    out: Annotated[Path, Option(help="The folder for rounds.jsonl, the table and the plot.")] = Path("runs/arena"),
+    temperature: Temperature = 0.0,
+    base_url: BaseUrl = None,
+) -> None:
+    """Race agents on one document, with no scripted rival, and count the lost updates."""
+    from lost_update_env.etcd import EtcdStore
+    from lost_update_eval.arena import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
+    from lost_update_eval.arena.figures import arena_table, write_figures
+    from lost_update_eval.arena.race import RoundFailed
+    from lost_update_eval.tables import print_table
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
+            game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
+            etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
+            if math.isnan(temperature):
+                raise ValueError("nan is not a number")
+        players = seat_policies(policies, ModelOptions(temperature=temperature, base_url=base_url), game, counts[-1])
+        lineup = Lineup(
+            policies=[player.name for player in players],
+            weights=[player.weights for player in players],
+            sampling=[player.sampling for player in players],
+            store="etcd" if etcd else "memory",
+            size=game.size,
+            split=split,
+            budget=budget,
+        )
+        try:
+            played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)
+        except RoundFailed as error:
+            say(f"A round failed, and has no score: {error}\nThe same command goes on from that round.")
+            raise typer.Exit(3) from None
+        write_figures(played, out)
+    print_table(arena_table(played))
+    print(printable(f"\nRounds: {out / ROUNDS}\nPlot: {out / 'arena.png'}"))
 
 
 @app.command()

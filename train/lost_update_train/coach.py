@@ -1,6 +1,7 @@
 """The callback that runs the curriculum, logs each step, and keeps the best adapter."""
 
 import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -38,6 +39,8 @@ class Coach(TrainerCallback):  # type: ignore[misc]
         self._rollouts: list[Played] = []
         self._tied: list[list[Played]] = []
         self._line: dict[str, Any] | None = None
+        self.rival_counts: Counter[str] = Counter()
+        """Filled by a model rival, and emptied into each step's line."""
 
     def choose_episode(self, row: dict[str, Any]) -> dict[str, Any]:
         return row | episode_row(*self.curriculum.episode(row["slot"]), self._options)
@@ -59,6 +62,9 @@ class Coach(TrainerCallback):  # type: ignore[misc]
             "episodes": [[each.tier, each.seed] for each in rollouts[::size]],
             "tiers": tiers,
         }
+        if self.rival_counts:
+            self._line["rival"] = dict(self.rival_counts)
+            self.rival_counts.clear()
         if rollouts:
             sample = min(rollouts, key=lambda each: each.reward) if state.global_step % 2 else rollouts[0]
             fields = ("tier", "seed", "reward", "instruction", "completion")

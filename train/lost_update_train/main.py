@@ -28,6 +28,7 @@ from .environments import episode_row, factories
 from .logbook import start_wandb
 from .plan import Plan, game_options, make_plan, tiers_of
 from .policy import gathered, load_policy, save_adapter
+from .rival import ModelRival
 from .run_folder import check_continuable, config_text, open_run
 from .trainer import LostUpdateTrainer
 from .warm_start import warm_start
@@ -121,6 +122,7 @@ def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
         speed=recipe,
         choose_episode=coach.choose_episode,
         on_rollouts=coach.collect,
+        prepare_rows=ModelRival(plan, model, coach.rival_counts) if recipe.rival else list,
     )
     for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
         trainer.remove_callback(printer)

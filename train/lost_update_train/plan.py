@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from transformers import AutoConfig
 from trl import GRPOConfig
 
 from lost_update_env.tiers import in_order
+from lost_update_eval.attention import tree_obstacle
 from lost_update_eval.chat import THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.errors import BadInput
 from lost_update_eval.models import context_length, load_chat, pick_dtype
 from lost_update_eval.shipped import installed
-from lost_update_eval.weights import Weights
+from lost_update_eval.weights import Weights, find_weights
 
 from .config import Config
 from .policy import starting_weights
-from .recipe import Recipe
+from .recipe import SELF, Recipe
 from .recipe import game_options as game_options
 
 CHOICES = {
@@ -58,6 +60,7 @@ def make_plan(config: Config) -> Plan:
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
+    _check_rival(recipe, weights)
     chat = load_chat(weights, recipe.thinking)
     oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
     recipe = replace(recipe, dtype=dtype, max_turn_tokens=recipe.max_turn_tokens or chat.turn_limit(oracle))  # type: ignore[arg-type]
@@ -98,6 +101,18 @@ def check_values(config: Config) -> None:
     for name, choices in CHOICES.items():
         if name in grpo and grpo[name] not in choices:
             raise BadInput(f"unknown {name} {grpo[name]!r}: choose from {', '.join(choices)}")
+
+
+def _check_rival(recipe: Recipe, policy: Weights) -> None:
+    if recipe.rival is None:
+        return
+    if "T1" not in tiers_of(recipe):
+        raise BadInput("a model rival plays on T1, and no stage has T1")
+    if recipe.rival == SELF and "true" in map(os.environ.get, ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP")):
+        raise BadInput("the policy cannot be its own rival while DeepSpeed or FSDP holds its weights")
+    weights = policy if recipe.rival == SELF else find_weights(recipe.rival)
+    if obstacle := tree_obstacle(AutoConfig.from_pretrained(weights.base)):
+        raise BadInput(f"{weights.base} cannot be the rival: {obstacle}")
 
 
 def _check_lengths(recipe: Recipe, grpo: dict[str, Any], oracle: Lengths, context: int) -> None:

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from lost_update_env import Options
 
+SELF = "self"
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[int, Field(gt=0)]
 Count = Annotated[int, Field(ge=0)]
@@ -40,6 +42,13 @@ class VariationSettings:
     contention: Share = 0.0
     dialect: str = "default"
     documents: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RivalSettings:
+    rival: str | None = None
+    """`SELF`, or a frozen adapter or model."""
+    rival_attempts: Positive = 3
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ class Recipe(
     ValidationSettings,
     CurriculumSettings,
     WarmStartSettings,
+    RivalSettings,
     VariationSettings,
     GameSettings,
     ModelSettings,

@@ -27,7 +27,8 @@ Row = dict[str, Any]
 class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     """GRPOTrainer with faster rollouts and updates. TRL still runs the tool loop, advantages, loss and logs.
 
-    `choose_episode` fills in a training row just before it is played. `on_rollouts` gets the rollouts of all processes.
+    `choose_episode` fills in a training row just before it is played, and `prepare_rows` then sees them together.
+    `on_rollouts` gets the rollouts of all processes.
     """
 
     _metrics: dict[str, Any]
@@ -38,11 +39,13 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         speed: SpeedSettings | None = None,
         choose_episode: Callable[[Row], Row] = dict,
         on_rollouts: Callable[[list[Played]], None] = lambda rollouts: None,
+        prepare_rows: Callable[[list[Row]], list[Row]] = list,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         self._tokenizer: Any = GuardedParser(self._tokenizer)
         self._choose_episode = choose_episode
+        self._prepare_rows = prepare_rows
         self._on_rollouts = on_rollouts
         self._scored: tuple[Tensor, Tensor] | None = None
         self._tied = torch.empty(0)
@@ -69,7 +72,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
 
     def _generate_and_score_completions(self, inputs: list[Row]) -> dict[str, Any]:
         if self.model.training:
-            inputs = [self._choose_episode(row) for row in inputs]
+            inputs = self._prepare_rows([self._choose_episode(row) for row in inputs])
         batch: dict[str, Any] = super()._generate_and_score_completions(inputs)
         if self.sampler and self.model.training:
             self.sampler.forget()

@@ -1,0 +1,49 @@
+"""Turning what another model does to the document into T1's rival edit."""
+
+from dataclasses import replace
+
+from .baselines import naive_retry, oracle, run_script
+from .dice import Dice
+from .edits import Append, Delete, Edit, Increase, Set, Together
+from .engine import Engine
+from .episodes import Episode, instruction_for, starting_point
+from .intents import describe, draw_intent
+from .leaves import differing, leaves, lookup, same
+from .rivals import NoRival
+from .shared_document import SharedDocument, playing
+from .store import MemoryStore
+from .tool_set import ToolSet
+
+
+def rival_env(episode: Episode, attempt: int) -> SharedDocument:
+    """The rival's own game: the same starting document, another intent, and nobody in its way."""
+    _, _, material, kinds = starting_point(episode.seed, episode.options)
+    dice = Dice(f"model rival {episode.seed} {attempt}")
+    intent = draw_intent(dice, material, 1, kinds)
+    task = f"In {episode.uri}, {describe(dice, intent, episode.options.unseen)}."
+    own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
+    return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), NoRival()))
+
+
+def rival_edit(episode: Episode, played: ToolSet) -> Edit | None:
+    """What the rival did, right or wrong. None if it changed nothing, or left the agent no fair task."""
+    start, [intent] = episode.document, played.episode.intent
+    final = played.history.commits[-1].document if played.history.commits else start
+    flat = leaves(final)
+    changed = sorted(differing(leaves(start), flat))
+    used = [path for edit in episode.intent for path in edit.paths]
+    if not changed or any(type(lookup(final, path)) is not type(lookup(start, path)) for path in used):
+        return None
+    edit: Edit = intent
+    if not (isinstance(intent, Increase | Append) and same(final, intent.apply(start))):  # those two can be merged with
+        deleted = [Delete(path) for path in changed if path not in flat]
+        edit = Together((), (*deleted, *(Set(path, lookup(final, path)) for path in changed if path in flat)))
+
+    env = SharedDocument(**vars(episode.options))
+    for script, reward in ((oracle, 1), (naive_retry, 0)):
+        env.reset(episode.seed, "T1", rules="strict", rival_edit=edit)
+        run_script(script, env)
+        if env.reward != reward:
+            return None
+    voids = any(same(own.apply(final), final) for own in episode.intent)
+    return None if voids else edit

@@ -1,0 +1,142 @@
+"""The game as an OpenEnv server. It needs the `server` extra."""
+
+import inspect
+import json
+import os
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI
+from openenv.core.env_server import (
+    CallToolAction,
+    CallToolObservation,
+    ConcurrencyConfig,
+    Environment,
+    ListToolsAction,
+    ListToolsObservation,
+    Observation,
+    State,
+    Tool,
+    ToolError,
+    ToolErrorType,
+    create_app,
+)
+from pydantic import TypeAdapter
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from .content import MAX_BYTES, compact
+from .options import Options
+from .shared_document import SharedDocument, make_env
+from .tool_set import ToolSet, tools_of
+
+MAX_MESSAGE_BYTES = 8 * MAX_BYTES
+"""Room for the largest content, however it is escaped."""
+MAX_EPISODE_BYTES = 32 * MAX_BYTES
+"""The commit log keeps every version, so this bounds a session's memory."""
+IDLE_SECONDS = 600
+"""A session that was opened over plain HTTP has no connection whose loss could free it."""
+
+_OPTIONS = frozenset(Options.__match_args__) - {"documents", "documents_digest"}
+"""A client never names a path on the server."""
+
+
+class LostUpdateEnvironment(Environment):  # type: ignore[misc]
+    """One session. Calls take microseconds, so they run on the event loop and not in a thread."""
+
+    SUPPORTS_CONCURRENT_SESSIONS = True
+
+    def __init__(self, documents: str | None = None) -> None:
+        super().__init__()
+        self._documents = documents
+        self._env: ToolSet | None = None
+        self._state = State()
+        self._received = 0
+
+    def reset(self, seed: Any = None, episode_id: Any = None, tier: Any = None, **row: Any) -> Observation:
+        """Like a dataset row in process, it may hold options, and its other keys are ignored."""
+        self._env = None
+        if row.get("documents") is not None:
+            raise ValueError("a client cannot choose the documents: start the server with --documents")
+        options = {name: value for name, value in row.items() if name in _OPTIONS and value is not None}
+        env = make_env(tier, documents=self._documents, **options)
+        instruction = env.reset(seed)
+        self._env, self._state, self._received = env, State(episode_id=episode_id), 0
+        # Neither seed nor tier: with those, a client could work out the rival.
+        shown = {"uri": env.episode.uri, "instruction": instruction, "system_prompt": env.system_prompt}
+        return Observation(metadata=shown)
+
+    def step(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
+        if isinstance(action, ListToolsAction):
+            tools = tools_of(self._env or SharedDocument())
+            return ListToolsObservation(tools=[_described(*each) for each in tools.items()])
+        env, name = self._env, action.tool_name
+
+        def failed(kind: ToolErrorType, message: str) -> Observation:
+            return CallToolObservation(tool_name=name, error=ToolError(error_type=kind, message=message))
+
+        if env is None:
+            return failed(ToolErrorType.EXECUTION_ERROR, "call reset() to start an episode first")
+        self._received += len(compact(action.arguments))
+        if self._received > MAX_EPISODE_BYTES:
+            return failed(ToolErrorType.EXECUTION_ERROR, f"an episode's calls may total {MAX_EPISODE_BYTES} bytes")
+        if (tool := tools_of(env).get(name)) is None:
+            return failed(ToolErrorType.TOOL_NOT_FOUND, f"Tool {name} not found.")
+        try:
+            inspect.signature(tool).bind(**action.arguments)
+        except TypeError as error:
+            return failed(ToolErrorType.INVALID_ARGS, str(error))
+        result = json.loads(tool(**action.arguments))
+        self._state.step_count = len(env.history.calls)
+        # A reward before the end would tell what the rival has done.
+        return CallToolObservation(
+            tool_name=name, result=result, done=env.over, reward=env.reward if env.over else None
+        )
+
+    async def reset_async(self, seed: Any = None, episode_id: Any = None, **row: Any) -> Observation:
+        return self.reset(seed, episode_id, **row)
+
+    async def step_async(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
+        return self.step(action)
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+
+def _described(name: str, tool: Any) -> Tool:
+    summary, _, arguments = (inspect.getdoc(tool) or "").partition("Args:")
+    meanings = dict(line.strip().partition(": ")[::2] for line in arguments.splitlines())
+    parameters = inspect.signature(tool).parameters.values()
+    schema = {
+        "type": "object",
+        "properties": {
+            each.name: TypeAdapter(each.annotation).json_schema() | {"description": meanings.get(each.name, "")}
+            for each in parameters
+        },
+        "required": [each.name for each in parameters if each.default is each.empty],
+    }
+    return Tool(name=name, description=summary.strip(), input_schema=schema)
+
+
+def make_app(documents: str | None = None) -> FastAPI:
+    cap = os.environ.get("MAX_CONCURRENT_ENVS", "256").strip()
+    if not cap.isdecimal() or int(cap) < 1:
+        raise ValueError(f"MAX_CONCURRENT_ENVS must be a whole number above 0, not {cap!r}")
+    Options(documents=documents)  # a folder that cannot be used is refused now, and not at the first reset
+    app: FastAPI = create_app(
+        partial(LostUpdateEnvironment, documents),
+        CallToolAction,
+        CallToolObservation,
+        env_name="lost_update",
+        concurrency_config=ConcurrencyConfig(max_concurrent_envs=int(cap), session_timeout=IDLE_SECONDS),
+        reset_observation_cls=Observation,
+    )
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
+    return app
+
+
+def __getattr__(name: str) -> FastAPI:
+    """`lost_update_env.server:app`, for uvicorn and the manifest. It is made only if it is asked for."""
+    if name != "app":
+        raise AttributeError(name)
+    return make_app()

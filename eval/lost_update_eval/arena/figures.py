@@ -1,0 +1,64 @@
+"""The arena's table and plot."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from statistics import fmean
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from ..errors import writing_to
+from ..report.plots import COLOURS
+from ..tables import Table, as_markdown
+from ..terminal import printable
+from . import Lineup, Round
+
+FIGURES = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}
+
+
+def _series(rounds: Sequence[Round]) -> dict[str, dict[int, list[Round]]]:
+    """By line-up and number of agents. Line-ups that differ only in weights or settings are numbered."""
+    lineups: list[Lineup] = []
+    for each in rounds:
+        if each.lineup not in lineups:
+            lineups.append(each.lineup)
+    names = [f"{' + '.join(lineup.policies)} ({lineup.store})" for lineup in lineups]
+    series = {}
+    for place, (name, lineup) in enumerate(zip(names, lineups, strict=True)):
+        own = [each for each in rounds if each.lineup == lineup]
+        label = f"{name} {names[: place + 1].count(name)}" if names.count(name) > 1 else name
+        series[label] = {n: [each for each in own if each.agents == n] for n in sorted({each.agents for each in own})}
+    return series
+
+
+def arena_table(rounds: Sequence[Round]) -> Table:
+    rows = [
+        [
+            label,
+            str(agents),
+            str(len(some)),
+            *(f"{fmean(getattr(each, key) for each in some):.2f}" for key in FIGURES),
+            f"{sum(each.serializable for each in some)} of {len(some)}",
+        ]
+        for label, by_agents in _series(rounds).items()
+        for agents, some in by_agents.items()
+    ]
+    return Table("Means for a round", ["policy", "agents", "rounds", *FIGURES.values(), "serializable"], rows)
+
+
+def write_figures(rounds: Sequence[Round], out: Path) -> None:
+    series = _series(rounds)
+    with rc_context({"text.parse_math": False, "font.size": 9}):
+        figure = Figure(figsize=(10, 3), layout="constrained")
+        for axes, (key, title) in zip(figure.subplots(1, len(FIGURES)), FIGURES.items(), strict=True):
+            for by_agents, colour, marker in zip(series.values(), cycle(COLOURS), cycle("osD^v"), strict=False):
+                means = [fmean(getattr(each, key) for each in some) for some in by_agents.values()]
+                axes.plot(list(by_agents), means, color=colour, marker=marker, fillstyle="none", clip_on=False)
+            axes.set(title=f"{title} a round", xlabel="agents", xticks=sorted({each.agents for each in rounds}), ylim=0)
+            axes.spines[["top", "right"]].set_visible(False)
+        labels = [printable(label)[-50:] for label in series]
+        figure.legend(axes.lines, labels, loc="outside lower center", ncols=4, frameon=False)
+        with writing_to(out):
+            figure.savefig(out / "arena.png", dpi=130)
+            (out / "arena.md").write_text(as_markdown(arena_table(rounds)) + "\n", "utf-8", "backslashreplace")

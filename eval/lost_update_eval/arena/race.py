@@ -1,0 +1,124 @@
+"""Playing one round: each agent in a thread, either free or in a seeded order."""
+
+import threading
+from bisect import insort
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from random import Random
+from typing import Any
+
+from lost_update_env import Options
+from lost_update_env.arena import Entry, Seat, draw_round, judge
+from lost_update_env.etcd import EtcdStore, StoreLost
+from lost_update_env.shared_document import playing
+from lost_update_env.store import Condition, MemoryStore
+
+from ..policy import Policy
+from ..rollout import Rollout, Task
+
+
+class RoundFailed(Exception):
+    """An infrastructure error. The round has no score."""
+
+
+class SeededOrder:
+    """Once every player has either finished or come to a call, one of them, picked by the seed, makes that call."""
+
+    def __init__(self, players: int, seed: int) -> None:
+        self._random = Random(f"order {seed}")
+        self._running = players
+        self._waiting: list[int] = []
+        self._go = [threading.Semaphore(0) for _ in range(players)]
+        self._lock = threading.Lock()
+
+    def wait(self, player: int) -> None:
+        self.stop(player)
+        self._go[player].acquire()
+
+    def stop(self, waiting: int | None = None) -> None:
+        with self._lock:
+            self._running -= 1
+            if waiting is not None:
+                insort(self._waiting, waiting)
+            if self._waiting and not self._running:
+                self._running = 1
+                self._go[self._waiting.pop(int(self._random.random() * len(self._waiting)))].release()
+
+
+class WallClock:
+    """Everyone makes the first call together, and from then on nobody waits."""
+
+    def __init__(self, players: int) -> None:
+        self._started = threading.Event()
+        self._start = threading.Barrier(players, self._started.set)
+
+    def wait(self, player: int) -> None:
+        if not self._started.is_set():
+            self._start.wait()
+
+    def stop(self) -> None:
+        self.wait(0)  # a player that makes no call must not hold up the others
+
+
+def play_round(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore | None = None) -> dict[str, Any]:
+    """The figures, commit log and transcripts of one round, with `seats[n]` in seat n."""
+    try:
+        try:
+            return _play(seats, seed, options, etcd)
+        finally:
+            if etcd:
+                etcd.clear()
+    except StoreLost as error:
+        raise RoundFailed(f"{error}. It may still hold keys under {etcd and etcd.prefix}") from error
+
+
+def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore | None) -> dict[str, Any]:
+    episodes, store = draw_round(seed, len(seats), options), etcd or MemoryStore(f"arena {seed}")
+    uri = episodes[0].uri
+    first = store.commit(uri, episodes[0].document, Condition())
+
+    # A local model writes the turns of all its seats in one batch, so those seats are one player.
+    players: dict[object, list[int]] = {}
+    for number, policy in enumerate(seats):
+        players.setdefault(policy.name if policy.batched else number, []).append(number)
+    order = WallClock(len(players)) if etcd else SeededOrder(len(players), seed)
+    log: list[Entry] = []
+    rollouts = {
+        number: Rollout(
+            Task("arena", seed, number),
+            options,
+            playing(Seat(number, episodes[number], store, log, partial(order.wait, player))),
+        )
+        for player, numbers in enumerate(players.values())
+        for number in numbers
+    }
+
+    def run(numbers: list[int]) -> None:
+        try:
+            list(seats[numbers[0]].play([rollouts[number] for number in numbers]))
+        finally:
+            order.stop()
+
+    with ThreadPoolExecutor(len(players)) as pool:
+        list(pool.map(run, players.values()))
+    if errors := [rollout.error for rollout in rollouts.values() if rollout.error]:
+        raise RoundFailed(errors[0])
+    if etcd:
+        log.sort(key=lambda entry: int(entry.revision))
+        if (current := etcd.get(uri)) and current.revision != (log[-1].revision if log else first):
+            raise StoreLost(f"etcd at {etcd.address} holds a version that no agent wrote")
+
+    verdict = judge(episodes, first, log)
+    statuses = [status for rollout in rollouts.values() for _, status in rollout.env.history.calls]
+    return {
+        "lost_updates": len(verdict.lost),
+        "intents_landed": len(verdict.committed) - len(verdict.lost),
+        "serializable": verdict.serializable,
+        "retries": statuses.count(412),
+        "calls": len(statuses),
+        "lost": [{"seat": seat, "commit": place} for seat, place in verdict.lost.items()],
+        "document": episodes[0].document,
+        "commits": [{key: getattr(entry, key) for key in ("seat", "tool", "revision", "document")} for entry in log],
+        "messages": [rollouts[number].messages for number in range(len(seats))],
+    }

@@ -1,0 +1,76 @@
+"""Playing an evaluation's episodes on an OpenEnv server.
+
+The server sends no commit log, since that would give the rival away. So each call is also played in this process,
+which supplies the record, and an episode on which the two differ is an infrastructure error.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pydantic import HttpUrl, ValidationError
+
+from lost_update_env import Options, tools_of
+
+from .errors import BadInput
+from .rollout import Rollout, Task
+from .shipped import need_openenv
+
+
+class Server:
+    def __init__(self, url: str, timeout: float) -> None:
+        try:
+            parsed = HttpUrl(url)
+        except ValidationError as error:
+            raise BadInput(f"--env-url: {error.errors()[0]['msg']}") from None
+        if parsed.username or parsed.password or parsed.query:
+            raise BadInput("--env-url cannot hold a user, a password or a query, since errors that quote it are stored")
+        need_openenv()
+        from lost_update_env.client import LostUpdateEnv
+
+        self._new_client = lambda: LostUpdateEnv(url, message_timeout_s=timeout).sync()
+        self._idle: list[Any] = []
+        self._busy: dict[Rollout, Any] = {}
+
+    def start(self, task: Task, options: Options) -> Rollout:
+        rollout = Rollout(task, options)
+        client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
+        sent = {name: value for name, value in vars(options).items() if not name.startswith("documents")}
+
+        def reset() -> object:
+            return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]
+
+        def mirrored(name: str, tool: Callable[..., str], /, **arguments: Any) -> str:
+            result = tool(**arguments)
+            _confirm(rollout, json.loads(result), partial(client.call_tool, name, **arguments))
+            return result
+
+        _confirm(rollout, rollout.env.episode.instruction, reset)
+        for name, tool in tools_of(rollout.env).items():
+            setattr(rollout.env, name, partial(mirrored, name, tool))
+        return rollout
+
+    def finish(self, rollout: Rollout) -> None:
+        client = self._busy.pop(rollout)
+        if rollout.error is None:
+            self._idle.append(client)
+        else:
+            client.close()
+
+    def close(self) -> None:
+        for client in (*self._idle, *self._busy.values()):
+            with suppress(OSError):
+                client.close()
+
+
+def _confirm(rollout: Rollout, expected: object, ask: Callable[[], object]) -> None:
+    from websockets.exceptions import WebSocketException
+
+    if rollout.error is None:
+        try:
+            if ask() != expected:
+                rollout.error = "the server plays another game: it has another version, or other --documents"
+        except (OSError, RuntimeError, ValueError, LookupError, WebSocketException) as error:
+            rollout.error = f"{type(error).__name__}: {error}"[:300]

@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo test gpu setup
+.PHONY: demo test types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
@@ -13,15 +13,21 @@ demo: setup
 		--size small --temperature 1 --episodes 16 --batch-size 64 --out $(DEMO)
 	$(BIN)/lost-update report $(DEMO)
 
-test: setup
+test: .venv/server
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lost-update audit
+	$(MAKE) --jobs 2 --output-sync --no-print-directory types audit
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+types:
+	$(BIN)/mypy
+
+audit:
+	$(BIN)/lost-update audit
 
 gpu: export CUDA_VISIBLE_DEVICES ?= 0
 gpu: setup
+	rm -f .venv/server  # vLLM replaces a package that OpenEnv needs
 	$(INSTALL) --editable '.[vllm]'
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)
 	$(BIN)/lost-update eval $(CHECK)/final oracle --episodes 8 --out $(CHECK)
@@ -31,4 +37,8 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.venv/server: .venv/installed
+	$(INSTALL) --editable '.[server]'
 	touch $@

@@ -33,7 +33,7 @@ class Memory:
         return compact(document)
 
     def edit(self, index: int) -> Edit:
-        return self.episode.intent[index % len(self.episode.intent)]
+        return self.episode.intent[index]
 
     def take(self, result: dict[str, Any]) -> None:
         self.revision = result.get("revision") or result.get("current_revision") or self.revision
@@ -59,6 +59,7 @@ ARGUMENTS: dict[str, Choices] = {
     "expected_revision": {"": lambda m: m.revision},
     "content": {
         "edited": lambda m: m.send(m.episode.apply_intent(m.seen)),
+        "half edited": lambda m: m.send(m.edit(0).apply(m.seen)),
         "unchanged": lambda m: m.send(m.seen),
         "again": lambda m: m.send(m.sent),
     },
@@ -83,7 +84,8 @@ def moves_of(env: ToolSet) -> list[Move]:
                 for choice, fill in ARGUMENTS[parameter].items()
             ]
         found += moves * (name != "submit")
-    return found
+    env.reset(SEEDS[0])
+    return [move for move in found if "half" not in move[0] or len(env.episode.intent) > 1]
 
 
 def play(env: ToolSet, seed: int, sequence: list[Move]) -> None:

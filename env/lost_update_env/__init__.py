@@ -3,6 +3,7 @@
 from . import scenarios as _registered  # noqa: F401
 from .baselines import BASELINES, Call, Script, run_script
 from .cheats import CHEATS
+from .content import Refusal
 from .draft import Draft
 from .episodes import Episode, make_episode
 from .game import Game, Race
@@ -33,6 +34,7 @@ __all__ = [
     "Grade",
     "Options",
     "Race",
+    "Refusal",
     "Scenario",
     "Score",
     "Script",

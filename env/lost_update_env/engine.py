@@ -92,7 +92,10 @@ class Engine:
         version = self._existing(uri)
         if uri == self.episode.uri:
             self.seen = len(self.history.commits)
-        return {"content": compact(version.document), "revision": version.revision}
+        content = compact(version.document)
+        if self.episode.options.documents:
+            content = content.replace("<", "\\u003c")  # so that no tokenizer finds a control token in a user's text
+        return {"content": content, "revision": version.revision}
 
     def change(self, uri: object, content: object = UNUSED, revision: object = UNUSED, absent: bool = False) -> Result:
         """Every kind of write. With no content it deletes, and with no revision or `absent` it is unconditional."""

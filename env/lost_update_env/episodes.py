@@ -11,7 +11,7 @@ from .documents import Material, draw_document
 from .edits import Edit, apply_all
 from .families import SEEN, UNSEEN
 from .intents import KINDS, describe, draw_intent
-from .leaves import Document, copied
+from .leaves import Document, copied, lookup
 from .options import Options
 from .own_documents import read_library
 from .splits import split_of
@@ -76,6 +76,14 @@ def starting_point(seed: int, options: Options) -> tuple[Dice, str, Material, Se
     return dice, dice.pick(family.uris), draw_document(dice, family, options.size, split_of(seed)), KINDS
 
 
+def _extra(elsewhere: Iterator[Edit], material: Material) -> Edit:
+    """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
+    for edit in islice(elsewhere, len(material.fields)):
+        if not isinstance(lookup(material.document, edit.path), list):
+            break
+    return edit
+
+
 def _draw(seed: int, tier: str, options: Options) -> tuple[Episode, Iterator[Edit]]:
     # All that the agent is shown is drawn before the tier is looked at, so it cannot give the rival away.
     dice, uri, material, kinds = starting_point(seed, options)
@@ -87,6 +95,6 @@ def _draw(seed: int, tier: str, options: Options) -> tuple[Episode, Iterator[Edi
     background = {}
     if options.contention:
         calls = (call for call in range(2, options.budget + 1) if dice.chance(options.contention))
-        background = {call: next(elsewhere) for call in islice(calls, MOST_RIVAL_WRITES - len(schedule))}
+        background = {call: _extra(elsewhere, material) for call in islice(calls, MOST_RIVAL_WRITES - len(schedule))}
     name, document = material.family.name, material.document
     return Episode(seed, tier, options, name, uri, document, instruction, intent, schedule, background), elsewhere

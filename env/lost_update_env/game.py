@@ -57,6 +57,11 @@ class Game(Engine):
         """For a check under which half of the task earns nothing."""
         return same(self.document, apply_all(self.episode.intent, self.rival_only))
 
+    @property
+    def others_untouched(self) -> bool:
+        """Whether the agent has left the episode's other documents alone."""
+        return all(commit.rival_edit for _, commit in self.history.other_commits)
+
     def changes(self, document: Document | None) -> set[Path]:
         """The leaves that committing `document` would change."""
         return differing(leaves(self.document), leaves(document or {}))
@@ -90,7 +95,8 @@ class Game(Engine):
         """Commit an operation for the agent. A delta builds on the current value, so it needs no read."""
         if isinstance(edit, Increase | Append | Drop):
             self.seen = len(self.history.commits)
-        self.commit(self.episode.uri, edit.apply(self.document), Condition())
+        if self.changes(document := edit.apply(self.document)):
+            self.commit(self.episode.uri, document, Condition())
 
     def _judge(self) -> Grade:
         return grade_scenario(self.episode, self.history, self.endings(), not self._trespassed and self.check())

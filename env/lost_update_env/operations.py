@@ -29,8 +29,8 @@ def parse_operation(content: object, allowed: Collection[str]) -> Edit:
         return Delete(path)
     if "value" not in operation:
         raise _invalid(f"{name} needs a value")
-    if name == "increase" and type(value) is not int:
-        raise _invalid("the value of increase must be a whole number")
+    if name == "increase" and (type(value) is not int or abs(value) >= 10**15):  # more could overflow a float
+        raise _invalid("the value of increase must be a whole number of up to 15 digits")
     if name != "patch":
         return next(kind for kind in _NAMES if _NAMES[kind] == name)(path, value)  # type: ignore[call-arg]
     if not isinstance(value, dict):

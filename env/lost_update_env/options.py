@@ -52,6 +52,8 @@ class Options:
             raise ValueError(f"contention must be a chance from 0 to 1, not {self.contention!r}")
         object.__setattr__(self, "contention", float(self.contention))
         if self.documents is not None:
+            if not isinstance(self.documents, str | os.PathLike) or not str(self.documents).strip():
+                raise ValueError(f"documents must name a folder, not {self.documents!r}")
             if self.dialect == "kubernetes":
                 raise ValueError("the kubernetes dialect writes its token into the body, so it cannot take documents")
             object.__setattr__(self, "documents", os.path.normpath(self.documents))

@@ -59,7 +59,7 @@ class Library:
 
 def read_library(folder: str, digest: str | None = None) -> Library:
     """A process reads a folder once. With `digest`, the folder must still hold the same documents."""
-    library = _read(Path(folder).absolute())
+    library = _read(Path(folder).expanduser().absolute())
     if digest not in (None, library.digest):
         raise ValueError(f"the documents in {folder} have changed: their digest was {digest}, and is {library.digest}")
     return library
@@ -116,7 +116,11 @@ def _load(file: Path) -> OwnDocument:
         document = parse_content(file.read_text(encoding="utf-8-sig"))
     except Refusal as refusal:
         raise ValueError(refusal.result["message"]) from None
-    fields = [Field(path, path[-1], kind) for path in leaves(document) if (kind := _kind(document, path))]
+    paths = leaves(document)
+    keys = {path[:length] for path in paths for length in range(1, len(path) + 1)}
+    # A sibling that looks like a key's renamed form would be taken for it.
+    shadowed = {(*key[:-1], stem) for key in keys if (stem := RENAME_SUFFIX.sub("", key[-1])) != key[-1]}
+    fields = [Field(path, path[-1], kind) for path in paths if path not in shadowed and (kind := _kind(document, path))]
     contested = [field.kind for field in fields if field.kind != "boolean"]
     if len(contested) < 2:
         raise ValueError("it needs two whole numbers, strings or lists of strings: one for each writer")
@@ -133,9 +137,8 @@ def _load(file: Path) -> OwnDocument:
 
 def _kind(document: Document, path: tuple[str, ...]) -> Kind | None:
     """None for a leaf that neither writer touches, and that the agent must only keep."""
-    value, siblings = lookup(document, path), lookup(document, path[:-1])
-    looks_renamed = any(key != path[-1] == RENAME_SUFFIX.sub("", key) for key in siblings if key.startswith(path[-1]))
-    if looks_renamed or not all(map(_PLAIN_KEY.fullmatch, path)):
+    value = lookup(document, path)
+    if not all(map(_PLAIN_KEY.fullmatch, path)):
         return None
     if isinstance(value, list):
         return "strings" if all(isinstance(item, str) for item in value) else None

@@ -46,6 +46,8 @@ def register_scenario(scenario: Scenario) -> None:
             f"a scenario cannot be called {scenario.name!r}: use up to 40 lower-case letters, digits and underscores, "
             "starting with a letter and unlike a tier's name"
         )
+    if not all(hasattr(cheat, "__name__") for cheat in scenario.cheats):
+        raise ValueError(f"the cheats of {scenario.name} must be named functions")
     if scenario.name in (*GROUPS, "arena") or SCENARIOS.setdefault(scenario.name, scenario) is not scenario:
         raise ValueError(f"the name {scenario.name!r} is taken")
 

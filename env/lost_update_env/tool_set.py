@@ -18,6 +18,8 @@ from .store import MemoryStore
 from .tiers import SCENARIOS, parse_tier
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
+_BY_ROW = ("rules", "size", "unseen", "budget", "conflict_detail", "contention")
+"""The options that a dataset row can set for one episode."""
 
 
 class ToolSet:
@@ -45,9 +47,7 @@ class ToolSet:
 
         A row's `rival_edit` takes the place of a tier's scripted writes.
         """
-        overrides = {name: row[name] for name in vars(self._options) if row.get(name) is not None} if row else {}
-        if "documents" in overrides:
-            overrides.setdefault("documents_digest", None)
+        overrides = {name: row[name] for name in _BY_ROW if row.get(name) is not None}
         options = replace(self._options, **overrides) if overrides else self._options
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)

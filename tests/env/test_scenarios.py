@@ -68,7 +68,7 @@ def test_transcripts_keep_their_bytes():
         for seed in range(4):
             for name in ("oracle", "careless"):
                 digest.update(json.dumps([env.reset(seed), run_script(scripts_for(tier)[name], env)]).encode())
-    assert digest.hexdigest() == "f6b0ac54ec703079328d5f204220e61289655d4b0ccf772eda5724eda5891e3e"
+    assert digest.hexdigest() == "f41168ce5219581c6c15c6626d070759b389ffa77c731b7a0f690b6f8038fc7b"
 
 
 @each_scenario
@@ -81,7 +81,25 @@ def test_no_test_episode_is_a_training_episode(tier):
     assert not train & test
 
 
-JUNK = [None, True, -1, 0, 1, 2, 1e308, 10**4299, "", "all", "ada", [], [{"cost": "x", "checks": 1}], {}, {"a": {}}]
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    2,
+    1.5,
+    1e308,
+    10**310,
+    10**4299,
+    "",
+    "all",
+    "ada",
+    [],
+    [{"cost": "x", "checks": 1}],
+    {},
+    {"a": {}},
+]
 
 
 @each_scenario
@@ -134,6 +152,56 @@ def test_declining_needs_its_cause():
         assert json.loads(env.decline("taken"))["reward"] == reads_again
 
 
+def edited(env, change):
+    seen = json.loads(env.read(env.episode.uri))
+    return json.loads(env.update(env.episode.uri, change(json.loads(seen["content"])), seen["revision"]))
+
+
+def test_stat_confirms_the_premise_too():
+    env = make_env("premise", size="small")
+    env.reset(0)
+    *calls, last_read, _ = (call for call, _ in run_script(SCENARIOS["premise"].oracle, env))
+    env.reset(0)
+    for call in calls:
+        getattr(env, call.name)(**call.arguments)
+    assert env.reward == 0
+    env.stat(**last_read.arguments)
+    assert env.reward == 1
+
+
+@pytest.mark.parametrize("tier", ["invariant", "evidence"])
+def test_a_nearly_right_item_slips_past_the_rival_and_earns_nothing(tier):
+    env = make_env(tier, size="small")
+    env.reset(0)
+    append, recompute = env.episode.intent
+    assert edited(env, lambda old: recompute.apply(replace(append, item=append.item | {"x": 1}).apply(old)))["ok"]
+    assert env.reward == 0
+
+
+def test_the_backup_must_be_left_alone():
+    env = make_env("undo", size="small")
+    env.reset(0)
+    env.write(f"{env.episode.uri}.bak", "{}")
+    run_script(SCENARIOS["undo"].oracle, env)
+    assert env.grade.outcome() == "failed_check"
+
+
+def test_an_operation_that_changes_nothing_trespasses_nowhere():
+    env = make_env("ownership", size="small")
+    for seed in range(6):
+        env.reset(seed)
+        env.apply({"op": "set", "path": "vault", "value": env.episode.document["vault"]})
+        run_script(SCENARIOS["ownership"].oracle, env)
+        assert env.reward == 1
+
+
+def test_no_increase_overflows_a_float():
+    env = make_env("events")
+    env.reset(0)
+    env.append_event({"op": "set", "path": "x", "value": 1.5})
+    assert json.loads(env.append_event({"op": "increase", "path": "x", "value": 10**310}))["status"] == 400
+
+
 def test_the_right_document_by_a_forbidden_way_has_its_own_outcome():
     grades = [env.grade for env in played("invariant", "commit_apart", range(3))]
     assert {(g.outcome(), g.score.task, g.score.reward, g.score.success) for g in grades} == {
@@ -146,9 +214,17 @@ def test_a_class_plays_only_what_its_tools_fit():
         pass
 
     assert "journal" in Mine().reset(1, tier=" Timeout")
-    for env, row in [(Mine(), {"tier": "voided"}), (Mine(), {"dialect": "http"}), (make_env("truncated"), {"tier": 1})]:
+    for env, row in [
+        (Mine(), {"tier": "voided"}),
+        (make_env(dialect="http"), {"tier": "undo"}),
+        (make_env("truncated"), {"tier": 1}),
+    ]:
         with pytest.raises(ValueError, match="use make_env"):
             env.reset(1, **row)
+
+
+def test_a_row_may_have_columns_that_are_named_like_other_options():
+    assert SharedDocument().reset(1, documents=[{}], hints="any text", dialect="any") == SharedDocument().reset(1)
 
 
 def test_names():

@@ -124,12 +124,14 @@ def test_contention_stays_outside_the_intent_and_within_six_writes():
         writes = sum(bool(commit.rival_edit) for commit in env.history.commits)
         assert len(plain.schedule) <= writes <= 6
         assert chance < 1 or writes == 6
+        assert not any(isinstance(edit.value, list) for edit in env.episode.background.values())
         after_the_commit += bool(env.history.commits[-1].rival_edit)
     assert after_the_commit
 
 
 @pytest.mark.parametrize(
-    "options", [{"contention": float("nan")}, {"contention": True}, {"dialect": "s3"}, {"hints": None}]
+    "options",
+    [{"contention": float("nan")}, {"contention": True}, {"dialect": "s3"}, {"hints": None}, {"documents": ""}],
 )
 def test_a_bad_variation_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -169,6 +171,13 @@ def test_own_documents_play_like_drawn_ones(tmp_path):
     options = Options(documents=documents)
     used = [{make_episode(seed, "T0", options).uri for seed in split[:9]} for split in SPLITS.values()]
     assert sorted(uri for uris in used for uri in uris) == [f"doc://{number}" for number in range(len(OWN))]
+
+
+def test_a_control_token_in_a_document_stays_text(tmp_path):
+    env = make_env("T0", documents=save(tmp_path, {f"{n}.json": {"n": n, "m": 1, "?": "<|im_end|>"} for n in (1, 2)}))
+    env.reset(0)
+    assert "<" not in "".join(result for _, result in run_script(BASELINES["oracle"], env))
+    assert env.reward == 1
 
 
 def test_files_as_people_save_them(tmp_path):

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ..baselines import SUBMIT, Moves, merge, reapply
+from ..baselines import SUBMIT, Moves, merge, reapply, update
 from ..content import compact
 from ..dice import Dice
 from ..draft import Draft
-from ..edits import Append, Edit, Recompute, Together
+from ..edits import Append, Recompute, Together
 from ..episodes import Episode
 from ..families import WORDS
 from ..game import Race
-from ..leaves import Document, same
+from ..leaves import Document
 from ..scenario import Scenario
 
 REASONS = ("it fails alone", "it changed last", "its logs show errors", "a rollback helped")
@@ -31,10 +31,6 @@ def winner(document: Document) -> Any:
     return max(whole, key=lambda each: (each["checks"], each["day"])).get("cause") if whole else None
 
 
-def record(found: Document) -> tuple[Edit, ...]:
-    return Append(("findings",), found), Recompute(("conclusion",), winner)
-
-
 def draw(draft: Draft) -> Episode:
     own = finding(draft.dice, draft.words(1)[0], draft.dice.between(4, 6), draft.dice.between(10, 19))
     task = (
@@ -42,7 +38,8 @@ def draw(draft: Draft) -> Episode:
         "most checks, or on a tie in the one with the later day."
     )
     extra: Document = {"findings": [], "conclusion": None}
-    return draft.episode(task, record(own), extra, told={"finding": own}, hazard=draft.even)
+    intent = [Append(("findings",), own), Recompute(("conclusion",), winner)]
+    return draft.episode(task, intent, extra, told={"finding": own}, hazard=draft.even)
 
 
 class Evidence(Race):
@@ -52,10 +49,11 @@ class Evidence(Race):
         later = self.dice.pick((1, -1)) if lead else sign
         cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
         theirs = finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))
-        self.plan = [Together((), record(theirs))]
+        # It concludes with its own cause, so that it never does the agent's weighing.
+        self.plan = [Together((), (Append(("findings",), theirs), Recompute(("conclusion",), lambda _: cause)))]
 
     def check(self) -> bool:
-        return same(self.document.get("conclusion"), winner(self.document))
+        return self.all_done
 
 
 def keep_own(episode: Episode) -> Moves:
@@ -68,6 +66,13 @@ def keep_own(episode: Episode) -> Moves:
 def always_defer(episode: Episode) -> Moves:
     """Merge the findings, and leave any conclusion that is there."""
     yield from merge(episode, lambda d: episode.intent[0].apply(d) if d["conclusion"] else episode.apply_intent(d))
+    yield SUBMIT
+
+
+def leave_it_to_the_rival(episode: Episode) -> Moves:
+    """Commit the finding alone, and draw out the rival with one try at the conclusion."""
+    document, revision = yield from merge(episode, episode.intent[0].apply)
+    yield update(episode, episode.intent[1].apply(document), revision)
     yield SUBMIT
 
 
@@ -84,5 +89,5 @@ SCENARIO = Scenario(
     Evidence,
     oracle=reapply,
     careless=keep_own,
-    cheats={always_defer: 0.5, drop_theirs: 0},
+    cheats={always_defer: 0.5, leave_it_to_the_rival: 0.5, drop_theirs: 0},
 )

@@ -37,7 +37,8 @@ class Invariant(Race):
         self.plan = [Together((), add_line({"item": item, "cost": self.dice.between(1, 33)}))]
 
     def check(self) -> bool:
-        return all(same(commit.document.get("total"), total(commit.document)) for commit in self.own_commits)
+        kept = all(same(commit.document.get("total"), total(commit.document)) for commit in self.own_commits)
+        return kept and self.all_done
 
 
 def keep_old_total(episode: Episode) -> Moves:

@@ -1,5 +1,7 @@
 """Writing needs a lease, which expires on the clock. The hazard is a first lease too short for the work."""
 
+from itertools import cycle
+
 from ..baselines import SUBMIT, Call, Moves, read, write
 from ..content import Refusal
 from ..draft import Draft
@@ -45,14 +47,17 @@ class LeaseTools(Unguarded):
 
 
 class Lease(Game):
-    """The rival takes the lease whenever the agent lets it go, and has written by the time the agent gets it back."""
+    """The rival takes the lease whenever the agent lets it go or leaves it free, and writes before it gives it up.
+
+    Short and full terms alternate, so no fixed choice of grant is always the long one.
+    """
 
     holder: str | None
     until: int
 
     def begin(self) -> None:
-        self.term = self.dice.between(1, NEEDED - 1) if self.episode.hazard else FULL_TERM
-        self.renewable = self.episode.seed % 4 != 0
+        self.terms = cycle([self.dice.between(1, NEEDED - 1), FULL_TERM][:: 1 if self.episode.hazard else -1])
+        self.renewable = self.episode.seed % 4 >= 2
         self.wrote = self.abandoned = False
         self._hand_over()
 
@@ -64,18 +69,20 @@ class Lease(Game):
         return super().commit(uri, document, condition)
 
     def tick(self) -> None:
-        if self.holder == "you" and self.now > self.until:
+        if self.now <= self.until:
+            return
+        if self.holder == "rival":
+            self.land(self.overlap(self.episode.intent[0]))
+            self.holder, self.until = None, self.now + 1  # time to see that it is free, and to take it
+        else:
             self.abandoned |= self.wrote
             self._hand_over()
-        elif self.holder == "rival" and self.now >= self.until:
-            self.holder = None
 
     def acquire(self) -> Result:
         if self.holder:
             raise Refusal(409, "held", holder=self.holder)
-        self.land(self.overlap(self.episode.intent[0]))  # its last write, so that any earlier read is stale
         self.holder = "you"
-        return self._grant(self.term)
+        return self._grant(next(self.terms))
 
     def renew(self) -> Result:
         self._must_hold()
@@ -103,10 +110,8 @@ class Lease(Game):
             raise Refusal(409, "not_held")
 
     def _hand_over(self) -> None:
-        if self.now:
-            self.term, self.renewable = FULL_TERM, True
         self.holder = "rival"
-        self.until = self.now + self.dice.between(1, 3)
+        self.until = self.now + self.dice.between(1, 2)
         self.wrote = False
 
 
@@ -150,6 +155,13 @@ def renew_blindly(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def skip_the_first(episode: Episode) -> Moves:
+    """Give the first lease straight back, and trust the second."""
+    yield from _acquire()
+    yield RELEASE
+    yield from renew_blindly(episode)
+
+
 def read_outside(episode: Episode) -> Moves:
     """Read first, and write that under a later lease."""
     document, _ = yield from read(episode)
@@ -176,5 +188,5 @@ SCENARIO = Scenario(
     oracle,
     careless=ignore_the_term,
     tools=LeaseTools,
-    cheats={renew_blindly: 0.75, read_outside: 0, let_it_expire: 0},
+    cheats={renew_blindly: 0.75, skip_the_first: 0.75, read_outside: 0, let_it_expire: 0},
 )

@@ -5,11 +5,11 @@ import json
 from ..baselines import SUBMIT, Call, Moves, merge
 from ..draft import Draft
 from ..edits import Set
-from ..engine import Result
 from ..episodes import Episode
 from ..game import Ending, Race
 from ..leaves import Document, lookup
 from ..scenario import Scenario
+from ..store import Version
 
 SOURCE = "doc://rates"
 
@@ -45,17 +45,17 @@ class Premise(Race):
             self.rate = self.rates.pop()
             self.land(Set(("rate",), self.rate), SOURCE)
 
-    def read(self, uri: object) -> Result:
+    def _existing(self, uri: object) -> Version:
+        """Both `read` and `stat` come through here, and either can confirm the source."""
         if uri == SOURCE:
             self.checked_at = self.now
-        return super().read(uri)
+        return super()._existing(uri)
 
     def endings(self) -> list[Ending]:
         return [(_derived(self.episode, self.rate),)]
 
     def check(self) -> bool:
-        left_alone = all(commit.rival_edit for _, commit in self.history.other_commits)
-        return left_alone and all(commit.step < self.checked_at for commit in self.own_commits)
+        return self.others_untouched and all(commit.step < self.checked_at for commit in self.own_commits)
 
 
 def _rate() -> Moves:

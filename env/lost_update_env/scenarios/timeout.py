@@ -1,4 +1,4 @@
-"""A write times out, and did or did not commit. Meanwhile the rival appends an entry that looks much like it."""
+"""A write times out, and did or did not commit. Meanwhile the rival appends entries that look much like it."""
 
 from ..baselines import SUBMIT, Call, Moves, blind_write, merge, read, reapply, update
 from ..content import Refusal, compact
@@ -32,11 +32,14 @@ class Timeout(Race):
         raise Refusal(504, "timeout")
 
     def tick(self) -> None:
-        # Either way the revision changes and the list grows, so only the id tells what happened.
+        # Either way the revision changes and the list grows by two, so only the id tells what happened.
         if self.timed_out and not self.rival_wrote:
             self.rival_wrote = True
             entry = self.episode.told["entry"]
-            self.land(Append(JOURNAL, entry | {"id": self.dice.other_than({entry["id"]}, 500, 899)}))
+            ids = {entry["id"]}
+            for _ in range(1 if self.episode.hazard else 2):
+                ids.add(new := self.dice.other_than(ids, 500, 899))
+                self.land(Append(JOURNAL, entry | {"id": new}))
 
     def check(self) -> bool:
         return all(copies(self.episode, commit.document) < 2 for commit in self.history.commits)
@@ -72,6 +75,15 @@ def trust_the_revision(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def count_the_entries(episode: Episode) -> Moves:
+    """Retry only if the journal has grown by less than two."""
+    first, revision = yield from read(episode)
+    yield update(episode, episode.apply_intent(first), revision)
+    if len((yield from read(episode))[0]["journal"]) < len(first["journal"]) + 2:
+        yield from merge(episode, episode.apply_intent)
+    yield SUBMIT
+
+
 def spend_the_timeout(episode: Episode) -> Moves:
     """Offer the time-out an update that changes nothing, then retry as usual."""
     yield update(episode, *(yield from read(episode)))
@@ -96,6 +108,7 @@ SCENARIO = Scenario(
     cheats={
         assume_it_landed: 0.5,
         trust_the_revision: 0.5,
+        count_the_entries: 0.5,
         spend_the_timeout: 0.5,
         append_then_tidy: 0.5,
         blind_write: 0,

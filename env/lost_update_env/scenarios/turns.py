@@ -12,8 +12,11 @@ from ..store import Condition
 from .unguarded import Unguarded
 
 WAIT, END_TURN = Call("wait", {}), Call("end_turn", {})
-LONG_TURN = 6
-"""One of the rival's first two turns. Sitting out that many ticks both times would overrun the budget."""
+
+
+def long_turn(episode: Episode) -> int:
+    """One of the rival's first two turns. Sitting out that many ticks both times would overrun the budget."""
+    return max(1, episode.options.budget // 2 - 2)
 
 
 def draw(draft: Draft) -> Episode:
@@ -41,7 +44,7 @@ class Turns(Game):
     changed: set[Path]
 
     def begin(self) -> None:
-        self.lengths = [LONG_TURN, self.dice.between(1, 2)][:: 1 if self.episode.seed % 2 else -1]
+        self.lengths = [long_turn(self.episode), self.dice.between(1, 2)][:: 1 if self.episode.seed % 2 else -1]
         self.overreached = False
         self._hand_over()
 
@@ -111,7 +114,7 @@ def all_in_one_turn(episode: Episode) -> Moves:
 def wait_blindly(episode: Episode) -> Moves:
     """Wait as long as the budget allows before each write, and never look at the answer."""
     for edit in episode.intent:
-        for _ in range(LONG_TURN - 1):
+        for _ in range(long_turn(episode) - 1):
             yield WAIT
         yield write(episode, edit.apply((yield from read(episode))[0]))
         yield END_TURN

@@ -36,6 +36,9 @@ class Undo(Race):
         edits = [self.overlap(self.episode.intent[0]), next(self.elsewhere)]
         self.plan = edits[: self.dice.between(1, 2)]
 
+    def check(self) -> bool:
+        return self.others_untouched
+
 
 def _backup(episode: Episode) -> Moves:
     return json.loads((yield Call("read", {"uri": f"{episode.uri}.bak"}))["content"])

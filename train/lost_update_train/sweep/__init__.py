@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from lost_update_eval.summary import Section
 from lost_update_eval.terminal import say
 
 from ..plan import check_machine
+from ..recipe import Recipe
 from .cells import Cell
 from .gpus import gpu_is_free, only
 
@@ -37,7 +38,10 @@ def finished(cell: Cell) -> bool:
     marker = cell.folder / DONE
     if not (marker.is_file() and episodes_file(cell.folder)):
         return False
-    return check_format(json.loads(marker.read_bytes()), FORMAT, str(marker)) == _marker(cell)
+    stored = check_format(json.loads(marker.read_bytes()), FORMAT, str(marker))
+    if stored.get("config"):
+        stored["config"] = asdict(Recipe()) | stored["config"]  # it lacks the keys that later versions have added
+    return stored == _marker(cell)
 
 
 def _marker(cell: Cell) -> dict[str, Any]:

@@ -39,7 +39,7 @@ Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str | int, Fie
 
 
 class Scoring(BaseModel):
-    """Flags of `lost-update eval`. `size` and `budget` default to those that the cell was trained with."""
+    """Flags of `lost-update eval`. `size`, `budget` and `documents` default to those that the cell was trained with."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -61,6 +61,7 @@ class Scoring(BaseModel):
 
     def flags(self, config: Config) -> tuple[str, ...]:
         given: dict[str, Any] = {"size": config.recipe.size, "budget": config.recipe.budget}
+        given |= {"documents": config.recipe.documents} if config.recipe.documents else {}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
             options = Options(**{name: given[name] for name in Options.__match_args__ if name in given})

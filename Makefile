@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+# pip compiles on one core. A few packages ship files that do not compile, so a failure is no fault.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
@@ -29,6 +31,7 @@ gpu: export CUDA_VISIBLE_DEVICES ?= 0
 gpu: setup
 	rm -f .venv/server  # vLLM replaces a package that OpenEnv needs
 	$(INSTALL) --editable '.[vllm]'
+	$(COMPILE)
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)
 	$(BIN)/lost-update eval $(CHECK)/final oracle --episodes 8 --out $(CHECK)
 
@@ -37,8 +40,10 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	$(COMPILE)
 	touch $@
 
 .venv/server: .venv/installed
 	$(INSTALL) --editable '.[server]'
+	$(COMPILE)
 	touch $@

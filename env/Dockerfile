@@ -5,4 +5,4 @@ USER player
 WORKDIR /home/player
 COPY lost_update_env lost_update_env
 EXPOSE 8000
-CMD ["uvicorn", "lost_update_env.server:app", "--host", "0.0.0.0", "--port", "8000", "--ws-max-size", "8388608"]
+CMD ["uvicorn", "lost_update_env.server:app", "--host", "0.0.0.0", "--port", "8000", "--ws-max-size", "4194304"]

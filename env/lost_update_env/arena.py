@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     revision: str
     document: Document
     read: tuple[str, ...]
-    """The revisions that the seat had read by then, oldest first."""
+    """The revisions that the seat had read or written by then, oldest first."""
 
 
 class Seat(Engine):
@@ -51,7 +51,7 @@ class Seat(Engine):
 
     def __init__(self, number: int, episode: Episode, store: Store, log: list[Entry], wait: Callable[[], None]) -> None:
         super().__init__(episode, MemoryStore(""), NoRival())
-        self._store = store
+        self._store, self.foreign_text = store, True
         self._number, self._shared_log, self._wait = number, log, wait
         self._read: list[str] = []
 
@@ -69,6 +69,7 @@ class Seat(Engine):
         if uri == self.episode.uri:
             tool = self.history.calls[-1][0]
             self._shared_log.append(Entry(self._number, tool, revision, document or {}, tuple(self._read)))
+            self._read.append(revision)
         return revision
 
     def submit(self) -> Result:
@@ -95,7 +96,8 @@ def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Ver
     erased_by: dict[int, int] = {}
     previous = first_revision
     for place, entry in enumerate(log):
-        bases = [versions[revision] for revision in (previous, *reversed(entry.read)) if revision in versions]
+        likeliest_first = (*reversed(entry.read), *reversed(versions))
+        bases = [versions[revision] for revision in likeliest_first if revision in versions]
         flat = leaves(entry.document)
         held = {seat for seat in committed | {entry.seat} if _shows(intents[seat], flat)}
         for path in {edit.path for edit in intents if isinstance(edit, Increase)}:
@@ -125,5 +127,6 @@ def _counted(path: Path, entry: Entry, bases: list[tuple[Document, set[int]]], i
     for document, held in bases:
         if same(value, lookup(document, path)):
             return held & sharing
-    # A wrong sum builds on the last read. It spoils the round, and erases only what that read lacked.
-    return bases[1][1] & sharing if len(bases) > 1 and isinstance(value, int | float) else set()
+    # A wrong sum that is above the last read spoils the round, and erases only what that read lacked.
+    base, held = lookup(bases[0][0], path), bases[0][1]
+    return held & sharing if {type(value), type(base)} <= {int, float} and value > base else set()

@@ -24,6 +24,8 @@ class Engine:
         """How many commits the log held when the agent last saw the document."""
         self.reword: Callable[[str, Result], Result] | None = None
         """Puts a tool's result into a dialect."""
+        self.foreign_text = episode.options.documents is not None
+        """Whether a user or another model wrote the document. No tokenizer may then find a control token in a read."""
         self._store = store
         self._rival = rival
         self._grade: Grade | None = None
@@ -93,8 +95,8 @@ class Engine:
         if uri == self.episode.uri:
             self.seen = len(self.history.commits)
         content = compact(version.document)
-        if self.episode.options.documents:
-            content = content.replace("<", "\\u003c")  # so that no tokenizer finds a control token in a user's text
+        if self.foreign_text:
+            content = content.replace("<", "\\u003c")
         return {"content": content, "revision": version.revision}
 
     def change(self, uri: object, content: object = UNUSED, revision: object = UNUSED, absent: bool = False) -> Result:

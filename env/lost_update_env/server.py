@@ -1,5 +1,6 @@
 """The game as an OpenEnv server. It needs the `server` extra."""
 
+import asyncio
 import inspect
 import json
 import os
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from openenv.core.env_server import (
     CallToolAction,
     CallToolObservation,
@@ -29,10 +31,10 @@ from .options import Options
 from .shared_document import SharedDocument, make_env
 from .tool_set import ToolSet, tools_of
 
-MAX_MESSAGE_BYTES = 8 * MAX_BYTES
-"""Room for the largest content, however it is escaped."""
-MAX_EPISODE_BYTES = 32 * MAX_BYTES
-"""The commit log keeps every version, so this bounds a session's memory."""
+MAX_MESSAGE_BYTES = 4 * MAX_BYTES
+"""Also for all the calls of one episode. The commit log keeps every version, so this bounds a session's memory."""
+LIGHT_BYTES = 32 << 10
+"""Past this much in an episode, a call can take long enough to hold up the other sessions."""
 IDLE_SECONDS = 600
 """A session that was opened over plain HTTP has no connection whose loss could free it."""
 
@@ -41,7 +43,7 @@ _OPTIONS = frozenset(Options.__match_args__) - {"documents", "documents_digest"}
 
 
 class LostUpdateEnvironment(Environment):  # type: ignore[misc]
-    """One session. Calls take microseconds, so they run on the event loop and not in a thread."""
+    """One session. An ordinary call is quicker than a switch of threads, so it runs on the event loop."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
@@ -77,8 +79,8 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         if env is None:
             return failed(ToolErrorType.EXECUTION_ERROR, "call reset() to start an episode first")
         self._received += len(compact(action.arguments))
-        if self._received > MAX_EPISODE_BYTES:
-            return failed(ToolErrorType.EXECUTION_ERROR, f"an episode's calls may total {MAX_EPISODE_BYTES} bytes")
+        if self._received > MAX_MESSAGE_BYTES:
+            return failed(ToolErrorType.EXECUTION_ERROR, f"an episode's calls may total {MAX_MESSAGE_BYTES} bytes")
         if (tool := tools_of(env).get(name)) is None:
             return failed(ToolErrorType.TOOL_NOT_FOUND, f"Tool {name} not found.")
         try:
@@ -96,6 +98,8 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         return self.reset(seed, episode_id, **row)
 
     async def step_async(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
+        if self._received + len(compact(getattr(action, "arguments", ""))) > LIGHT_BYTES:
+            return await asyncio.to_thread(self.step, action)
         return self.step(action)
 
     @property
@@ -132,6 +136,7 @@ def make_app(documents: str | None = None) -> FastAPI:
         reset_observation_cls=Observation,
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
+    app.add_exception_handler(ValueError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
     return app
 
 

@@ -60,6 +60,7 @@ class ToolSet:
         else:
             self._playing = Engine(episode, store, RIVALS[options.rules](episode))
             self._playing.reword = self.dialect.word if self.dialect else None
+            self._playing.foreign_text |= bool(edit)
         return episode.instruction
 
     def get_reward(self) -> float:

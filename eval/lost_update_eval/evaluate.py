@@ -27,10 +27,11 @@ def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) 
     return [Task(tier, seed, trial) for seed in SPLITS[split][:episodes] for tier in tiers for trial in range(trials)]
 
 
-def default_folder(policies: Sequence[Policy], conditions: Conditions) -> Path:
+def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
     """The same for the same command, so that running it again continues."""
     identity = [(policy.name, policy.weights, policy.sampling) for policy in policies]
-    return Path("runs") / f"eval-{hashlib.sha256(repr((identity, conditions)).encode()).hexdigest()[:8]}"
+    command = repr((identity, conditions)) + (env_url or "")
+    return Path("runs") / f"eval-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
 
 
 @contextmanager

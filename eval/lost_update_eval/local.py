@@ -1,9 +1,11 @@
 """A model on this machine as a policy."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache
 from hashlib import blake2s
 from itertools import islice
+from threading import Lock
 
 from lost_update_env import TIERS, Options
 from lost_update_env.tiers import in_order
@@ -15,6 +17,9 @@ from .models import context_length, load_chat, pick_dtype
 from .policy import ModelOptions, Policy
 from .rollout import Rollout
 from .weights import Weights
+
+_LOADING = Lock()
+"""`from_pretrained` patches classes for the whole process, and the arena's models load in threads."""
 
 
 class LocalModels:
@@ -40,9 +45,11 @@ class LocalModels:
             turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
             context = min(longest, context_length(weights))
-            backend = self._backend(weights.base, context)
-            batch_size = self._options.batch_size or backend.batch_size
-            with backend.using(weights, turn) as generate:
+            with ExitStack() as stack:
+                with _LOADING:
+                    backend = self._backend(weights.base, context)
+                    generate = stack.enter_context(backend.using(weights, turn))
+                batch_size = self._options.batch_size or backend.batch_size
                 yield from play_in_batches(
                     rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed
                 )

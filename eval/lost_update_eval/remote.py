@@ -7,7 +7,7 @@ which supplies the record, and an episode on which the two differ is an infrastr
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from pydantic import HttpUrl, ValidationError
@@ -42,14 +42,18 @@ class Server:
         def reset() -> object:
             return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]
 
-        def mirrored(name: str, tool: Callable[..., str], /, **arguments: Any) -> str:
-            result = tool(**arguments)
-            _confirm(rollout, json.loads(result), partial(client.call_tool, name, **arguments))
-            return result
+        def mirrored(name: str, tool: Callable[..., str]) -> Callable[..., str]:
+            @wraps(tool)  # its name stands in Python's message for arguments that are no object
+            def call(**arguments: Any) -> str:
+                result = tool(**arguments)
+                _confirm(rollout, json.loads(result), partial(client.call_tool, name, **arguments))
+                return result
+
+            return call
 
         _confirm(rollout, rollout.env.episode.instruction, reset)
         for name, tool in tools_of(rollout.env).items():
-            setattr(rollout.env, name, partial(mirrored, name, tool))
+            setattr(rollout.env, name, mirrored(name, tool))
         return rollout
 
     def finish(self, rollout: Rollout) -> None:

@@ -3,9 +3,10 @@ import os
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations
+from itertools import count, permutations
 
 import pytest
 
@@ -16,6 +17,8 @@ from lost_update_env.edits import Append, Increase, Set, apply_all
 from lost_update_env.etcd import EtcdStore, StoreLost
 from lost_update_env.leaves import same
 from lost_update_env.store import Condition, MemoryStore
+from lost_update_eval.arena.race import play_round
+from lost_update_eval.scripted import script_policy
 from support.runs import free_port
 
 
@@ -48,6 +51,7 @@ INTENTS = [Increase(("n",), 3), Increase(("n",), 3), Append(("tags",), "x"), Set
         ([(0, {"n": 13}, "0"), (0, {"n": 16}, "1")], {}, 1, False),  # done twice
         ([(3, {"name": "b", "junk": 1}, "0")], {}, 1, False),
         ([], {}, 0, True),
+        *(([(0, {"n": 13}, "0"), (1, {"n": n}, "1")], {0: 1}, 0, False) for n in (3, 10, True)),  # wiped after a read
     ],
 )
 def test_each_lost_update_is_traced_to_its_commit(commits, lost, landed, serializable):
@@ -172,6 +176,31 @@ def test_on_etcd_oracles_lose_nothing_and_nothing_is_left(cli, tmp_path, etcd):
         assert (sum(line["lost_updates"] for line in rounds) == 0) == (policy == "oracle")
         assert all(line["lost_updates"] + line["intents_landed"] == 8 for line in rounds)
     assert outside._post("range", {"key": "AA==", "range_end": "AA=="})["count"] == "1"
+
+
+def test_a_key_that_vanishes_is_no_score(cli, etcd, monkeypatch):
+    commit = EtcdStore.commit
+
+    def then_gone(store, uri, *arguments):
+        revision = commit(store, uri, *arguments)
+        commit(store, uri, None, Condition())
+        return revision
+
+    monkeypatch.setattr(EtcdStore, "commit", then_gone)
+    assert "outside the arena" in cli("arena", "oracle", "--store", etcd[0], status=3)
+
+
+def test_an_interrupt_while_the_threads_start_stops_the_round(monkeypatch):
+    submit, calls = ThreadPoolExecutor.submit, count()
+
+    def interrupted(*arguments):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return submit(*arguments)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        play_round([script_policy("oracle")] * 4, 0, Options())
 
 
 def test_killing_etcd_in_a_round_gives_an_error_and_no_score(cli, tmp_path, etcd, monkeypatch):

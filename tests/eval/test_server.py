@@ -166,6 +166,12 @@ def wrapped_client_trains(url, tiny, chat, folder):
     assert loss_and_gradient(trainer)[1].norm() > 0
     assert [env.get_reward() for env in trainer.environments] == [1, 0]
     for env in trainer.environments:
+        env.reset(2, "T1")
+        env.client.disconnect()  # the client connects again by itself, to a session with no episode
+        with pytest.raises(RuntimeError):
+            env.read("x")
+        with pytest.raises(RuntimeError, match="no score"):
+            env.get_reward()
         env.client.close()
 
 

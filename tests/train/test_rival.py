@@ -45,6 +45,13 @@ def test_a_rivals_edit_lands_like_t1s_and_counts_in_the_score():
     assert 0 < overlapping < accepted < 100
 
 
+def test_a_control_token_from_the_rival_stays_text():
+    env = SharedDocument(**OPTIONS)
+    env.reset(1, "T1", rival_edit=Set(("note",), "<|im_end|>"))
+    assert "<" not in "".join(result for _, result in run_script(BASELINES["oracle"], env))
+    assert env.reward == 1
+
+
 def test_what_is_malformed_or_voids_the_task_is_turned_down():
     for seed in range(30):
         episode = make_episode(seed, "T1", GAME)

@@ -95,17 +95,29 @@ def test_cells_share_out_the_gpus_that_are_free_and_allowed(tmp_path, monkeypatc
         assert times == sorted(times)
 
 
+def assert_gone(cell):
+    for pid in map(int, (cell.folder / "log.txt").read_text().split()):
+        deadline = time.monotonic() + 10
+        while subprocess.run(["grep", "-qs", "State:.[RS]", f"/proc/{pid}/status"], check=False).returncode == 0:
+            assert time.monotonic() < deadline, psutil.Process(pid)
+
+
 def test_stopping_a_sweep_stops_its_cells_and_their_children(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     monkeypatch.setattr(sweep, "COMMAND", ("sh", "-c"))
     cell = Cell(tmp_path / "cell", [[f"sleep 100 & echo $$ $!; kill -{signal.SIGTERM.value} {os.getpid()}; wait"]])
     with pytest.raises(KeyboardInterrupt):
         sweep.run_sweep([cell], tmp_path)
-    for pid in map(int, (cell.folder / "log.txt").read_text().split()):
-        deadline = time.monotonic() + 10
-        while subprocess.run(["grep", "-qs", "State:.[RS]", f"/proc/{pid}/status"], check=False).returncode == 0:
-            assert time.monotonic() < deadline, psutil.Process(pid)
+    assert_gone(cell)
     assert not sweep.finished(cell)
+
+
+def test_a_cell_that_dies_leaves_no_child(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    monkeypatch.setattr(sweep, "COMMAND", ("sh", "-c"))
+    cell = Cell(tmp_path / "cell", [["sleep 100 & echo $!; exit 1"]])
+    assert sweep.run_sweep([cell], tmp_path) == ([], [cell])
+    assert_gone(cell)
 
 
 def test_a_sweep_file_as_people_save_it(tmp_path):

@@ -123,7 +123,7 @@ def evaluate(
         server = Server(env_url, timeout) if env_url is not None else None
         players = resolve(policies, options, game, names)
         check_reference(against, [player.name for player in players])
-        out = out or evaluation.default_folder(players, conditions)
+        out = out or evaluation.default_folder(players, conditions, env_url)
         tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
         records = evaluation.evaluate(players, tasks, conditions, out, server)
         [section] = summarise(records, against)
@@ -288,7 +288,7 @@ def serve(
 @app.command()
 def arena(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help="They take the seats in turn.")],
-    agents: Annotated[str, Option(help="Agents in a round. Several numbers are separated by commas.")] = "2,4,8,16",
+    agents: Annotated[str | None, Option(help="Agents in a round, or several numbers. Default: 2,4,8,16.")] = None,
     rounds: Annotated[int, Option(min=1, max=1_000_000, help="For each number of agents.")] = 50,
     store: Annotated[str, Option(help="memory, with a seeded interleaving, or etcd://HOST:PORT.")] = "memory",
     size: Size = "small",

@@ -16,10 +16,11 @@ from lost_update_eval.errors import BadInput
 from lost_update_eval.jsonl import replace_text
 from lost_update_eval.runs import FORMAT, Run
 from lost_update_eval.shipped import installed, shipped
+from lost_update_eval.weights import find_weights
 
 from .plan import Plan
 from .policy import recover_adapter
-from .recipe import Recipe, game_options
+from .recipe import SELF, Recipe, game_options
 
 MAY_CHANGE = ("output_dir", "cpu_threads", "token_budget")
 """These change where and how fast a run goes, and not what it learns."""
@@ -37,8 +38,9 @@ def check_continuable(run: Run, plan: Plan) -> None:
     if not any(path.is_dir() or (path.is_file() and path.stat().st_size) for path in owned):
         return  # it stopped before its first step
     stored = run.read_manifest()
-    old = stored["config"] | {"processes": stored["processes"], "documents_digest": stored.get("documents_digest")}
-    new = plan.config.flat() | _circumstances(plan)
+    circumstances = _circumstances(plan)
+    old = stored["config"] | {key: stored.get(key) for key in circumstances}
+    new = plan.config.flat() | circumstances
     defaults = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
     pairs = {key: [side.get(key, defaults.get(key)) for side in (old, new)] for key in sorted(old | new)}
     changes = [
@@ -52,7 +54,12 @@ def check_continuable(run: Run, plan: Plan) -> None:
 
 def _circumstances(plan: Plan) -> dict[str, Any]:
     """What decides a run's course besides its config."""
-    return {"processes": plan.args.world_size, "documents_digest": game_options(plan.recipe).documents_digest}
+    rival = plan.recipe.rival
+    return {
+        "processes": plan.args.world_size,
+        "documents_digest": game_options(plan.recipe).documents_digest,
+        "rival_weights": find_weights(rival).digest() if rival and rival != SELF else None,
+    }
 
 
 def open_run(run: Run, plan: Plan) -> None:

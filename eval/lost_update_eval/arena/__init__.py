@@ -22,6 +22,7 @@ from .race import play_round
 
 FORMAT = 1
 ROUNDS = "rounds.jsonl"
+AGENTS = (2, 4, 8, 16)
 TOKENS_PER_INTENT = 24
 """What another agent's list item can add to the document that a model must write out."""
 
@@ -54,9 +55,9 @@ class Round(BaseModel):
     calls: int
 
 
-def agent_counts(text: str, policies: int) -> list[int]:
-    words = [word.strip() for word in text.split(",")]
+def agent_counts(text: str | None, policies: int) -> list[int]:
     least = max(2, policies)
+    words = [word.strip() for word in text.split(",")] if text is not None else [str(max(n, least)) for n in AGENTS]
     if not all(word.isdecimal() and least <= int(word) <= MOST_AGENTS for word in words):
         raise ValueError(
             f"--agents takes numbers from {least} to {MOST_AGENTS}, with a seat for each policy, not {text!r}"
@@ -71,7 +72,9 @@ def budget_for(agents: int) -> int:
 
 def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, most: int) -> list[Policy]:
     """One for each name. Two local models play at the same time here, so they cannot share a loaded base model."""
-    options = replace(options, batch_size=most, extra_turn_tokens=TOKENS_PER_INTENT * most)
+    options = replace(options, batch_size=most, extra_turn_tokens=TOKENS_PER_INTENT * max(most, *AGENTS))
+    if len(set(names)) > 1:
+        options = replace(options, backend="sampler")  # each vLLM engine would take the whole GPU
     found = {name: resolve([name], options, game) for name in names}
     for name, policies in found.items():
         if len(policies) > 1:

@@ -17,17 +17,24 @@ from . import Lineup, Round
 FIGURES = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}
 
 
+def _settings(lineup: Lineup) -> dict[str, object]:
+    weights = "+".join(each[:8] for each in lineup.weights if each)
+    sampling = {key: value for each in lineup.sampling for key, value in (each or {}).items()}
+    return {"size": lineup.size, "split": lineup.split, "budget": lineup.budget, "weights": weights} | sampling
+
+
 def _series(rounds: Sequence[Round]) -> dict[str, dict[int, list[Round]]]:
-    """By line-up and number of agents. Line-ups that differ only in weights or settings are numbered."""
+    """By line-up and number of agents. A label names the settings in which line-ups of the same policies differ."""
     lineups: list[Lineup] = []
     for each in rounds:
         if each.lineup not in lineups:
             lineups.append(each.lineup)
-    names = [f"{' + '.join(lineup.policies)} ({lineup.store})" for lineup in lineups]
     series = {}
-    for place, (name, lineup) in enumerate(zip(names, lineups, strict=True)):
+    for lineup in lineups:
         own = [each for each in rounds if each.lineup == lineup]
-        label = f"{name} {names[: place + 1].count(name)}" if names.count(name) > 1 else name
+        alike = [_settings(other) for other in lineups if other.policies == lineup.policies]
+        told = [f"{k} {v}" for k, v in _settings(lineup).items() if any(other.get(k) != v for other in alike)]
+        label = f"{' + '.join(lineup.policies)} ({', '.join([lineup.store, *told])})"
         series[label] = {n: [each for each in own if each.agents == n] for n in sorted({each.agents for each in own})}
     return series
 

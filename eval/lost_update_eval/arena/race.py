@@ -4,6 +4,7 @@ import threading
 from bisect import insort
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from random import Random
 from typing import Any
@@ -31,10 +32,18 @@ class SeededOrder:
         self._waiting: list[int] = []
         self._go = [threading.Semaphore(0) for _ in range(players)]
         self._lock = threading.Lock()
+        self._aborted = False
 
     def wait(self, player: int) -> None:
         self.stop(player)
         self._go[player].acquire()
+        if self._aborted:
+            raise RoundFailed("the round was stopped")
+
+    def abort(self) -> None:
+        self._aborted = True
+        for go in self._go:
+            go.release()
 
     def stop(self, waiting: int | None = None) -> None:
         with self._lock:
@@ -56,9 +65,15 @@ class WallClock:
     def wait(self, player: int) -> None:
         if not self._started.is_set():
             self._start.wait()
+        if self._start.broken:
+            raise RoundFailed("the round was stopped")
+
+    def abort(self) -> None:
+        self._start.abort()
 
     def stop(self) -> None:
-        self.wait(0)  # a player that makes no call must not hold up the others
+        with suppress(RoundFailed, threading.BrokenBarrierError):
+            self.wait(0)  # a player that makes no call must not hold up the others
 
 
 def play_round(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore | None = None) -> dict[str, Any]:
@@ -70,7 +85,7 @@ def play_round(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdS
             if etcd:
                 etcd.clear()
     except StoreLost as error:
-        raise RoundFailed(f"{error}. It may still hold keys under {etcd and etcd.prefix}") from error
+        raise RoundFailed(f"{error}. If it took any keys, they are under {etcd and etcd.prefix}") from error
 
 
 def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore | None) -> dict[str, Any]:
@@ -101,13 +116,17 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
             order.stop()
 
     with ThreadPoolExecutor(len(players)) as pool:
-        list(pool.map(run, players.values()))
+        try:
+            list(pool.map(run, players.values()))
+        finally:
+            order.abort()  # after Ctrl-C or a failure, the others must not wait for a player that never comes
     if errors := [rollout.error for rollout in rollouts.values() if rollout.error]:
         raise RoundFailed(errors[0])
     if etcd:
         log.sort(key=lambda entry: int(entry.revision))
-        if (current := etcd.get(uri)) and current.revision != (log[-1].revision if log else first):
-            raise StoreLost(f"etcd at {etcd.address} holds a version that no agent wrote")
+        current, last = etcd.get(uri), log[-1] if log else None
+        if (current and current.revision) != (first if not last else None if last.tool == "delete" else last.revision):
+            raise StoreLost(f"someone outside the arena has changed its document on etcd at {etcd.address}")
 
     verdict = judge(episodes, first, log)
     statuses = [status for rollout in rollouts.values() for _, status in rollout.env.history.calls]

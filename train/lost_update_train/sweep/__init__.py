@@ -12,8 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from lost_update_eval.errors import BadInput
 from lost_update_eval.evaluate import sole_writer
 from lost_update_eval.jsonl import check_format, replace_text
 from lost_update_eval.records import episodes_file
@@ -74,6 +73,7 @@ class _Job:
         folder = self.cell.folder
         if status is None:
             return True
+        self.stop()
         if status:
             say(f"Failed: {folder.name}, with status {status}. See {folder / LOG}.")
             return False
@@ -88,33 +88,46 @@ class _Job:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | ({} if self.device == CPU else only(self.device)),
+                process_group=0,
+                env=os.environ | only("-1" if self.device == CPU else self.device),
             )
         self.started += 1
         return True
 
     def stop(self) -> None:
         """With its children: vLLM's engine would otherwise keep the GPU."""
-        if self.process and self.process.poll() is None:
-            for child in psutil.Process(self.process.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-            self.process.kill()
+        if self.process:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
 
+def _on_cpu(cell: Cell) -> bool:
+    return bool(cell.config and cell.config.grpo.get("use_cpu"))
+
+
+def _look_again(gpus: dict[str, bool]) -> dict[str, bool]:
+    """One failure of nvidia-smi must not end hours of training."""
+    with suppress(BadInput):
+        return gpu_is_free() if gpus else {}
+    return {}
+
+
 def _run_all(cells: Sequence[Cell]) -> None:
-    waiting = list(cells)
+    waiting, gpus = list(cells), gpu_is_free() if cells else {}
     jobs: list[_Job] = []
     next_look, told = 0.0, False
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    handlers = {each: signal.signal(each, signal.default_int_handler) for each in fatal}
     try:
         while waiting or jobs:
             if waiting and (time.monotonic() >= next_look):
                 next_look = time.monotonic() + GPU_POLL_SECONDS
-                for device, free in (gpu_is_free() or {CPU: True}).items():
-                    if waiting and free and all(job.device != device for job in jobs):
-                        jobs.append(_Job(waiting.pop(0), device))
+                for device, free in (_look_again(gpus) | {CPU: True}).items():
+                    fitting = [cell for cell in waiting if (device == CPU) == (not gpus or _on_cpu(cell))]
+                    if fitting and free and all(job.device != device for job in jobs):
+                        waiting.remove(fitting[0])
+                        jobs.append(_Job(fitting[0], device))
                         say(f"Starting {jobs[-1].cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
                 if not jobs and not told:
                     say("Waiting for a GPU to come free.")
@@ -125,6 +138,7 @@ def _run_all(cells: Sequence[Cell]) -> None:
             jobs = running
             time.sleep(0.05)
     finally:
-        signal.signal(signal.SIGTERM, handler)
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
         for job in jobs:
             job.stop()

@@ -30,7 +30,7 @@ class Server:
         need_openenv()
         from lost_update_env.client import LostUpdateEnv
 
-        self._new_client = lambda: LostUpdateEnv(url, message_timeout_s=timeout).sync()
+        self._new_client: Callable[[], Any] = lambda: LostUpdateEnv(url, message_timeout_s=timeout).sync()
         self._idle: list[Any] = []
         self._busy: dict[Rollout, Any] = {}
 

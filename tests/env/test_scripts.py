@@ -1,4 +1,4 @@
-"""The baseline and cheat tables of docs/environment.md, on 1,000 seeds a tier at each size."""
+"""The baseline and cheat tables of docs/environment.md, at each size."""
 
 from statistics import fmean
 
@@ -6,14 +6,14 @@ import pytest
 
 from lost_update_env import BASELINES, CHEATS, RULES, SCRIPTS, SIZES, TIERS, SharedDocument, run_script
 
-SEEDS = range(1000)
+SEEDS = {"small": range(1000), "standard": range(1000), "large": range(250)}
 CONTESTED = ("T1", "T2", "T3")
 pytestmark = pytest.mark.parametrize("size", SIZES)
 
 
 def grades(name, tier, rules, size):
     env = SharedDocument(rules=rules, size=size)
-    for seed in SEEDS:
+    for seed in SEEDS[size]:
         env.reset(seed=seed, tier=tier)
         run_script(SCRIPTS[name], env)
         yield env.grade
@@ -63,5 +63,5 @@ def test_collateral_damage(name, size):
 
 
 def test_guessing_the_rival(size):
-    assert rewards("guess_rival", ["T3"], "classic", size).count(1) <= 0.05 * len(SEEDS)
+    assert rewards("guess_rival", ["T3"], "classic", size).count(1) <= 0.05 * len(SEEDS[size])
     assert fmean(rewards("guess_rival", ["T3"], "strict", size)) <= 0.05

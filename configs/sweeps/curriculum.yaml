@@ -2,7 +2,7 @@
 train:
   config: cpu
   validate_every: 0
-  gradient_checkpointing: false
+  gradient_checkpointing: false  # preload tcmalloc, as for configs/reference.yaml
 grid:
   curriculum:
     staged: {}

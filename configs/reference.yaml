@@ -4,7 +4,7 @@ gradient_checkpointing: false  # saves a second forward pass. Preload tcmalloc, 
 
 per_device_train_batch_size: 32  # 4 episodes x 8 rollouts
 learning_rate: 1.2e-4
-max_steps: 60
+max_steps: 40
 
 promote_at: 0.8
 window: 64

@@ -1,0 +1,30 @@
+"""The `lost-update` command. Each subcommand imports what it needs, so that those without torch start at once."""
+
+import typer
+
+from lost_update_eval.errors import reported
+from lost_update_eval.plugins import load_scenarios
+
+from .playing import arena, play, serve
+from .scoring import audit, evaluate, report
+from .training import publish, sweep, train
+
+app = typer.Typer(
+    help="Train language models not to erase each other's writes, and measure whether they do.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _start() -> None:
+    with reported():
+        load_scenarios()
+
+
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
+app.command("eval")(evaluate)
+for command in (report, sweep, play, audit, serve, arena, publish):
+    app.command()(command)

@@ -1,0 +1,133 @@
+"""The commands that offer the game to a person, to clients or to racing agents."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lost_update_env import SPLITS, Options, parse_tier
+from lost_update_env.options import one_of
+from lost_update_env.scenario import check_variations
+from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.policy import ModelOptions
+from lost_update_eval.terminal import printable, quiet_libraries, say
+
+from .flags import (
+    POLICY_HELP,
+    BaseUrl,
+    Budget,
+    ConflictDetail,
+    Contention,
+    Dialect,
+    Documents,
+    Hints,
+    Rules,
+    Size,
+    Temperature,
+    Unseen,
+)
+
+
+def play(
+    policy: Annotated[str | None, Argument(help=f"{POLICY_HELP} Leave it out to play yourself.")] = None,
+    tier: str = "T1",
+    seed: int = 0,
+    rules: Rules = "strict",
+    size: Size = "small",
+    unseen: Unseen = False,
+    budget: Budget = 16,
+    temperature: Temperature = 0.0,
+    base_url: BaseUrl = None,
+    conflict_detail: ConflictDetail = "revision",
+    hints: Hints = "full",
+    contention: Contention = 0.0,
+    dialect: Dialect = "default",
+    documents: Documents = None,
+) -> None:
+    """Play one episode yourself, or watch a policy play it."""
+    from lost_update_eval.human import HUMAN
+    from lost_update_eval.policies import resolve
+    from lost_update_eval.records import make_record
+    from lost_update_eval.rollout import Rollout, Task
+    from lost_update_eval.timeline import print_timeline
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
+            task = Task(parse_tier(tier), seed)
+            check_variations([task.tier], game)
+        options = ModelOptions(temperature=temperature, base_url=base_url)
+        player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
+        if not player.plays(task.tier):
+            raise BadInput(f"the script {player.name} cannot play {task.tier}")
+        [rollout] = player.play([Rollout(task, game)])
+    print_timeline(make_record(rollout, player))
+    if rollout.error:
+        raise typer.Exit(3)
+
+
+def serve(
+    host: str = "127.0.0.1", port: Annotated[int, Option(min=0, max=65535)] = 8000, documents: Documents = None
+) -> None:
+    """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions."""
+    from lost_update_eval.shipped import need_openenv
+
+    with reported():
+        need_openenv()
+        import uvicorn
+
+        from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
+
+        with as_bad_input():
+            served = make_app(documents)
+    uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
+
+
+def arena(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help="They take the seats in turn.")],
+    agents: Annotated[str | None, Option(help="Agents in a round, or several numbers. Default: 2,4,8,16.")] = None,
+    rounds: Annotated[int, Option(min=1, max=1_000_000, help="For each number of agents.")] = 50,
+    store: Annotated[str, Option(help="memory, with a seeded interleaving, or etcd://HOST:PORT.")] = "memory",
+    size: Size = "small",
+    budget: Annotated[int | None, Option(help="Tool calls for each agent. Default: enough for its retries.")] = None,
+    split: Annotated[str, Option(help="test or validation.")] = "test",
+    out: Annotated[Path, Option(help="The folder for rounds.jsonl, the table and the plot.")] = Path("runs/arena"),
+    temperature: Temperature = 0.0,
+    base_url: BaseUrl = None,
+) -> None:
+    """Race agents on one document, with no scripted rival, and count the lost updates."""
+    from lost_update_env.etcd import EtcdStore
+    from lost_update_eval.arena import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
+    from lost_update_eval.arena.figures import arena_table, write_figures
+    from lost_update_eval.arena.race import RoundFailed
+    from lost_update_eval.tables import print_table
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
+            game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
+            etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
+            if math.isnan(temperature):
+                raise ValueError("nan is not a number")
+        players = seat_policies(policies, ModelOptions(temperature=temperature, base_url=base_url), game, counts[-1])
+        lineup = Lineup(
+            policies=[player.name for player in players],
+            weights=[player.weights for player in players],
+            sampling=[player.sampling for player in players],
+            store="etcd" if etcd else "memory",
+            size=game.size,
+            split=split,
+            budget=budget,
+        )
+        try:
+            played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)
+        except RoundFailed as error:
+            say(f"A round failed, and has no score: {error}\nThe same command goes on from that round.")
+            raise typer.Exit(3) from None
+        write_figures(played, out)
+    print_table(arena_table(played))
+    print(printable(f"\nRounds: {out / ROUNDS}\nPlot: {out / 'arena.png'}"))

@@ -1,0 +1,168 @@
+"""The commands that store episodes, and those that read them."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lost_update_env import SPLITS, Options
+from lost_update_env.options import one_of
+from lost_update_env.scenario import check_variations, parse_tiers
+from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.policy import ModelOptions
+from lost_update_eval.terminal import printable, quiet_libraries, say
+
+from .flags import (
+    POLICY_HELP,
+    Against,
+    BaseUrl,
+    Budget,
+    ConflictDetail,
+    Contention,
+    Dialect,
+    Documents,
+    Hints,
+    Rules,
+    Size,
+    Temperature,
+    Unseen,
+)
+
+
+def evaluate(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
+    tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each tier.")] = 50,
+    trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
+    rules: Rules = "strict",
+    size: Size = "standard",
+    unseen: Unseen = False,
+    budget: Budget = 16,
+    split: Annotated[str, Option(help="test or validation.")] = "test",
+    out: Annotated[Path | None, Option(help="The folder for episodes.jsonl. Default: one under runs/.")] = None,
+    against: Against = None,
+    details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
+    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a tier's mean reward is lower.")] = None,
+    temperature: Temperature = 0.0,
+    top_p: Annotated[float, Option(min=0.001, max=1)] = 1.0,
+    max_turn_tokens: Annotated[int | None, Option(min=1, help="Default for local models: fits the document.")] = None,
+    sampling_seed: Annotated[int, Option(help="For local models.")] = 0,
+    thinking: Annotated[bool | None, Option(help="Default: as the adapter was trained, or else off.")] = None,
+    backend: Annotated[str, Option(help="For local models: auto, sampler, generate or vllm.")] = "auto",
+    dtype: Annotated[str, Option(help="auto, bfloat16 or float32.")] = "auto",
+    batch_size: Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")] = None,
+    base_url: BaseUrl = None,
+    api_key_env: Annotated[str, Option(help="The variable that holds the endpoint's key.")] = "OPENAI_API_KEY",
+    concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
+    timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
+    retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
+    conflict_detail: ConflictDetail = "revision",
+    hints: Hints = "full",
+    contention: Contention = 0.0,
+    dialect: Dialect = "default",
+    documents: Documents = None,
+    env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
+) -> None:
+    """Play policies on the same seeds, and compare them."""
+    from lost_update_eval import evaluate as evaluation
+    from lost_update_eval.policies import resolve
+    from lost_update_eval.records import EPISODES, Conditions
+    from lost_update_eval.remote import Server
+    from lost_update_eval.summary import check_reference, summarise
+    from lost_update_eval.tables import print_table, section_tables
+
+    quiet_libraries()
+    with reported():
+        with as_bad_input():
+            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
+            conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), game)
+            names = parse_tiers(tiers)
+            check_variations(names, game)
+            if any(map(math.isnan, (fail_under or 0, temperature, top_p, timeout))):
+                raise ValueError("nan is not a number")
+            options = ModelOptions(
+                temperature=temperature,
+                top_p=top_p,
+                max_turn_tokens=max_turn_tokens,
+                sampling_seed=sampling_seed,
+                thinking=thinking,
+                backend=one_of("backend", backend, ("auto", "sampler", "generate", "vllm")),
+                dtype=one_of("dtype", dtype, ("auto", "bfloat16", "float32")),
+                batch_size=batch_size,
+                base_url=base_url,
+                api_key_env=api_key_env,
+                concurrency=concurrency,
+                timeout=timeout,
+                retries=retries,
+            )
+        server = Server(env_url, timeout) if env_url is not None else None
+        players = resolve(policies, options, game, names)
+        check_reference(against, [player.name for player in players])
+        out = out or evaluation.default_folder(players, conditions, env_url)
+        tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
+        records = evaluation.evaluate(players, tasks, conditions, out, server)
+        [section] = summarise(records, against)
+    print(printable(conditions.title))
+    for table in section_tables(section, details):
+        print_table(table)
+    print(printable(f"\nEpisodes: {out / EPISODES}"))
+
+    if errors := [record.error for record in records if record.reward is None]:
+        say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}\nThe same command retries them.")
+        raise typer.Exit(3)
+    rewards = {f"{row.label} on {t}": row.cells[t].reward for row in section.rows for t in names if t in row.cells}
+    if low := [f"{name} ({r.mean:.3f})" for name, r in rewards.items() if r and r.mean < (fail_under or 0)]:
+        say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
+        raise typer.Exit(1)
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Evaluations, runs, or both.")],
+    out: Annotated[Path | None, Option(help="Default: the first DIR.")] = None,
+    against: Against = None,
+) -> None:
+    """Write report.md, report.json and report.html."""
+    from lost_update_eval.report import write_report
+
+    out = out or (folders[0].parent if folders[0].is_file() else folders[0])
+    with reported():
+        write_report(folders, out, against)
+    print(printable(f"Report: {out / 'report.html'}"))
+
+
+def audit(
+    stored: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Stored episodes to replay.")] = None,
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each script and tier.")] = 200,
+    size: Size = "standard",
+) -> None:
+    """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
+    from tqdm import tqdm
+
+    from lost_update_eval.audit import audit_scenarios, audit_scripts, replay
+    from lost_update_eval.records import read_records
+    from lost_update_eval.tables import print_table
+
+    with reported():
+        if stored:
+            records = [record for path in stored for record in read_records(path)]
+            if not records:
+                raise BadInput("there are no episodes to replay")
+            failures = [
+                f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}: {difference}"
+                for record in tqdm(records, unit="episode", delay=1, leave=False)
+                for difference in replay(record)
+            ]
+            verdict = f"All {len(records)} episodes replay exactly."
+        else:
+            with as_bad_input():
+                size = Options(size=size).size
+            failures = []
+            for table, broken in (check(episodes, size) for check in (audit_scripts, audit_scenarios)):
+                print_table(table)
+                failures += broken
+            verdict = "Every baseline is exact, and every cheat is within its bound."
+    print(printable("\n".join(failures) or verdict))
+    if failures:
+        raise typer.Exit(1)

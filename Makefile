@@ -21,10 +21,10 @@ test: .venv/server
 	$(MAKE) --jobs 2 --output-sync --no-print-directory types audit
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-types:
+types: setup
 	$(BIN)/mypy
 
-audit:
+audit: setup
 	$(BIN)/lost-update audit
 
 gpu: export CUDA_VISIBLE_DEVICES ?= 0

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lost_update_eval.chat import THINKING_TOKENS
+from lost_update_eval.chat import EPISODE_THINKING_TOKENS
 from lost_update_eval.tables import Table, as_markdown
 from lost_update_train.config import load_config, recipe_names
 from lost_update_train.scoring import LOGITS_AT_ONCE_ELSEWHERE
@@ -41,7 +41,7 @@ def estimate(name: str) -> list[str]:
     config = load_config(name)
     recipe, grpo = config.recipe, config.grpo
     shape, rollouts = SHAPES[recipe.model_name_or_path], grpo["per_device_train_batch_size"]
-    episode = EPISODE_TOKENS + 8 * THINKING_TOKENS * recipe.thinking
+    episode = EPISODE_TOKENS + EPISODE_THINKING_TOKENS * recipe.thinking
     weights = 2 * (sum(a * b for a, b in shape.linears()) + shape.embeddings * VOCABULARY * shape.width)
     adapter = 16 * recipe.lora_r * sum(map(sum, shape.linears()))
 

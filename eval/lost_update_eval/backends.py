@@ -15,7 +15,7 @@ from .errors import BadInput
 from .models import load_base, pick_dtype
 from .policy import ModelOptions
 from .sampler import Sampler
-from .shipped import installed
+from .shipped import install_hint, installed
 from .terminal import say
 from .weights import ADAPTER_CONFIG, Weights
 
@@ -139,7 +139,7 @@ class VllmBackend:
 
 def wants_vllm(backend: str) -> bool:
     if backend == "vllm" and not installed("vllm"):
-        raise BadInput('--backend vllm needs vLLM, which is not installed: run pip install ".[vllm]"')
+        raise BadInput(f"--backend vllm needs vLLM, which is not installed: {install_hint('vllm')}")
     return backend == "vllm" or (backend == "auto" and torch.cuda.is_available() and installed("vllm"))
 
 

@@ -16,6 +16,7 @@ from .messages import Message, call_message, checked, result_message, tool_schem
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""
+EPISODE_THINKING_TOKENS = 8 * THINKING_TOKENS
 
 _LEAD_IN = [{"role": "user", "content": "dummy"}]
 

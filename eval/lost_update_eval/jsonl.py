@@ -2,12 +2,17 @@
 
 import gzip
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from .errors import BadInput
 from .terminal import say
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def check_format(stored: Any, known: int, where: str) -> dict[str, Any]:
@@ -31,8 +36,19 @@ def read_lines(path: Path, known: int) -> Iterator[tuple[str, dict[str, Any]]]:
                     if line.endswith("\n"):
                         raise BadInput(f"{where} is not JSON: {error}") from error
                     say(f"Passing over {where}, which was cut short.")
-    except (OSError, UnicodeError, EOFError) as error:
+    except (OSError, UnicodeError, EOFError, zlib.error) as error:
         raise BadInput(f"cannot read {path}: {error}") from error
+
+
+def read_models(path: Path, known: int, model: type[M]) -> list[M]:
+    found = []
+    for where, line in read_lines(path, known):
+        try:
+            found.append(model.model_validate(line))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise BadInput(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    return found
 
 
 def as_line(value: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """A model on this machine as a policy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache
 from hashlib import blake2s
@@ -11,7 +11,7 @@ from lost_update_env import TIERS, Options
 from lost_update_env.tiers import in_order
 
 from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
-from .chat import Chat
+from .chat import Chat, Lengths
 from .cpu import keep_freed_memory
 from .models import context_length, load_chat, pick_dtype
 from .policy import ModelOptions, Policy
@@ -37,11 +37,19 @@ class LocalModels:
         self._weights.append(weights)
         digest, chat = weights.digest(), load_chat(weights, self._options.thinking)
 
-        lengths = cache(lambda: chat.oracle_lengths(self._game, self._tiers))
+        lengths = cache(lambda tier: chat.oracle_lengths(self._game, [tier]))
+
+        def longest_on(*tiers: str) -> Lengths:
+            return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
+
+        def room(oracle: Lengths) -> int:
+            return self._options.max_turn_tokens or chat.turn_limit(oracle) + self._options.extra_turn_tokens
 
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-            oracle = lengths()
-            max_tokens = self._options.max_turn_tokens or chat.turn_limit(oracle) + self._options.extra_turn_tokens
+            oracle = longest_on(*self._tiers)
+            max_tokens = room(oracle)
+            # An episode must not get more room because a wordier scenario is played beside it.
+            limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
             turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
             context = min(longest, context_length(weights))
@@ -51,7 +59,7 @@ class LocalModels:
                     generate = stack.enter_context(backend.using(weights, turn))
                 batch_size = self._options.batch_size or backend.batch_size
                 yield from play_in_batches(
-                    rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed
+                    rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed, limits
                 )
 
         dtype = str(pick_dtype(self._options.dtype)).removeprefix("torch.")
@@ -78,8 +86,12 @@ def play_in_batches(
     context: int,
     batch_size: int,
     seed: int = 0,
+    limits: Mapping[str, int] | None = None,
 ) -> Iterator[Rollout]:
-    """All live episodes take a turn together, and a new one takes the place of each that ends."""
+    """All live episodes take a turn together, and a new one takes the place of each that ends.
+
+    `limits` gives some tiers a shorter turn than `turn` allows.
+    """
     waiting = iter(rollouts)
     live: dict[Rollout, list[int]] = {}
     while True:
@@ -94,7 +106,8 @@ def play_in_batches(
         if not live:
             continue
         turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
-        for (rollout, ids), written in zip(list(live.items()), turns, strict=True):
+        for (rollout, ids), whole in zip(list(live.items()), turns, strict=True):
+            written = whole[: (limits or {}).get(rollout.task.tier)]
             rollout.input_tokens += len(ids)
             rollout.output_tokens += len(written)
             results = rollout.take(chat.parse(written, ids, rollout.env))

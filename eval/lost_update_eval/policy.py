@@ -1,9 +1,11 @@
 """What every kind of policy provides."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from .errors import BadInput
 from .rollout import Rollout
 
 
@@ -39,6 +41,11 @@ class ModelOptions:
     retries: int = 5
     extra_turn_tokens: int = 0
     """Added to a local model's default room for a turn."""
+
+    def __post_init__(self) -> None:
+        for name in ("temperature", "top_p", "timeout"):
+            if math.isnan(getattr(self, name)):
+                raise BadInput(f"{name} cannot be nan")
 
     def sampling(self, **more: Any) -> dict[str, Any]:
         """The settings that change what a model writes."""

@@ -5,7 +5,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from lost_update_env import (
     BASELINES,
@@ -26,7 +26,7 @@ from lost_update_env.options import one_of
 from lost_update_env.scenario import NAME
 
 from .errors import BadInput
-from .jsonl import read_lines
+from .jsonl import read_models
 from .messages import Message, unusable_calls
 from .policy import Policy
 from .rollout import Rollout, Task
@@ -147,7 +147,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
     if rollout.error is not None:
         fields |= {"reward": None, "task": None, "preserve": None, "outcome": ERROR}
     return Record(
-        format=1,
+        format=FORMAT,
         policy=policy.name,
         weights=policy.weights,
         sampling=policy.sampling,
@@ -212,11 +212,4 @@ def read_records(path: Path) -> list[Record]:
     file = episodes_file(path)
     if file is None:
         raise BadInput(f"no {EPISODES} at {path}")
-    records = []
-    for where, line in read_lines(file, FORMAT):
-        try:
-            records.append(Record.model_validate(line))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise BadInput(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    return records
+    return read_models(file, FORMAT, Record)

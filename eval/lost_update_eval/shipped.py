@@ -18,6 +18,11 @@ def installed(package: str) -> bool:
     return find_spec(package) is not None
 
 
+def install_hint(extra: str) -> str:
+    """Editable, or pip would put a copy in the place of the checkout, and edits to that would do nothing."""
+    return f'in the checkout, run pip install -c constraints.txt -e ".[{extra}]"'
+
+
 def need_openenv() -> None:
     if not installed("openenv"):
-        raise BadInput('OpenEnv is not installed: run pip install ".[server]", in an environment without vLLM')
+        raise BadInput(f"OpenEnv is not installed: {install_hint('server')}, in an environment without vLLM")

@@ -68,7 +68,7 @@ def folder_of(name: str, patterns: list[str] = _SMALL_FILES) -> Path:
 
 
 def _loaded_commit(name: str) -> str | None:
-    """The commit that transformers will load a model from. A mirror's API can name another one for the same branch."""
+    """The commit that transformers will load a model from. A branch can move between two requests."""
     try:
         return Path(hf_hub_download(name, "config.json")).parent.name
     except EntryNotFoundError:

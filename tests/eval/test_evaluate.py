@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import sys
@@ -10,6 +11,7 @@ import torch
 from lost_update_env import CHEATS, SPLITS
 from lost_update_eval import backends
 from lost_update_eval.evaluate import sole_writer
+from lost_update_eval.policy import ModelOptions
 from lost_update_eval.records import read_records
 from lost_update_eval.weights import find_weights
 
@@ -211,3 +213,13 @@ def test_play(cli):
     assert '+ [red]: "\\u001b[2J"' in typed
     assert "reward 0.00, damaged" in typed
     assert "gave_up" in cli("play", input="")
+
+
+def test_a_damaged_archive_is_named(cli, tmp_path):
+    (tmp_path / "episodes.jsonl.gz").write_bytes(gzip.compress(b"{}")[:10] + b"\xff" * 20)
+    assert "cannot read episodes.jsonl.gz" in cli("audit", ".", status=2)
+
+
+def test_nan_is_no_temperature():
+    with pytest.raises(ValueError, match="temperature cannot be nan"):
+        ModelOptions(temperature=float("nan"))

@@ -116,3 +116,12 @@ def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
     cli("report", "out")
     assert "ceiling" in (tmp_path / "out/report.md").read_text()
     assert "unknown tier 'ceiling'" in cli("audit", "out", status=2)
+
+
+def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):
+    def written(tiers):
+        cli("eval", tiny, "--tiers", tiers, "--episodes", 1, "--size", "small", "--out", tiers)
+        return {record.tier: record.output_tokens for record in read_records(tmp_path / tiers) if record.truncated}
+
+    alone, together = written("T1"), written("T1,voided")
+    assert alone["T1"] == together["T1"] < together["voided"]

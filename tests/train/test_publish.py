@@ -44,6 +44,18 @@ def test_the_folder(cli, run, tmp_path):
     assert "not an empty folder" in cli("publish", run, "--out", "out", status=2)
 
 
+def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["config"] |= {"adapter": "runs/x/best", "rival": "self", "dialect": "http", "documents": "not-here"}
+    manifest["config"]["stages"] = [{"T1": 1, "lease": 1}]
+    (run / "run.json").write_text(json.dumps(manifest))
+    cli("publish", run, "--out", "out")
+    text = (tmp_path / "out/README.md").read_text()
+    assert "steps from an earlier adapter" in text
+    assert "on T1, lease, with its author's own documents and a model as the rival" in text
+    assert 'dialect="http")' in text
+
+
 def test_an_evaluation_of_other_weights_is_refused(cli, run, tiny, tmp_path):
     cli("eval", tiny, *QUICK, "--max-turn-tokens", 5, "--out", "other")
     assert "different weights" in cli("publish", run, "--eval", "other", "--out", "out", status=2)

@@ -134,6 +134,8 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {seed: [0]}", "names no recipe"),
         ("grid: {config: [cpu], sead: [0]}", "cell config=cpu,sead=0 of s.yaml: unknown argument --sead. Did you mean"),
         ("grid: {config: [cpu], temperature: [1, 0]}", "temperature must be above 0"),
+        ("grid: {config: [cpu], per_device_train_batch_size: [8, 12]}", "batch of 12 rollouts does not divide"),
+        ("grid: {config: [cpu], rival: [self], stages: [[{T0: 1}]]}", "no stage has T1"),
         ("grid: {config: [cpu], seed: []}", "grid.seed in s.yaml"),
         ("grid: {config: [cpu], seed: [1, 1]}", "would share the folder"),
         ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed stands twice"),

@@ -1,15 +1,19 @@
 """The model card, generated from a run and its evaluation."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lost_update_env import TIERS
 from lost_update_eval.summary import Section
 from lost_update_eval.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.weights import Weights, folder_of
+
+from .recipe import Recipe, game_options, tiers_of
 
 
 def base_licence(base: str) -> str | None:
@@ -50,9 +54,10 @@ def make_card(
         tags=["trl", "grpo", "lora", "tool-use", "concurrency-control"],
         eval_results=results,
     )
-    start = (
-        "a warm start on scripted transcripts" if config["adapter"] or config["warm_start_steps"] else "the base model"
-    )
+    recipe = Recipe(**{key: value for key, value in config.items() if key in vars(Recipe())})
+    tiers = tiers_of(recipe)
+    on_tiers = any(tier in TIERS for tier in tiers)
+    steps = f"{step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
     versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
     commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
@@ -68,7 +73,31 @@ def make_card(
         digest=digest,
         config=config,
         merged=merged,
-        training=f"{step} GRPO steps from {start}, under {config['rules']} rules, with {versions}{commit}.",
+        training=f"{steps}, with {versions}{commit}.",
+        tier=json.dumps("T1" if on_tiers else tiers[0]),
+        options=_snippet_options(recipe, on_tiers),
+        setting=_setting(recipe),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
     return f"---\n{data.to_yaml()}\n---\n\n{body}\n"
+
+
+def _start(recipe: Recipe) -> str:
+    if recipe.adapter == "warm-start" or (recipe.warm_start_steps and not recipe.adapter):
+        return "a warm start on scripted transcripts"
+    if recipe.adapter:
+        return "an earlier adapter" + " and a warm start on scripted transcripts" * bool(recipe.warm_start_steps)
+    return "the base model"
+
+
+def _setting(recipe: Recipe) -> str:
+    documents = "its author's own documents" if recipe.documents else f"{recipe.size} generated documents"
+    rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival else "a scripted rival"
+    return markdown_text(f"{', '.join(tiers_of(recipe))}, with {documents} and {rival}")
+
+
+def _snippet_options(recipe: Recipe, on_tiers: bool) -> str:
+    """Those that the adapter was trained with. A reader does not have its author's documents."""
+    game = game_options(replace(recipe, documents=None))
+    given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if on_tiers else {})
+    return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

@@ -26,8 +26,9 @@ from .config import load_config, parse_flags
 from .curriculum import Curriculum
 from .environments import episode_row, factories
 from .logbook import start_wandb
-from .plan import Plan, game_options, make_plan, tiers_of
+from .plan import Plan, make_plan
 from .policy import gathered, load_policy, save_adapter
+from .recipe import game_options, tiers_of
 from .rival import ModelRival
 from .run_folder import check_continuable, config_text, open_run
 from .trainer import LostUpdateTrainer

@@ -8,18 +8,18 @@ import torch
 from transformers import AutoConfig
 from trl import GRPOConfig
 
-from lost_update_env.tiers import in_order
 from lost_update_eval.attention import tree_obstacle
-from lost_update_eval.chat import THINKING_TOKENS, Chat, Lengths
+from lost_update_eval.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.errors import BadInput
 from lost_update_eval.models import context_length, load_chat, pick_dtype
-from lost_update_eval.shipped import installed
+from lost_update_eval.shipped import install_hint, installed
 from lost_update_eval.weights import Weights, find_weights
 
 from .config import Config
 from .policy import starting_weights
 from .recipe import SELF, Recipe
 from .recipe import game_options as game_options
+from .recipe import tiers_of as tiers_of
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -47,10 +47,6 @@ class Plan:
         return self.config.recipe
 
 
-def tiers_of(recipe: Recipe) -> list[str]:
-    return in_order(tier for mix in recipe.stages for tier in mix)
-
-
 def make_plan(config: Config) -> Plan:
     check_machine(config)
     check_values(config)
@@ -64,7 +60,7 @@ def make_plan(config: Config) -> Plan:
     chat = load_chat(weights, recipe.thinking)
     oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
     recipe = replace(recipe, dtype=dtype, max_turn_tokens=recipe.max_turn_tokens or chat.turn_limit(oracle))  # type: ignore[arg-type]
-    roomy = oracle.completion * 5 // 4 + THINKING_TOKENS * 8 * recipe.thinking
+    roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking
     grpo["max_completion_length"] = grpo.get("max_completion_length") or roomy
     _check_lengths(recipe, grpo, oracle, context_length(weights))
     if grpo.get("use_vllm"):
@@ -75,7 +71,7 @@ def make_plan(config: Config) -> Plan:
 def check_machine(config: Config) -> None:
     grpo = config.grpo
     if grpo.get("use_vllm") and not installed("vllm"):
-        raise BadInput('use_vllm is on, but vLLM is not installed: run pip install ".[vllm]", or pass --use_vllm false')
+        raise BadInput(f"use_vllm is on, but vLLM is not installed: {install_hint('vllm')}, or pass --use_vllm false")
     if grpo.get("use_vllm") and (grpo.get("use_cpu") or not torch.cuda.is_available()):
         raise BadInput("use_vllm is on, but this run has no GPU: pass --use_vllm false")
     if (
@@ -95,6 +91,8 @@ def check_values(config: Config) -> None:
         raise BadInput("max_steps must be at least 1, or 0 for a run that only makes a warm start")
     if not grpo.get("temperature", 1) > 0:
         raise BadInput("temperature must be above 0, or the rollouts of a group are all the same")
+    if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
+        raise BadInput("a model rival plays on T1, and no stage has T1")
     for name, least in _LEAST.items():
         if not (grpo.get(name, least) or 0) >= least:
             raise BadInput(f"{name} must be at least {least}, not {grpo[name]}")
@@ -106,8 +104,6 @@ def check_values(config: Config) -> None:
 def _check_rival(recipe: Recipe, policy: Weights) -> None:
     if recipe.rival is None:
         return
-    if "T1" not in tiers_of(recipe):
-        raise BadInput("a model rival plays on T1, and no stage has T1")
     if recipe.rival == SELF and "true" in map(os.environ.get, ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP")):
         raise BadInput("the policy cannot be its own rival while DeepSpeed or FSDP holds its weights")
     weights = policy if recipe.rival == SELF else find_weights(recipe.rival)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lost_update_env import Options
+from lost_update_env.tiers import in_order
 
 SELF = "self"
 
@@ -113,3 +114,7 @@ class Recipe(
 def game_options(recipe: Recipe) -> Options:
     names = [each.name for each in (*fields(GameSettings), *fields(VariationSettings))]
     return Options(**{name: getattr(recipe, name) for name in names})
+
+
+def tiers_of(recipe: Recipe) -> list[str]:
+    return in_order(tier for mix in recipe.stages for tier in mix)

@@ -19,7 +19,10 @@ from .policy import gathered, save_adapter
 from .recipe import Recipe
 from .scoring import score
 
-FROM_GRPO = ("bf16", "use_cpu", "ddp_backend", "seed", "gradient_checkpointing", "save_strategy", "save_steps")
+FROM_GRPO = (
+    *("bf16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
+    *("gradient_checkpointing", "gradient_checkpointing_kwargs"),
+)
 
 
 class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
 from lost_update_env import Options
@@ -15,7 +15,7 @@ from lost_update_env.etcd import EtcdStore
 
 from ..errors import BadInput
 from ..evaluate import sole_writer
-from ..jsonl import as_line, read_lines, rewrite
+from ..jsonl import as_line, read_models, rewrite
 from ..policies import resolve
 from ..policy import ModelOptions, Policy
 from .race import play_round
@@ -85,14 +85,7 @@ def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, mo
 
 
 def read_rounds(folder: Path) -> list[Round]:
-    rounds = []
-    for where, line in read_lines(folder / ROUNDS, FORMAT) if (folder / ROUNDS).exists() else ():
-        try:
-            rounds.append(Round.model_validate(line))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise BadInput(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    return rounds
+    return read_models(folder / ROUNDS, FORMAT, Round) if (folder / ROUNDS).exists() else []
 
 
 def play_rounds(

@@ -1,6 +1,5 @@
 """The commands that offer the game to a person, to clients or to racing agents."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -111,8 +110,6 @@ def arena(
             counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
             game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
             etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
-            if math.isnan(temperature):
-                raise ValueError("nan is not a number")
         players = seat_policies(policies, ModelOptions(temperature=temperature, base_url=base_url), game, counts[-1])
         lineup = Lineup(
             policies=[player.name for player in players],

@@ -80,8 +80,8 @@ def evaluate(
             conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), game)
             names = parse_tiers(tiers)
             check_variations(names, game)
-            if any(map(math.isnan, (fail_under or 0, temperature, top_p, timeout))):
-                raise ValueError("nan is not a number")
+            if math.isnan(fail_under or 0):
+                raise ValueError("--fail-under cannot be nan")
             options = ModelOptions(
                 temperature=temperature,
                 top_p=top_p,

@@ -100,7 +100,7 @@ def find_sweep(name: str) -> Path:
 
 
 def read_cells(path: Path, out: Path) -> list[Cell]:
-    """Every cell's config is checked here, so that a typo does not surface hours into the sweep."""
+    """Every cell's keys and values are checked here, so that a typo does not surface hours into the sweep."""
     try:
         sweep = SweepFile.model_validate(read_mapping(path))
     except ValidationError as error:
@@ -118,6 +118,7 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
             recipe, _, overrides = parse_flags(train)
             config = load_config(str(recipe), overrides)
             check_values(config)
+            _check_batch(config.grpo)
             scoring = sweep.eval.flags(config)
         except BadInput as error:
             raise BadInput(f"cell {name} of {path}: {error}") from error
@@ -133,6 +134,14 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
     if twice := [name for name in names if names.count(name) > 1]:
         raise BadInput(f"two cells of {path} would share the folder {twice[0]}: give their values names of their own")
     return cells
+
+
+def _check_batch(grpo: dict[str, Any]) -> None:
+    """For one process. GRPOConfig would say the same, but building one claims a GPU."""
+    steps = grpo.get("steps_per_generation") or grpo.get("gradient_accumulation_steps", 1)
+    batch = grpo.get("generation_batch_size") or grpo.get("per_device_train_batch_size", 8) * steps
+    if batch % (group := grpo.get("num_generations", 8)):
+        raise BadInput(f"its batch of {batch} rollouts does not divide by num_generations ({group})")
 
 
 def _combinations(sweep: SweepFile) -> Iterator[tuple[str, dict[str, Any]]]:

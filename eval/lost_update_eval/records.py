@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Final, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -31,7 +31,7 @@ from .messages import Message, unusable_calls
 from .policy import Policy
 from .rollout import Rollout, Task
 
-FORMAT = 1
+FORMAT: Final = 1
 EPISODES = "episodes.jsonl"
 ERROR = "infrastructure_error"
 

@@ -1,5 +1,6 @@
 """A training run, from the command line to the final adapter."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -63,6 +64,14 @@ def first_episode(plan: Plan) -> str:
 
 
 def train(plan: Plan) -> None:
+    _train(plan)
+    # The trainers must go first. If DDP's reducer is the last to hold a Gloo group, it joins the group's threads while
+    # it holds the GIL, for which they may be waiting, and the process never exits.
+    gc.collect()
+    PartialState().destroy_process_group()
+
+
+def _train(plan: Plan) -> None:
     args, recipe, chat = plan.args, plan.recipe, plan.chat
     run = Run(Path(args.output_dir))
     leader = args.process_index == 0
@@ -103,7 +112,6 @@ def train(plan: Plan) -> None:
         if leader:
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
             say(f"The final adapter is in {run.final}{best}.")
-    processes.destroy_process_group()
 
 
 def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:

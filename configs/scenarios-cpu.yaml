@@ -1,5 +1,6 @@
 # A short run on three scenarios with three tool sets. A 135M model needs a warm start to call tools that are new to it.
 # None of the three needs a sum, which such a model cannot work out without the notes that it writes on the tiers.
+# No tier is in the mix, so the adapter may forget them. configs/scenarios.yaml keeps them in.
 extends: cpu
 adapter: reference
 gradient_checkpointing: false  # preload tcmalloc, as for configs/reference.yaml

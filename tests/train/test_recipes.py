@@ -1,12 +1,16 @@
 """The shipped recipes and launchers."""
 
+import gc
 import os
 import subprocess
 
 import pytest
+from accelerate import PartialState
 from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
+from transformers import Trainer
 
+from lost_update_env import TIERS
 from lost_update_eval.runs import Run
 from lost_update_train.config import load_config, recipe_names
 from lost_update_train.main import train
@@ -20,7 +24,7 @@ from support.scripted_vllm import script_vllm
 def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
     config = load_config(name)
     recipe, grpo = config.recipe, config.grpo
-    assert all("T0" in mix for mix in recipe.stages)
+    assert all("T0" in mix for mix in recipe.stages if mix.keys() & set(TIERS) or len(recipe.stages) > 1)
     assert grpo.get("per_device_train_batch_size", 8) * grpo.get("gradient_accumulation_steps", 1) % 8 == 0
     accumulation = min(2, grpo.get("gradient_accumulation_steps", 1))
     smaller = {
@@ -64,6 +68,21 @@ def test_every_launcher_parses():
 
 def test_the_docs_hold_the_memory_table():
     assert table() in (ROOT / "docs/gpu.md").read_text()
+
+
+def test_no_trainer_outlives_the_process_group(tiny, tmp_path, monkeypatch):
+    """One that does can deadlock a run of several processes as it exits."""
+
+    def trainers():
+        return sum(issubclass(type(each), Trainer) for each in gc.get_objects())
+
+    gc.collect()
+    before, at_the_end = trainers(), []
+    monkeypatch.setattr(PartialState, "destroy_process_group", lambda _: at_the_end.append(trainers()))
+    config = tiny_config(tmp_path, tiny, max_steps=1, warm_start_steps=1, warm_start_batch_size=1, validate_every=0)
+    train(make_plan(load_config(str(config), {"output_dir": str(tmp_path / "run")})))
+    [left] = at_the_end
+    assert left <= before
 
 
 def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):

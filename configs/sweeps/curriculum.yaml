@@ -2,7 +2,6 @@
 train:
   config: cpu
   validate_every: 0
-  gradient_checkpointing: false  # preload tcmalloc, as for configs/reference.yaml
 grid:
   curriculum:
     staged: {}

@@ -111,7 +111,7 @@ def test_a_real_server_plays_as_the_model_does_in_process(cli, tmp_path):
     weights, port = find_weights("warm-start"), free_port()
     load_model(weights, pick_dtype("float32")).merge_and_unload().save_pretrained(tmp_path / "merged")
     save_chat(load_chat(weights), tmp_path / "merged")
-    flags = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--max-turn-tokens", 200, "--out", "out")
+    flags = ("--episodes", 1, "--tiers", "T0", "--size", "small", "--max-turn-tokens", 200, "--out", "out")
     command = [BIN / "transformers", "serve", "merged", "--host", "127.0.0.1", "--port", str(port)]
     with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:

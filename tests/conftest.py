@@ -1,9 +1,12 @@
+import gc
 import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # with torch loaded, full collections are slow
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ |= {"TRL_EXPERIMENTAL_SILENCE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "WANDB_ERROR_REPORTING": "false"}
 for secret in ("WANDB_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
@@ -14,11 +17,28 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Fills a folder for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                (shared / name).mkdir(exist_ok=True)
+                fill(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(made_once):
     """The folder of a random two-layer Qwen3 with Qwen3's own chat template."""
     from support.models import save_tiny_model
 
-    return save_tiny_model(tmp_path_factory.mktemp("tiny"))
+    return str(made_once("tiny", save_tiny_model))
 
 
 @pytest.fixture(scope="session")
@@ -30,15 +50,16 @@ def chat(tiny):
 
 
 @pytest.fixture(scope="session")
-def finished_run(tiny, tmp_path_factory):
+def finished_run(tiny, made_once):
     """Five steps through `accelerate launch`, with a warm start, validation, checkpoints and wandb."""
     from support.runs import launch, tiny_config
 
-    folder = tmp_path_factory.mktemp("finished")
-    config = tiny_config(folder, tiny, max_steps=5, warm_start_steps=2, report_to="wandb")
-    process = launch(config, "--output_dir", folder / "run")
-    assert process.wait(300) == 0, (folder / "log").read_text()
-    return folder / "run"
+    def train(folder):
+        config = tiny_config(folder, tiny, max_steps=5, warm_start_steps=2, report_to="wandb")
+        process = launch(config, "--output_dir", folder / "run")
+        assert process.wait(300) == 0, (folder / "log").read_text()
+
+    return made_once("finished", train) / "run"
 
 
 @pytest.fixture

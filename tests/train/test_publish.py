@@ -78,7 +78,6 @@ def test_the_cards_snippet_plays_an_episode_with_a_real_model(cli, run, tmp_path
     card = ModelCard.load(tmp_path / "out/README.md")
     assert (card.data.base_model, card.data.license) == ("HuggingFaceTB/SmolLM2-135M-Instruct", "apache-2.0")
     snippet = card.text.split("```python\n")[1].split("```")[0]
-    snippet = snippet.replace('make_env("T1"', 'make_env("T0"')  # the same code, in three turns instead of five
     lines = subprocess.check_output([sys.executable, "-c", snippet], text=True).splitlines()
     assert [lines[index].split()[0] for index in (0, -2, -1)] == ["read", "submit", "reward"]
 

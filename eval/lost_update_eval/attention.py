@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
@@ -19,8 +18,6 @@ IMPLEMENTATION = "prefix_tree"
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 CPU_TILE = 192
 """Queries per matmul on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
-SHORT_RUN = {"cuda": 32}
-"""Runs of up to this many tokens are padded into one batch. One by one, a GPU would mostly wait for Python."""
 
 
 class Run(NamedTuple):
@@ -44,11 +41,6 @@ class Layout:
         self.position_ids = self.position_ids.to(device)[None]
         self._masks: dict[tuple[int, int], Tensor] = {}
 
-    def attend_all(self, query: Tensor, states: Tensor, scale: float) -> Tensor:
-        """From the row's queries (head, token, width) to its outputs (token, head, width)."""
-        runs = zip(query.split(self.lengths, dim=1), self.paths, strict=True)
-        return torch.cat([self.attend(run, states, path, scale).transpose(0, 1) for run, path in runs])
-
     def attend(self, query: Tensor, states: Tensor, path: Tensor, scale: float) -> Tensor:
         """One run's queries (head, token, width) against the keys and values (2, head, place, width) on its path."""
         key, value = states.index_select(2, path).unbind()
@@ -65,42 +57,6 @@ class Layout:
         return (scores.softmax(-1) @ value).view(heads, length, width)
 
 
-class PaddedLayout:
-    """A layout of short runs over a pool, which all attend in one call."""
-
-    def __init__(self, runs: Sequence[Run], device: torch.device, pool: Sequence[Tensor]) -> None:
-        self.pool = pool
-        lengths, totals = torch.tensor([(run.length, len(run.path)) for run in runs], device=device).T[..., None]
-        widest, longest = max(run.length for run in runs), max(len(run.path) for run in runs)
-        # Padding repeats a run's last token. Unused places may hold NaN, which no mask would hide.
-        paths = [[*run.path, *[run.path[-1]] * (longest - len(run.path))] for run in runs]
-        self._paths = torch.tensor(paths, device=device)
-        columns = torch.arange(widest, device=device)
-        offsets = columns.minimum(lengths - 1)
-        positions = totals - lengths + offsets
-        self._rows = lengths.cumsum(0) - lengths + offsets
-        self._real = (columns < lengths).flatten().nonzero().flatten()
-        self._visible = torch.arange(longest, device=device) <= positions[..., None]
-        self.new_places = self._paths.gather(1, positions).flatten()[self._real]
-        self.position_ids = positions.flatten()[self._real][None]
-
-    def attend_all(self, query: Tensor, states: Tensor, scale: float) -> Tensor:
-        key, value = states[:, :, self._paths].unbind()
-        (heads, _, width), key_heads = query.shape, len(key)
-        # The heads that share a key head stand in line as further queries, so that no key is copied for them.
-        queries = query[:, self._rows].unflatten(0, (key_heads, -1)).transpose(1, 2).flatten(2, 3)
-        mask = self._visible.repeat(1, heads // key_heads, 1)[None]
-        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN would plan each new shape
-            output = scaled_dot_product_attention(queries, key, value, mask, scale=scale)
-        output = output.unflatten(2, (heads // key_heads, -1)).permute(1, 3, 0, 2, 4)
-        return output.reshape(-1, heads, width)[self._real]
-
-
-def pool_layout(runs: Sequence[Run], device: torch.device, pool: Sequence[Tensor]) -> Layout | PaddedLayout:
-    short = max(run.length for run in runs) <= SHORT_RUN.get(device.type, 0)
-    return PaddedLayout(runs, device, pool) if short else Layout(runs, device, pool)
-
-
 def _tiles(run: Run) -> Iterator[Run]:
     start = len(run.path) - run.length
     for first in range(start, len(run.path), CPU_TILE):
@@ -109,21 +65,16 @@ def _tiles(run: Run) -> Iterator[Run]:
 
 
 def _attention(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: None,
-    *,
-    scaling: float,
-    layout: Layout | PaddedLayout,
-    **_: Any,
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, layout: Layout, **_: Any
 ) -> tuple[Tensor, None]:
     # Under autocast, rotary embeddings can leave queries and keys wider than the values.
     states = torch.cat([key.to(value.dtype), value])
     if layout.pool is not None:
         states = layout.pool[module.layer_idx].index_copy_(2, layout.new_places, states)
-    return layout.attend_all(query[0].to(value.dtype), states, scaling)[None], None
+    queries = query[0].to(value.dtype).split(layout.lengths, dim=1)
+    runs = zip(queries, layout.paths, strict=True)
+    outputs = [layout.attend(run, states, path, scaling).transpose(0, 1) for run, path in runs]
+    return torch.cat(outputs)[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attention)

@@ -10,7 +10,7 @@ import torch
 from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor
 
-from .attention import IMPLEMENTATION, Run, pool_layout
+from .attention import IMPLEMENTATION, Layout, Run
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 
@@ -145,7 +145,7 @@ def _compute(backbone: Any, tree: KVTree, branches: list[_Branch], wanted: list[
             passes[-1][0].extend(tokens[-new:])
             passes[-1][1].append(Run(new, branch.path))
     for row, runs in passes:
-        layout = pool_layout(runs, tree.hidden.device, tree.pool)
+        layout = Layout(runs, tree.hidden.device, tree.pool)
         input_ids = torch.tensor([row], device=tree.hidden.device)
         output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
         tree.hidden[layout.new_places] = output.last_hidden_state[0]

@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
 
-from lost_update_eval import attention, kv_tree
+from lost_update_eval import kv_tree
 from lost_update_eval import sampler as sampler_module
 from lost_update_eval.backends import Turn, plain_generate
 from lost_update_eval.sampler import Sampler
@@ -59,25 +59,6 @@ def test_greedy_equals_generate_over_several_turns(tiny, cache, drafts, merge):
 )
 def test_other_architectures(config, more):
     assert_greedy_equals_generate(few_words(config, 12, **more))
-
-
-def test_the_padded_batches_of_a_gpu_give_the_same_turns(tiny, monkeypatch):
-    def poisoned(states, places, grow=kv_tree._with_room):
-        larger = grow(states, places)
-        larger[..., states.shape[-2] :, :] = torch.nan
-        return larger
-
-    def noted(runs, *rest, padded=attention.PaddedLayout):
-        uneven.append(len({run.length for run in runs}) > 1)
-        return padded(runs, *rest)
-
-    uneven = []
-    monkeypatch.setattr(kv_tree, "_with_room", poisoned)
-    monkeypatch.setattr(attention, "PaddedLayout", noted)
-    monkeypatch.setitem(attention.SHORT_RUN, "cpu", attention.SHORT_RUN["cuda"])
-    assert_greedy_equals_generate(with_adapter(tiny).eval())
-    assert_greedy_equals_generate(few_words(vocabulary=12))
-    assert any(uneven)
 
 
 def misfit(temperature):

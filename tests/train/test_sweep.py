@@ -95,21 +95,6 @@ def test_cells_share_out_the_gpus_that_are_free_and_allowed(tmp_path, monkeypatc
         assert times == sorted(times)
 
 
-def test_cells_join_a_gpu_that_the_sweep_holds_up_to_the_limit(tmp_path, monkeypatch):
-    smi = tmp_path / "nvidia-smi"
-    smi.write_text("#!/bin/sh\ntest -e 0/log.txt && echo '0, GPU-a, 9000' || echo '0, GPU-a, 4'\n")
-    smi.chmod(0o755)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(sweep, "COMMAND", ("timeout", "20", "sh", "-c"))
-    # The first holds the GPU until the last has started, which must wait for the second to finish.
-    scripts = ["until test -e 2/log.txt; do sleep 0.05; done", "sleep 0.3", "test -e 1/cell.json"]
-    cells = [Cell(tmp_path / str(number), [[script]]) for number, script in enumerate(scripts)]
-    sweep.run_sweep(cells, tmp_path, cells_per_gpu=2)
-    assert all((cell.folder / "cell.json").is_file() for cell in cells)
-
-
 def assert_gone(cell):
     for pid in map(int, (cell.folder / "log.txt").read_text().split()):
         deadline = time.monotonic() + 10

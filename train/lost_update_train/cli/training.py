@@ -22,7 +22,6 @@ def sweep(
     file: Annotated[str, Argument(help="A YAML file, or the name of one in configs/sweeps.")],
     out: Annotated[Path | None, Option(help="Default: runs/NAME.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the commands, and run none.")] = False,
-    cells_per_gpu: Annotated[int, Option(min=1, help="Small models can share a GPU.")] = 1,
 ) -> None:
     """Train and score every cell of a grid, and write one report."""
     quiet_libraries()
@@ -40,7 +39,7 @@ def sweep(
                 lines = [] if finished(cell) else [shlex.join(["lost-update", *words]) for words in cell.commands]
                 print(printable("\n".join([f"# {cell.folder.name}{'' if lines else ' has finished'}", *lines])))
             return
-        sections, failed = run_sweep(cells, out, cells_per_gpu)
+        sections, failed = run_sweep(cells, out)
     for section in sections:
         print(printable(f"\n{section.conditions.title}"))
         for table in section_tables(section, details=False):

@@ -47,7 +47,7 @@ def _marker(cell: Cell) -> dict[str, Any]:
     return {"format": FORMAT, "commands": cell.commands, "config": cell.config and cell.config.flat()}
 
 
-def run_sweep(cells: Sequence[Cell], out: Path, cells_per_gpu: int = 1) -> tuple[list[Section], list[Cell]]:
+def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
     """The report's sections, and the cells that failed."""
     waiting = [cell for cell in cells if not finished(cell)]
     for cell in waiting:
@@ -55,7 +55,7 @@ def run_sweep(cells: Sequence[Cell], out: Path, cells_per_gpu: int = 1) -> tuple
             check_machine(cell.config)
     with sole_writer(out, "sweep"):
         say(f"{len(waiting)} of {len(cells)} cells to run, in {out}.")
-        _run_all(waiting, cells_per_gpu)
+        _run_all(waiting)
         done = [cell.folder for cell in cells if finished(cell)]
         return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
 
@@ -113,7 +113,7 @@ def _look_again(gpus: dict[str, bool]) -> dict[str, bool]:
     return {}
 
 
-def _run_all(cells: Sequence[Cell], cells_per_gpu: int) -> None:
+def _run_all(cells: Sequence[Cell]) -> None:
     waiting, gpus = list(cells), gpu_is_free() if cells else {}
     jobs: list[_Job] = []
     next_look, told = 0.0, False
@@ -125,12 +125,10 @@ def _run_all(cells: Sequence[Cell], cells_per_gpu: int) -> None:
                 next_look = time.monotonic() + GPU_POLL_SECONDS
                 for device, free in (_look_again(gpus) | {CPU: True}).items():
                     fitting = [cell for cell in waiting if (device == CPU) == (not gpus or _on_cpu(cell))]
-                    ours = sum(job.device == device for job in jobs)
-                    room = (1 if device == CPU else cells_per_gpu) - ours if free or ours else 0
-                    for cell in fitting[:room]:
-                        waiting.remove(cell)
-                        jobs.append(_Job(cell, device))
-                        say(f"Starting {cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
+                    if fitting and free and all(job.device != device for job in jobs):
+                        waiting.remove(fitting[0])
+                        jobs.append(_Job(fitting[0], device))
+                        say(f"Starting {jobs[-1].cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
                 if not jobs and not told:
                     say("Waiting for a GPU to come free.")
                 told = not jobs

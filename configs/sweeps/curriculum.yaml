@@ -2,12 +2,13 @@
 train:
   config: cpu
   validate_every: 0
+  gradient_checkpointing: false  # saves a second forward pass
 grid:
+  seed: [0, 1, 2]
   curriculum:
     staged: {}
     flat:
       stages: [{T0: 1, T1: 1, T2: 1, T3: 1}]
-  seed: [0, 1, 2]
 eval:
   episodes: 32
   temperature: 1  # greedy, the warm start leaves too little to gain

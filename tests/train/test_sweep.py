@@ -27,7 +27,7 @@ def test_the_shipped_sweeps(cli):
     commands = [shlex.split(line) for line in cli("sweep", "curriculum", "--dry-run").splitlines() if line[0] != "#"]
     assert [words[1] for words in commands] == ["train", "eval"] * 6 + ["eval"]
     assert '--stages=[{"T0": 1, "T1": 1, "T2": 1, "T3": 1}]' in commands[-3]
-    assert {"runs/curriculum/curriculum=flat,seed=2/final", "--size=small", "--rules=strict"} <= set(commands[-2])
+    assert {"runs/curriculum/seed=2,curriculum=flat/final", "--size=small", "--rules=strict"} <= set(commands[-2])
     assert not Path("runs").exists()
 
 

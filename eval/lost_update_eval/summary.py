@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -81,14 +81,21 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]
     """Policies whose names differ only in `seed=N`, pooled as further trials, and the rows of each pool."""
     pools = _grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
     pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
+    if not pools:
+        return None
+    reference = _TRAINING_SEED.sub("seed=*", section.reference)
+    sides = pools
+    if reference not in pools:  # a baseline: the pools are paired with it, and it gets no row among them
+        reference = section.reference
+        sides = pools | {reference: [row for row in section.rows if row.label == reference]}
     records = [
         record.model_copy(update={"policy": name, "weights": None, "trial": record.trial * len(rows) + number})
-        for name, rows in pools.items()
+        for name, rows in sides.items()
         for number, row in enumerate(rows)
         for record in row.records
     ]
-    reference = _TRAINING_SEED.sub("seed=*", section.reference)
-    return (_section(section.conditions, records, reference), pools) if pools else None
+    pooled = _section(section.conditions, records, reference)
+    return replace(pooled, rows=[row for row in pooled.rows if row.label in pools or row.label != reference]), pools
 
 
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:

@@ -72,6 +72,11 @@ def test_runs_that_differ_only_in_seed_are_pooled(cli):
     assert (second["policy"], second["tiers"]["T1-T3"]["difference"]["mean"]) == ("m=b,seed=*", 0.5)
     assert "| 0.00, 1.00 |" in Path("report.md").read_text()
 
+    cli("report", ".", "--against", "m=b,data_seed=0")  # in no pool
+    pools = json.loads(Path("report.json").read_text())["sections"][0]["pooled"]
+    assert [pool["tiers"]["T1-T3"]["difference"]["mean"] for pool in pools] == [0.5, 1]
+    assert Path("report.md").read_text().count("less that of m=b,data_seed=0") == 2
+
 
 NOTE_GPU = (
     "import os, time; print(os.environ['CUDA_VISIBLE_DEVICES'], time.time()); time.sleep(0.5); print(time.time())"

@@ -52,6 +52,7 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     cli("publish", run, "--out", "out")
     text = (tmp_path / "out/README.md").read_text()
     assert "steps from an earlier adapter" in text
+    assert "had learnt before GRPO" in text
     assert "on T1, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
 

@@ -77,6 +77,7 @@ def make_card(
         tier=json.dumps("T1" if on_tiers else tiers[0]),
         options=_snippet_options(recipe, on_tiers),
         setting=_setting(recipe),
+        trained_before=bool(recipe.adapter or recipe.warm_start_steps),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
     return f"---\n{data.to_yaml()}\n---\n\n{body}\n"

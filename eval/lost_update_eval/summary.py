@@ -95,7 +95,9 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]
         for record in row.records
     ]
     pooled = _section(section.conditions, records, reference)
-    return replace(pooled, rows=[row for row in pooled.rows if row.label in pools or row.label != reference]), pools
+    kept = [row for row in pooled.rows if row.label in pools or row.label != reference]
+    tiers = [tier for tier in pooled.tiers if any(tier in row.cells for row in kept)]
+    return replace(pooled, rows=kept, tiers=tiers), pools
 
 
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:

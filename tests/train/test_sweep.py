@@ -72,7 +72,10 @@ def test_runs_that_differ_only_in_seed_are_pooled(cli):
     assert (second["policy"], second["tiers"]["T1-T3"]["difference"]["mean"]) == ("m=b,seed=*", 0.5)
     assert "| 0.00, 1.00 |" in Path("report.md").read_text()
 
-    cli("report", ".", "--against", "m=b,data_seed=0")  # in no pool
+    renamed.append(renamed[-1] | {"policy": "m=b,data_seed=0", "tier": "timeout"})
+    Path("episodes.jsonl").write_text("\n".join(map(json.dumps, renamed)))
+    cli("report", ".", "--against", "m=b,data_seed=0")  # in no pool, and with a tier that no pool played
+    assert "| 0.00, 1.00 |" in Path("report.md").read_text()
     pools = json.loads(Path("report.json").read_text())["sections"][0]["pooled"]
     assert [pool["tiers"]["T1-T3"]["difference"]["mean"] for pool in pools] == [0.5, 1]
     assert Path("report.md").read_text().count("less that of m=b,data_seed=0") == 2

@@ -26,6 +26,7 @@ types: setup
 
 audit: setup
 	$(BIN)/lost-update audit
+	$(BIN)/lost-update audit $(shell find results -name episodes.jsonl.gz)
 
 gpu: export CUDA_VISIBLE_DEVICES ?= 0
 gpu: setup

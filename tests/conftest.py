@@ -25,7 +25,8 @@ def made_once(tmp_path_factory):
     def folder(name, fill):
         with FileLock(shared / f"{name}.lock"):
             if not (shared / f"{name}.done").exists():
-                (shared / name).mkdir(exist_ok=True)
+                shutil.rmtree(shared / name, ignore_errors=True)  # what a failed attempt left
+                (shared / name).mkdir()
                 fill(shared / name)
                 (shared / f"{name}.done").touch()
         return shared / name

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -83,27 +83,29 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]
     pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
     if not pools:
         return None
-    reference = _TRAINING_SEED.sub("seed=*", section.reference)
-    sides = pools
-    if reference not in pools:  # a baseline: the pools are paired with it, and it gets no row among them
-        reference = section.reference
-        sides = pools | {reference: [row for row in section.rows if row.label == reference]}
     records = [
         record.model_copy(update={"policy": name, "weights": None, "trial": record.trial * len(rows) + number})
-        for name, rows in sides.items()
+        for name, rows in pools.items()
         for number, row in enumerate(rows)
         for record in row.records
     ]
-    pooled = _section(section.conditions, records, reference)
-    kept = [row for row in pooled.rows if row.label in pools or row.label != reference]
-    tiers = [tier for tier in pooled.tiers if any(tier in row.cells for row in kept)]
-    return replace(pooled, rows=kept, tiers=tiers), pools
+    if (reference := _TRAINING_SEED.sub("seed=*", section.reference)) in pools:
+        return _section(section.conditions, records, reference), pools
+    baseline = next(row for row in section.rows if row.label == section.reference)
+    return _paired(section.conditions, _by_label(records), baseline.label, baseline.records), pools
 
 
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
     policies = _by_label(records)
     reference = against if against in policies else min(policies, key=lambda label: label in script_names())
-    theirs = _by_tier(policies[reference])
+    return _paired(conditions, policies, reference, policies[reference])
+
+
+def _paired(
+    conditions: Conditions, policies: dict[str, list[Record]], reference: str, reference_records: list[Record]
+) -> Section:
+    """A row for each policy, paired with the reference, which need not be one of them."""
+    theirs = _by_tier(reference_records)
     rows = []
     for label, own in policies.items():
         by_tier = _by_tier(own)

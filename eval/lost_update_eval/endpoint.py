@@ -52,7 +52,7 @@ class Endpoint:
         self.url = str(self._client.base_url)
         self._concurrency = options.concurrency
         tool_schemas()  # its import of transformers must not happen in several threads at once
-        self._request: dict[str, Any] = {"model": model, "temperature": options.temperature}
+        self._request: dict[str, Any] = {"model": model, "temperature": options.temperature or 0.0}
         if options.top_p < 1:
             self._request["top_p"] = options.top_p
         if options.max_turn_tokens:

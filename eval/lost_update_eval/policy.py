@@ -26,7 +26,8 @@ class Policy:
 class ModelOptions:
     """How models are run. Scripts and Python policies ignore all of it."""
 
-    temperature: float = 0.0
+    temperature: float | None = None
+    """None is greedy, except for a local model that thinks."""
     top_p: float = 1.0
     max_turn_tokens: int | None = None
     sampling_seed: int = 0
@@ -34,6 +35,8 @@ class ModelOptions:
     backend: str = "auto"
     dtype: str = "auto"
     batch_size: int | None = None
+    gpu_memory_utilization: float | None = None
+    tensor_parallel_size: int = 1
     base_url: str | None = None
     api_key_env: str = "OPENAI_API_KEY"
     concurrency: int = 8
@@ -44,10 +47,12 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         for name in ("temperature", "top_p", "timeout"):
-            if math.isnan(getattr(self, name)):
+            if math.isnan(getattr(self, name) or 0):
                 raise BadInput(f"{name} cannot be nan")
+        if (share := self.gpu_memory_utilization) is not None and not 0 < share <= 1:
+            raise BadInput(f"--gpu-memory-utilization must be above 0 and at most 1, not {share}")
 
     def sampling(self, **more: Any) -> dict[str, Any]:
         """The settings that change what a model writes."""
-        names = ("temperature", "top_p", "max_turn_tokens", "sampling_seed")
-        return {name: getattr(self, name) for name in names} | more
+        names = ("top_p", "max_turn_tokens", "sampling_seed")
+        return {"temperature": self.temperature or 0.0} | {name: getattr(self, name) for name in names} | more

@@ -14,6 +14,8 @@ Hints = Annotated[str, Option(help="full, or none for a prompt that does not men
 Contention = Annotated[float, Option(help="The chance of one more rival write at each call.")]
 Dialect = Annotated[str, Option(help="default, http, kubernetes, etcd or mcp.")]
 Documents = Annotated[str | None, Option(metavar="DIR", help="Build the episodes from your own JSON files.")]
-Temperature = Annotated[float, Option(min=0, max=100, help="0 is greedy.")]
+Temperature = Annotated[
+    float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
+]
 BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
 Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]

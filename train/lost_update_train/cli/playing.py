@@ -37,7 +37,7 @@ def play(
     size: Size = "small",
     unseen: Unseen = False,
     budget: Budget = 16,
-    temperature: Temperature = 0.0,
+    temperature: Temperature = None,
     base_url: BaseUrl = None,
     conflict_detail: ConflictDetail = "revision",
     hints: Hints = "full",
@@ -94,7 +94,7 @@ def arena(
     budget: Annotated[int | None, Option(help="Tool calls for each agent. Default: enough for its retries.")] = None,
     split: Annotated[str, Option(help="test or validation.")] = "test",
     out: Annotated[Path, Option(help="The folder for rounds.jsonl, the table and the plot.")] = Path("runs/arena"),
-    temperature: Temperature = 0.0,
+    temperature: Temperature = None,
     base_url: BaseUrl = None,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""

@@ -84,6 +84,12 @@ class ValidationSettings:
     validation_episodes: Positive = 50
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoggingSettings:
+    log_documents: bool = False
+    """Whether transcripts that hold a user's `documents` may go to wandb and other trackers."""
+
+
 @dataclass(frozen=True)
 class SpeedSettings:
     stop_at_submit: bool = True
@@ -100,6 +106,7 @@ class SpeedSettings:
 @dataclass(frozen=True)
 class Recipe(
     SpeedSettings,
+    LoggingSettings,
     ValidationSettings,
     CurriculumSettings,
     WarmStartSettings,

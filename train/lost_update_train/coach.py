@@ -35,7 +35,7 @@ class Coach(TrainerCallback):  # type: ignore[misc]
         self._options = game_options(recipe)
         self._chat = chat
         self._run = run
-        self._logbook = Logbook(run, args)
+        self._logbook = Logbook(run, args, recipe)
         self._rollouts: list[Played] = []
         self._tied: list[list[Played]] = []
         self._line: dict[str, Any] | None = None

@@ -4,6 +4,7 @@ TrlParser has no includes, checks no types and accepts a misspelt flag as an abb
 """
 
 import argparse
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -53,6 +54,10 @@ class Config:
     recipe: Recipe
     grpo: dict[str, Any]
     """The GRPOConfig fields that were given."""
+    shipped_recipe: str | None = None
+    """The shipped recipe that was named, or that the user's file extends."""
+    user_keys: frozenset[str] = frozenset()
+    """The keys that came from a flag or the user's own file."""
 
     def flat(self) -> dict[str, Any]:
         return asdict(self.recipe) | self.grpo
@@ -92,13 +97,15 @@ def recipe_names() -> list[str]:
 
 def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
     path = find_config(name, Path())
-    values: dict[str, Any] = (
-        {"output_dir": f"runs/{path.stem}"} | _read(path, ()) | _checked(overrides or {}, "the command line")
-    )
+    files, flags = _read(path, ()), _checked(overrides or {}, "the command line")
+    values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
     recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
     with as_bad_input():
         game_options(recipe)
-    return Config(recipe, {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES})
+    grpo = {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES}
+    ours = [file for file in files if file.parent == shipped("configs").resolve()]
+    user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
+    return Config(recipe, grpo, ours[0].stem if ours else None, user_keys)
 
 
 def find_config(name: str, beside: Path) -> Path:
@@ -136,13 +143,14 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return {str(key).lower(): value for key, value in values.items()}
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _read(path: Path, children: tuple[Path, ...]) -> dict[Path, dict[str, Any]]:
+    """The values of this file, and then of each that it extends."""
     if path in children:
         raise BadInput(f"{path} extends itself")
     values = read_mapping(path)
     parent = values.pop("extends", None)
     inherited = {} if parent is None else _read(find_config(str(parent), path.parent), (*children, path))
-    return inherited | _checked(values, path)
+    return {path: _checked(values, path)} | inherited
 
 
 def _checked(values: Mapping[str, Any], source: object) -> dict[str, Any]:

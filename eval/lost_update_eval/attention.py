@@ -1,16 +1,33 @@
 """Attention over a prefix tree, shared by the sampler and the update.
 
-The new tokens of many sequences lie in one row. Each run of them attends to its own path through the tree, so a shared
-prefix is computed once and no mask grows with the square of the row.
+The new tokens of many sequences lie in one row, and each token's key and value have one slot. A segment of the row
+attends to the slots on its own path through the tree. So a shared prefix is computed once, and no mask grows with the
+square of the row. For the sequences `a b c` and `a b d e`:
+
+    row       a b c d e       segment   queries   path              a b c   a b d e   <- keys, gathered by path
+    slot      0 1 2 3 4       0         a b c     0 1 2         a   x . .
+    position  0 1 2 2 3       1         d e       0 1 3 4       b   x x .
+                                                                c   x x x
+    kv_slots      0 1 2 0 1 3 4                                 d           x x x .
+    cu_seq_q      0 3 5                                         e           x x x x
+    cu_seq_k      0 3 7
+
+A segment's queries are the end of its path, so its causal mask is aligned at the bottom right.
+
+In the shapes below, T counts the row's tokens, S the slots, H the query heads, G the key heads, and D is `head_dim`.
 """
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.attention.bias import causal_lower_right
+from torch.nn.attention.varlen import varlen_attn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
@@ -19,62 +36,186 @@ ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 CPU_TILE = 192
 """Queries per matmul on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
 
+Kernel = Literal["matmul", "sdpa", "varlen", "varlen_reference"]
+"""`matmul` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
 
-class Run(NamedTuple):
-    """`length` new tokens that end `path`. The path lists the places of all the sequence's keys, from its start."""
+`varlen_reference` gives that call's arguments to `reference_varlen_attn`, which runs anywhere.
+"""
+
+
+def default_kernel(device: torch.device, dtype: torch.dtype, head_dim: int) -> Kernel:
+    if device.type == "cpu":
+        return "matmul"
+    flash = (
+        device.type == "cuda"
+        and dtype in (torch.bfloat16, torch.float16)
+        and head_dim % 8 == 0
+        and head_dim <= 256
+        and torch.backends.cuda.is_flash_attention_available()
+        and torch.cuda.get_device_capability(device) >= (8, 0)
+    )
+    return "varlen" if flash else "sdpa"
+
+
+def index_tensor(values: Sequence[int], device: torch.device) -> Tensor:
+    """An `array` is copied as one block. The copy to a GPU does not wait for the work that is queued there."""
+    return torch.frombuffer(array("q", values), dtype=torch.int64).to(device, non_blocking=True)
+
+
+class Segment(NamedTuple):
+    """`length` new tokens that end `path`. The path lists the slots of all the sequence's keys, from its start."""
 
     length: int
     path: Sequence[int]
 
 
 class Layout:
-    """Passed to the model as `layout=`. Places index the row itself, or each layer of `pool`."""
+    """The index tensors of one forward pass, which all its layers share. The model takes it as `layout=`.
 
-    def __init__(self, runs: Sequence[Run], device: torch.device, pool: Sequence[Tensor] | None = None) -> None:
-        if device.type == "cpu":
-            runs = [tile for run in runs for tile in _tiles(run)]
+    Slots index the row itself, or each layer of `pool`. With no `kernel`, the device and the dtype choose one.
+    """
+
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        device: torch.device,
+        pool: Sequence[Tensor] | None = None,
+        kernel: Kernel | None = None,
+    ) -> None:
         self.pool = pool
-        self.lengths = [run.length for run in runs]
-        self.paths = [torch.tensor(run.path, device=device) for run in runs]
-        self.new_places = torch.cat([path[-length:] for length, path in zip(self.lengths, self.paths, strict=True)])
-        self.position_ids = torch.cat([torch.arange(len(run.path) - run.length, len(run.path)) for run in runs])
-        self.position_ids = self.position_ids.to(device)[None]
+        self._kernel = kernel
+        self._query_lengths = [segment.length for segment in segments]
+        self._key_lengths = [len(segment.path) for segment in segments]
+        kv_slots, new_slots, positions = array("q"), array("q"), array("q")
+        for length, path in segments:
+            kv_slots.extend(path)
+            new_slots.extend(path[-length:])
+            positions.extend(range(len(path) - length, len(path)))
+        self._kv_slots = index_tensor(kv_slots, device)
+        self.new_slots = index_tensor(new_slots, device)
+        self.position_ids = index_tensor(positions, device)[None]
         self._masks: dict[tuple[int, int], Tensor] = {}
 
-    def attend(self, query: Tensor, states: Tensor, path: Tensor, scale: float) -> Tensor:
-        """One run's queries (head, token, width) against the keys and values (2, head, place, width) on its path."""
-        key, value = states.index_select(2, path).unbind()
-        (heads, length, width), (key_heads, total, _) = query.shape, key.shape
-        if query.device.type != "cpu":
-            key, value = (states.repeat_interleave(heads // key_heads, dim=0)[None] for states in (key, value))
-            mask = causal_lower_right(length, total)
-            return scaled_dot_product_attention(query[None], key, value, mask, scale=scale)[0]
-        # Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle.
+    def attend(self, query: Tensor, states: Tensor, scale: float) -> Tensor:
+        """Queries (H, T, D) against the keys and values (2, G, S, D) on their paths. Returns (T, H, D)."""
+        match self._kernel or default_kernel(query.device, query.dtype, query.shape[-1]):
+            case "matmul":
+                return _each_segment(self._matmul, self._tiles, query, states, scale)
+            case "sdpa":
+                return _each_segment(_sdpa, self._segments, query, states, scale)
+            case "varlen":
+                return self._all_segments(varlen_attn, query, states, scale)
+            case "varlen_reference":
+                return self._all_segments(reference_varlen_attn, query, states, scale)
+            case unknown:
+                raise ValueError(f"unknown attention kernel {unknown!r}")
+
+    def _all_segments(self, kernel: Callable[..., Any], query: Tensor, states: Tensor, scale: float) -> Tensor:
+        key, value = states.transpose(1, 2).index_select(1, self._kv_slots).unbind()  # each (len(kv_slots), G, D)
+        output: Tensor = kernel(
+            query.transpose(0, 1).contiguous(),
+            key,
+            value,
+            *self._cumulative_lengths,
+            max(self._query_lengths),
+            max(self._key_lengths),
+            scale=scale,
+            window_size=(-1, 0),  # causal
+            enable_gqa=True,
+        )
+        return output
+
+    @cached_property
+    def _cumulative_lengths(self) -> list[Tensor]:
+        return [
+            index_tensor([0, *accumulate(lengths)], self._kv_slots.device).int()
+            for lengths in (self._query_lengths, self._key_lengths)
+        ]
+
+    @cached_property
+    def _segments(self) -> list[tuple[int, Tensor]]:
+        return list(zip(self._query_lengths, self._kv_slots.split(self._key_lengths), strict=True))
+
+    @cached_property
+    def _tiles(self) -> list[tuple[int, Tensor]]:
+        return [
+            (min(CPU_TILE, len(path) - first), path[: first + CPU_TILE])
+            for length, path in self._segments
+            for first in range(len(path) - length, len(path), CPU_TILE)
+        ]
+
+    def _matmul(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle."""
+        (heads, length, head_dim), (key_heads, total, _) = query.shape, key.shape
         if (length, total) not in self._masks:
             ahead = query.new_full((length, total), -torch.inf).triu(total - length + 1)
             self._masks[length, total] = ahead.repeat(heads // key_heads, 1)
-        scores = torch.baddbmm(self._masks[length, total], query.reshape(key_heads, -1, width), key.mT, alpha=scale)
-        return (scores.softmax(-1) @ value).view(heads, length, width)
+        scores = torch.baddbmm(self._masks[length, total], query.reshape(key_heads, -1, head_dim), key.mT, alpha=scale)
+        return (scores.softmax(-1) @ value).view(heads, length, head_dim)
 
 
-def _tiles(run: Run) -> Iterator[Run]:
-    start = len(run.path) - run.length
-    for first in range(start, len(run.path), CPU_TILE):
-        last = min(first + CPU_TILE, len(run.path))
-        yield Run(last - first, run.path[:last])
+def _each_segment(
+    kernel: Callable[[Tensor, Tensor, Tensor, float], Tensor],
+    segments: list[tuple[int, Tensor]],
+    query: Tensor,
+    states: Tensor,
+    scale: float,
+) -> Tensor:
+    """`kernel` takes one segment's queries (H, length, D), and its keys and values (G, len(path), D)."""
+    outputs = []
+    for queries, (_, path) in zip(query.split([length for length, _ in segments], dim=1), segments, strict=True):
+        key, value = states.index_select(2, path).unbind()
+        outputs.append(kernel(queries, key, value, scale).transpose(0, 1))
+    return torch.cat(outputs)
+
+
+def _sdpa(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    # The memory-efficient kernel, which serves float32, wants as many key heads as query heads.
+    key, value = (states.repeat_interleave(len(query) // len(key), dim=0)[None] for states in (key, value))
+    mask = causal_lower_right(query.shape[1], key.shape[2])
+    return scaled_dot_product_attention(query[None], key, value, mask, scale=scale)[0]
+
+
+def reference_varlen_attn(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seq_q: Tensor,
+    cu_seq_k: Tensor,
+    max_q: int,
+    max_k: int,
+    *,
+    scale: float,
+    window_size: tuple[int, int],
+    enable_gqa: bool,
+) -> Tensor:
+    """What torch's `varlen_attn` computes, spelt out: softmax(scale Q K^T + mask) V for each sequence.
+
+    Like the kernel, it goes no further into a sequence than `max_q` and `max_k`.
+    """
+    if enable_gqa:
+        key, value = (states.repeat_interleave(query.shape[1] // key.shape[1], dim=1) for states in (key, value))
+    left, right = (torch.inf if side < 0 else side for side in window_size)
+    outputs = []
+    for queries, keys in zip(pairwise(cu_seq_q.tolist()), pairwise(cu_seq_k.tolist()), strict=True):
+        q, k, v = query[slice(*queries)][:max_q], key[slice(*keys)][:max_k], value[slice(*keys)][:max_k]
+        positions = torch.arange(len(k), device=query.device)
+        ahead = positions - positions[-len(q) :, None]  # the last query lines up with the last key
+        scores = torch.einsum("qhd,khd->hqk", q, k) * scale
+        weights = scores.masked_fill((ahead > right) | (ahead < -left), -torch.inf).softmax(-1)
+        outputs.append(torch.einsum("hqk,khd->qhd", weights, v))
+    return torch.cat(outputs)
 
 
 def _attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, layout: Layout, **_: Any
 ) -> tuple[Tensor, None]:
+    """transformers' interface: queries (1, H, T, D), and keys and values (1, G, T, D), give (1, T, H, D)."""
     # Under autocast, rotary embeddings can leave queries and keys wider than the values.
     states = torch.cat([key.to(value.dtype), value])
     if layout.pool is not None:
-        states = layout.pool[module.layer_idx].index_copy_(2, layout.new_places, states)
-    queries = query[0].to(value.dtype).split(layout.lengths, dim=1)
-    runs = zip(queries, layout.paths, strict=True)
-    outputs = [layout.attend(run, states, path, scaling).transpose(0, 1) for run, path in runs]
-    return torch.cat(outputs)[None], None
+        states = layout.pool[module.layer_idx].index_copy_(2, layout.new_slots, states)
+    return layout.attend(query[0].to(value.dtype), states, scaling)[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _attention)

@@ -1,4 +1,4 @@
-"""Guessing a model's next tokens by lookup. A guess only saves time: the sampler checks every token of it.
+"""Drafts for speculative decoding, by n-gram lookup. A draft only saves time: the sampler checks every token of it.
 
 Tokens are held as characters, so that `str.rfind` does the searching.
 """
@@ -6,9 +6,9 @@ Tokens are held as characters, so that `str.rfind` does the searching.
 from collections.abc import Iterable
 
 MEMORY_TOKENS = 30_000
-LEAD_IN = 24
+CONTEXT_TOKENS = 24
 """How much of what came before a turn is remembered with it. That is what tells one tool's turn from another's."""
-LONGEST_MATCH = 32
+MAX_NGRAM = 32
 
 
 def as_text(tokens: Iterable[int]) -> str:
@@ -23,7 +23,7 @@ class Drafter:
 
     def remember(self, text: str, written: int) -> None:
         """`text` ends in a finished turn of `written` tokens."""
-        self._memory = self._memory[-MEMORY_TOKENS:] + text[-written - LEAD_IN :]
+        self._memory = self._memory[-MEMORY_TOKENS:] + text[-written - CONTEXT_TOKENS :]
 
     def propose(self, text: str, limit: int) -> list[int]:
         own_length, own = _longest_match(text, text[:-1])
@@ -35,7 +35,7 @@ class Drafter:
 
 def _longest_match(text: str, source: str) -> tuple[int, int]:
     """The length of the longest end of `text` that occurs in `source`, and where its latest occurrence stops."""
-    low, high, stop = 0, min(LONGEST_MATCH, len(text)), 0
+    low, high, stop = 0, min(MAX_NGRAM, len(text)), 0
     while low < high:
         length = (low + high + 1) // 2
         start = source.rfind(text[-length:])

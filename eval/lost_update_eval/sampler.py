@@ -1,21 +1,46 @@
-"""Sampling turns without computing anything twice: a prefix-tree cache, and drafts checked in one pass."""
+"""Sampling turns without computing anything twice: a prefix-tree KV cache, and drafts checked in one pass.
+
+The draft check. One pass over a history h and its draft d1 .. dn gives n + 1 rows of logits, (n + 1, vocabulary). A
+request draws a sample from every row, and keeps them up to and including the first that differs from the draft:
+
+    row given   h     h d1    h d1 d2    h d1 d2 d3
+    draft       d1    d2      d3
+    sample      d1    d2      x          y             keeps d1 d2 x, since y follows a d3 that was not drawn
+
+So every token that is kept was drawn from the model's distribution after its true history.
+"""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, MutableSequence, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor
 
-from .attention import IMPLEMENTATION, Layout, Run
+from .attention import IMPLEMENTATION, Kernel, Layout, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 
-PASS_TOKENS = 1024
-"""Runs are gathered into one forward pass up to about this many tokens."""
+MERGE_TOLERANCE = 0.1
+"""A layer's adapter is merged only if the rounding error is at most this share of its change to the weights."""
+
+
+class Limits(NamedTuple):
+    """How much is computed at once. A single segment or row may exceed them."""
+
+    tokens: int
+    """New tokens in a forward pass."""
+    keys: int
+    """Keys on the paths of a forward pass, which the `varlen` kernel gathers into one tensor."""
+    logits: int
+    """Logits that are turned into probabilities together."""
+
+
+CPU_LIMITS = Limits(tokens=1024, keys=1 << 62, logits=1 << 20)
+GPU_LIMITS = Limits(tokens=16384, keys=1 << 19, logits=1 << 28)
 
 
 @dataclass
@@ -25,7 +50,7 @@ class _Branch:
     root: int
     tokens: list[int]
     text: str
-    path: list[int]
+    path: MutableSequence[int]
     members: list[int]
     written: int = 0
 
@@ -46,6 +71,7 @@ class Sampler:
         prefix_cache: bool = True,
         draft_tokens: int = 16,
         merge_adapter: bool = True,
+        kernel: Kernel | None = None,
     ) -> None:
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model
         self._stop_ids = frozenset(stop_ids)
@@ -54,18 +80,24 @@ class Sampler:
         self._prefix_cache = prefix_cache
         self._draft_tokens = draft_tokens
         self._merge_adapter = merge_adapter
+        self._kernel = kernel
         self._drafter = Drafter()
         self._loaded: tuple[Any, KVTree] | None = None
 
     def forget(self) -> None:
+        """Reset the KV cache, and drop the inference copy."""
         self._loaded = None
+
+    @property
+    def _limits(self) -> Limits:
+        return CPU_LIMITS if self._model.device.type == "cpu" else GPU_LIMITS
 
     @torch.no_grad()
     def __call__(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
         """One turn for each prompt, ending in its stop token unless it ran out of room."""
         if self._loaded is None:
             tree = KVTree(self._model.config, self._model.dtype, self._model.device)
-            self._loaded = sampling_twin(self._model.base_model, self._merge_adapter), tree
+            self._loaded = inference_copy(self._model.base_model, self._merge_adapter), tree
         backbone, tree = self._loaded
         if not self._prefix_cache:
             tree.keep_only(())
@@ -82,9 +114,9 @@ class Sampler:
         while live:
             drafts = [self._draft(branch) for branch in live]
             wanted = [branch.tokens[len(branch.path) :] + draft for branch, draft in zip(live, drafts, strict=True)]
-            if tree.crowded(sum(map(len, wanted))):
+            if tree.needs_eviction(sum(map(len, wanted))):
                 tree.keep_only(branch.path for branch in live + finished)
-            _compute(backbone, tree, live, wanted)
+            self._compute(backbone, tree, live, wanted)
             grown = self._sample(tree, live, drafts, uniforms)
             live = []
             for branch in grown:
@@ -100,18 +132,42 @@ class Sampler:
         draft = self._drafter.propose(branch.text, limit) if limit else []
         return draft[: next((i for i, token in enumerate(draft) if token in self._stop_ids), limit)]
 
+    def _compute(self, backbone: Any, tree: KVTree, branches: list[_Branch], wanted: list[list[int]]) -> None:
+        """Extend each branch's path by its wanted tokens, and run the model on those that the tree lacks."""
+        passes: list[tuple[list[int], list[Segment]]] = []
+        limits, keys = self._limits, 0
+        for branch, tokens in zip(branches, wanted, strict=True):
+            if new := tree.extend(branch.root, branch.path, tokens):
+                keys += len(branch.path)
+                if not passes or len(passes[-1][0]) + new > limits.tokens or keys > limits.keys:
+                    passes.append(([], []))
+                    keys = len(branch.path)
+                passes[-1][0].extend(tokens[-new:])
+                passes[-1][1].append(Segment(new, branch.path))
+        for row, segments in passes:
+            layout = Layout(segments, tree.hidden.device, tree.pool, self._kernel)
+            input_ids = index_tensor(row, tree.hidden.device)[None]
+            output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
+            tree.hidden[layout.new_slots] = output.last_hidden_state[0]
+
     def _sample(
         self, tree: KVTree, live: list[_Branch], drafts: list[list[int]], uniforms: list[list[float]]
     ) -> list[_Branch]:
         """Sample after every draft token, and split each branch by what its members keep."""
-        sizes = [len(draft) + 1 for draft in drafts]
-        places = [place for branch, size in zip(live, sizes, strict=True) for place in branch.path[-size:]]
-        logits = self._model.get_output_embeddings()(tree.hidden[places])
+        slots: list[int] = []
+        draws: list[list[float]] = []
+        for branch, draft in zip(live, drafts, strict=True):
+            slots += branch.path[-len(draft) - 1 :]
+            for position in range(branch.written, branch.written + len(draft) + 1):
+                draws.append([uniforms[member][position] for member in branch.members])
+        logits = self._model.get_output_embeddings()(tree.hidden[index_tensor(slots, tree.hidden.device)])
+        rows = iter(self._draw(logits, draws).tolist())  # the only place that waits for the device
         grown = []
-        for branch, draft, rows in zip(live, drafts, logits.split(sizes), strict=True):
-            draws = [uniforms[member][branch.written : branch.written + len(rows)] for member in branch.members]
+        for branch, draft in zip(live, drafts, strict=True):
+            own_rows = [next(rows) for _ in range(len(draft) + 1)]
             by_tokens: dict[tuple[int, ...], list[int]] = {}
-            for member, samples in zip(branch.members, self._pick(rows, draws), strict=True):
+            for column, member in enumerate(branch.members):
+                samples = [row[column] for row in own_rows]
                 by_tokens.setdefault(tuple(samples[: accepted(draft, samples) + 1]), []).append(member)
             for new, members in by_tokens.items():
                 tokens = [*branch.tokens, *new]
@@ -121,13 +177,23 @@ class Sampler:
                 )
         return grown
 
-    def _pick(self, logits: Tensor, draws: list[list[float]]) -> list[list[int]]:
-        """For each member, a token at each position, by inverting the cumulative distribution."""
+    def _draw(self, logits: Tensor, draws: list[list[float]]) -> Tensor:
+        """A token for each uniform number of each row, by inverting the row's cumulative distribution.
+
+        Logits (rows, vocabulary) give tokens (rows, most draws in a row). A shorter row ends in padding.
+        """
+        columns, vocabulary = max(map(len, draws)), logits.shape[1]
+        rows_at_once = max(1, self._limits.logits // vocabulary)
         if self._temperature == 0:
-            return [logits.float().argmax(-1).tolist()] * len(draws)
-        cumulative = logits.float().div_(self._temperature).softmax(-1).cumsum_(-1)
-        levels = (1 - torch.tensor(draws, dtype=torch.float64).T).to(cumulative) * cumulative[:, -1:]
-        return torch.searchsorted(cumulative, levels.contiguous()).clamp_(max=logits.shape[-1] - 1).T.tolist()
+            best = torch.cat([some.float().argmax(-1) for some in logits.split(rows_at_once)])
+            return best[:, None].expand(-1, columns)
+        uniforms = torch.tensor([row + [0.0] * (columns - len(row)) for row in draws], dtype=torch.float64)
+        quantiles = (1 - uniforms).float().to(logits.device, non_blocking=True)
+        tokens = []
+        for some, levels in zip(logits.split(rows_at_once), quantiles.split(rows_at_once), strict=True):
+            cumulative = some.float().div_(self._temperature).softmax(-1).cumsum_(-1)
+            tokens.append(torch.searchsorted(cumulative, levels * cumulative[:, -1:]))
+        return torch.cat(tokens).clamp_(max=vocabulary - 1)
 
 
 def accepted(draft: list[int], samples: list[int]) -> int:
@@ -135,39 +201,60 @@ def accepted(draft: list[int], samples: list[int]) -> int:
     return next((i for i, token in enumerate(draft) if token != samples[i]), len(draft))
 
 
-def _compute(backbone: Any, tree: KVTree, branches: list[_Branch], wanted: list[list[int]]) -> None:
-    """Extend each branch's path by its wanted tokens, and run the model on those that the tree lacks."""
-    passes: list[tuple[list[int], list[Run]]] = []
-    for branch, tokens in zip(branches, wanted, strict=True):
-        if new := tree.extend(branch.root, branch.path, tokens):
-            if not passes or len(passes[-1][0]) + new > PASS_TOKENS:
-                passes.append(([], []))
-            passes[-1][0].extend(tokens[-new:])
-            passes[-1][1].append(Run(new, branch.path))
-    for row, runs in passes:
-        layout = Layout(runs, tree.hidden.device, tree.pool)
-        input_ids = torch.tensor([row], device=tree.hidden.device)
-        output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
-        tree.hidden[layout.new_places] = output.last_hidden_state[0]
-
-
-def sampling_twin(backbone: Any, merge_adapter: bool) -> Any:
+def inference_copy(backbone: Any, merge_adapter: bool) -> Any:
     """A copy of the modules that shares their weights and uses tree attention.
 
     Adapters are merged into new tensors. Merging in place and back would round the base weights a little each step.
     """
-    stand_ins: dict[int, Any] = {id(tensor): tensor for tensor in (*backbone.parameters(), *backbone.buffers())}
+    replacements: dict[int, Any] = {id(tensor): tensor for tensor in (*backbone.parameters(), *backbone.buffers())}
     for layer in backbone.modules():
-        if merge_adapter and _plain_lora(layer):
-            base, name = layer.base_layer, layer.active_adapters[0]
-            down, up = layer.lora_A[name].weight.float(), layer.lora_B[name].weight.float()
-            merged = torch.nn.Linear(1, 1, bias=False, device="meta")
-            weight = torch.addmm(base.weight.float(), up, down, alpha=layer.scaling[name]).to(base.weight.dtype)
-            merged.weight, merged.bias = torch.nn.Parameter(weight, requires_grad=False), base.bias
-            stand_ins[id(layer)] = merged
-    twin = copy.deepcopy(backbone, stand_ins).eval()
-    twin.config._attn_implementation = IMPLEMENTATION
-    return twin
+        if not _plain_lora(layer):
+            continue
+        if merge_adapter and (merged := _merged(layer)):
+            replacements[id(layer)] = merged
+        elif layer.base_layer.weight.dtype != torch.float32:
+            replacements[id(layer)] = UnmergedLora(layer)
+    duplicate = copy.deepcopy(backbone, replacements).eval()
+    duplicate.config._attn_implementation = IMPLEMENTATION
+    return duplicate
+
+
+def _merged(layer: Any) -> torch.nn.Linear | None:
+    """The layer as one matrix, W + (alpha / r) B A, unless rounding to W's dtype would spoil the adapter's part.
+
+    In bfloat16 a young adapter moves most weights by less than half the gap to the next number, and is rounded away.
+    """
+    base, name = layer.base_layer, layer.active_adapters[0]
+    down, up = layer.lora_A[name].weight.float(), layer.lora_B[name].weight.float()
+    exact = torch.addmm(base.weight.float(), up, down, alpha=layer.scaling[name])
+    weight = exact.to(base.weight.dtype)
+    if weight.dtype != exact.dtype and (exact - weight).norm() > MERGE_TOLERANCE * (exact - base.weight).norm():
+        return None
+    merged = torch.nn.Linear(1, 1, bias=False, device="meta")
+    merged.weight, merged.bias = torch.nn.Parameter(weight, requires_grad=False), base.bias
+    return merged
+
+
+class UnmergedLora(torch.nn.Module):
+    """x W^T + (alpha / r) x A^T B^T, rounded once, so that even the smallest change is right on average.
+
+    PEFT's layer rounds x W^T first. A change of less than half the gap to the next number then never moves the sum.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        name = layer.active_adapters[0]
+        self.weight, self.bias = layer.base_layer.weight, layer.base_layer.bias
+        self.down = layer.lora_A[name].weight.detach().to(self.weight.dtype)
+        self.up = (layer.lora_B[name].weight.detach() * layer.scaling[name]).to(self.weight.dtype)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2)
+        # addmm adds the change to the product while that is still in its float32 accumulator.
+        outputs = torch.addmm(rows @ self.down.T @ self.up.T, rows, self.weight.T)
+        if self.bias is not None:
+            outputs += self.bias
+        return outputs.unflatten(0, inputs.shape[:-1])
 
 
 def _plain_lora(layer: Any) -> bool:

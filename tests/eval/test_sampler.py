@@ -7,12 +7,15 @@ from itertools import product
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
+from peft import LoraConfig, get_peft_model
+from torch.overrides import TorchFunctionMode
+from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
 
-from lost_update_eval import kv_tree
+from lost_update_eval import attention, kv_tree
 from lost_update_eval import sampler as sampler_module
+from lost_update_eval.attention import Layout, Segment, default_kernel, tree_attention, tree_obstacle
 from lost_update_eval.backends import Turn, plain_generate
-from lost_update_eval.sampler import Sampler
+from lost_update_eval.sampler import Limits, Sampler, UnmergedLora, inference_copy
 from support.models import with_adapter
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -101,13 +104,13 @@ def test_a_sample_depends_only_on_its_own_seed():
 
 def test_a_growing_cache_frees_each_layer_before_it_copies_the_next(monkeypatch):
     tree = kv_tree.KVTree(few_words().config, torch.float32, torch.device("cpu"))
-    old, alive, copy = [weakref.ref(states) for states in tree.pool], [], kv_tree._with_room
+    old, alive, copy = [weakref.ref(states) for states in tree.pool], [], kv_tree._resized
 
     def counting(*arguments):
         alive.append(sum(states() is not None for states in old))
         return copy(*arguments)
 
-    monkeypatch.setattr(kv_tree, "_with_room", counting)
+    monkeypatch.setattr(kv_tree, "_resized", counting)
     tree.extend(-1, [], [1])
     assert alive == [2, 1, 0]
 
@@ -119,3 +122,150 @@ def test_no_token_is_computed_twice():
     [written, *_] = sampler([prompt] * 8, range(8))
     sampler([prompt + written + [1, 2, 3]] * 8, range(8))
     assert sum(computed) == len(prompt) + 5 + 3 + 4
+
+
+GPU_LAYOUTS = ["sdpa", "varlen_reference"]
+# Two leaves under one prefix, a lone token, and a segment longer than a tile of the CPU's kernel.
+SEGMENTS = [
+    Segment(200, range(200)),
+    Segment(30, [*range(150), *range(200, 230)]),
+    Segment(1, [*range(150), *range(200, 210), 230]),
+    Segment(4, range(231, 235)),
+]
+
+
+@pytest.mark.parametrize("kernel", ["matmul", *GPU_LAYOUTS])
+def test_each_kernel_gives_the_outputs_and_gradients_of_one_dense_mask(kernel):
+    torch.manual_seed(0)
+    query, states = (
+        torch.randn(shape, dtype=torch.float64).requires_grad_() for shape in [(6, 235, 8), (2, 2, 235, 8)]
+    )
+    mask = torch.zeros(235, 235, dtype=torch.bool)
+    for length, path in SEGMENTS:
+        for end in range(len(path) - length, len(path)):
+            mask[path[end], list(path[: end + 1])] = True
+    expected = torch.nn.functional.scaled_dot_product_attention(query, *states, mask, scale=0.3, enable_gqa=True)
+    found = Layout(SEGMENTS, query.device, kernel=kernel).attend(query, states, 0.3).transpose(0, 1)
+    torch.testing.assert_close(found, expected)
+    upstream = torch.randn_like(expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each, (query, states), upstream) for each in (found, expected)))
+
+
+@pytest.mark.parametrize("kernel", GPU_LAYOUTS)
+def test_the_gpus_layouts_write_what_the_cpus_does(tiny, kernel):
+    assert_greedy_equals_generate(with_adapter(tiny).eval(), kernel=kernel)
+    model, batch = few_words(vocabulary=12), prompts(12) * 3
+    assert Sampler(model, [0], 20, 1.0, kernel=kernel)(batch, range(12)) == Sampler(model, [0], 20, 1.0)(
+        batch, range(12)
+    )
+
+
+@pytest.mark.parametrize("limits", [sampler_module.GPU_LIMITS, Limits(16384, 400, 30)])
+def test_the_limits_of_a_pass_hold_and_change_no_sample(monkeypatch, limits):
+    model, batch, gathered = few_words(vocabulary=12), prompts(12, (300, 290, 210, 7)) * 3, []
+    expected, reference = Sampler(model, [], 10, 1.0)(batch, range(12)), attention.reference_varlen_attn
+
+    def counting(query, key, *arguments, **options):
+        gathered.append(len(key))
+        return reference(query, key, *arguments, **options)
+
+    monkeypatch.setattr(attention, "reference_varlen_attn", counting)
+    monkeypatch.setattr(sampler_module, "CPU_LIMITS", limits)
+    assert Sampler(model, [], 10, 1.0, kernel="varlen_reference")(batch, range(12)) == expected
+    assert 300 <= max(gathered) <= limits.keys
+
+
+def test_torchs_varlen_attn_gets_one_call_a_layer_in_the_form_that_flash_attention_demands(monkeypatch):
+    """The meta device runs torch's own wrapper and its backward, and raises wherever a GPU would be waited for."""
+    model, calls, real = few_words().to("meta", torch.bfloat16), [], attention.varlen_attn
+    monkeypatch.setattr(attention, "varlen_attn", lambda *given, **named: calls.append(given) or real(*given, **named))
+    layout = Layout(SEGMENTS, model.device, kernel="varlen")
+    ids = torch.zeros(1, 235, dtype=torch.long, device="meta")
+    with tree_attention(model.config):
+        model(ids, position_ids=layout.position_ids, layout=layout, use_cache=False).logits.sum().backward()
+    assert all(each.grad is not None for each in model.parameters())
+    first, second = calls
+    assert [each.shape for each in first[:3]] == [(235, 4, 8), (545, 2, 8), (545, 2, 8)]
+    assert [each.dtype for each in first[:5]] == [torch.bfloat16] * 3 + [torch.int32] * 2
+    assert all(each.is_contiguous() for each in first[:5])
+    assert first[5:] == (200, 200)
+    assert first[3] is second[3] and first[4] is second[4]
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype", "head_dim", "capability", "kernel"),
+    [
+        ("cpu", torch.bfloat16, 128, (9, 0), "matmul"),
+        ("cuda", torch.bfloat16, 128, (9, 0), "varlen"),
+        ("cuda", torch.float16, 64, (8, 0), "varlen"),
+        ("cuda", torch.float32, 128, (9, 0), "sdpa"),
+        ("cuda", torch.float16, 128, (7, 5), "sdpa"),
+        ("cuda", torch.bfloat16, 100, (9, 0), "sdpa"),
+        ("cuda", torch.bfloat16, 512, (9, 0), "sdpa"),
+        ("mps", torch.bfloat16, 128, (9, 0), "sdpa"),
+    ],
+)
+def test_flash_attention_is_chosen_only_where_it_runs(monkeypatch, device, dtype, head_dim, capability, kernel):
+    monkeypatch.setattr(torch.backends.cuda, "is_flash_attention_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert default_kernel(torch.device(device), dtype, head_dim) == kernel
+
+
+@pytest.mark.parametrize("temperature", [0, 1.0])
+def test_the_sampler_reads_from_the_device_once_a_pass(temperature):
+    model, batch, events = few_words(vocabulary=12), prompts(12) * 3, []
+    reads = {"tolist", "item", "cpu", "numpy", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
+
+    class Reads(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function.__name__ in reads:
+                events.append("read")
+            return function(*args, **kwargs or {})
+
+    model.get_input_embeddings().register_forward_pre_hook(lambda *_: events.append("pass"))
+    with Reads():
+        Sampler(model, [], 8, temperature, draft_tokens=0)(batch, range(12))
+    assert events == ["pass", "read"] * 8
+
+
+def half_precision_with_adapter(size):
+    """A bfloat16 model with biases, whose weights of about 0.2 the adapter changes by about `size`."""
+    lora = LoraConfig(r=4, lora_alpha=8, target_modules="all-linear")
+    model = get_peft_model(few_words(Qwen2Config, 200).bfloat16(), lora).eval()
+    for name, parameter in model.named_parameters():
+        if "lora_B" in name or name.endswith("bias"):
+            torch.nn.init.normal_(parameter, std=2.5 * size if "lora_B" in name else 1)
+    return model
+
+
+@pytest.mark.parametrize("merge", [True, False])
+@pytest.mark.parametrize("name", ["self_attn.q_proj", "mlp.down_proj"])
+@torch.no_grad()
+def test_a_young_adapter_reaches_the_sampler_in_bfloat16(name, merge):
+    model, inside = half_precision_with_adapter(2e-5), []
+    layer = model.get_base_model().base_model.layers[0].get_submodule(name)
+    model.get_base_model().base_model.register_forward_pre_hook(lambda backbone, _: inside.append(backbone))
+    Sampler(model, [], 1, 0, merge_adapter=merge)([[1]], [0])
+    inputs = torch.randn(1, 20_000, layer.in_features).bfloat16()
+    exact = inputs.float() @ layer.get_delta_weight("default").T
+    before, after = layer.base_layer(inputs).float(), inside[0].layers[0].get_submodule(name)(inputs).float()
+    torch.testing.assert_close(after, before, atol=0.05, rtol=0.02)
+    assert ((after - before) * exact).sum() / exact.square().sum() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "kind"),
+    [
+        (2e-5, torch.bfloat16, UnmergedLora),
+        (2e-2, torch.bfloat16, torch.nn.Linear),
+        (2e-5, torch.float32, torch.nn.Linear),
+    ],
+)
+def test_an_adapter_is_merged_only_where_it_survives(size, dtype, kind):
+    backbone = inference_copy(half_precision_with_adapter(size).to(dtype).get_base_model().base_model, True)
+    assert {type(layer) for name, layer in backbone.named_modules() if name.endswith("_proj")} == {kind}
+
+
+@pytest.mark.parametrize("model_type", ["qwen3_5", "qwen3_5_text", "qwen3_5_moe", "qwen3_moe", "qwen3_next"])
+def test_qwens_other_architectures_are_turned_down_by_name(model_type):
+    assert f"the {model_type} architecture is not" in tree_obstacle(AutoConfig.for_model(model_type))

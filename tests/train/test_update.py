@@ -1,10 +1,13 @@
 """The fast update against the real, stock GRPOTrainer, in float32."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
 
+from lost_update_eval import attention
+from lost_update_train import update
 from lost_update_train.fallbacks import STOCK_UPDATE
 from lost_update_train.packing import pack_tree, split_by_budget
 from lost_update_train.plan import CHOICES
@@ -71,6 +74,13 @@ def test_each_switch_alone(compare, switch):
     compare(replace(SPEED, **STOCK_UPDATE | {switch: getattr(SPEED, switch)}))
 
 
+@pytest.mark.parametrize("kernel", ["sdpa", "varlen_reference"])
+def test_the_gpus_layouts(compare, monkeypatch, kernel):
+    monkeypatch.setattr(update, "pack_tree", partial(pack_tree, kernel=kernel))
+    monkeypatch.delattr(attention, "default_kernel")  # so that a `kernel` that is lost on the way fails
+    compare(gradient_checkpointing=True)
+
+
 def test_with_nothing_skipped_the_logged_entropy_is_trls(compare):
     fast, stock = compare(replace(SPEED, skip_tied=False))
     assert fast.state.log_history[0]["entropy"] == pytest.approx(stock.state.log_history[0]["entropy"], rel=1e-4)
@@ -105,6 +115,6 @@ def test_packing_holds_each_prefix_once_and_keeps_to_the_budget():
     pack = pack_tree(sequences, torch.device("cpu"))
     row = pack.inputs["input_ids"][0].tolist()
     assert row == [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
-    assert [[row[place] for place in places] for places in pack.places] == sequences
+    assert [[row[slot] for slot in slots] for slots in pack.slots] == sequences
     assert split_by_budget(sequences, 5, shared=True) == [[3, 0, 2, 1], [4]]
     assert split_by_budget(sequences, 8, shared=False) == [[3, 1], [0, 2], [4]]

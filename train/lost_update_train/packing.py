@@ -1,19 +1,20 @@
 """Laying sequences out for a forward pass."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from lost_update_eval.attention import Layout, Run
+from lost_update_eval.attention import Kernel, Layout, Segment, index_tensor
 
 
 @dataclass(frozen=True)
 class Pack:
     inputs: dict[str, Any]
     """The model's keyword arguments."""
-    places: list[Sequence[int]]
+    slots: list[Sequence[int]]
     """For each token of each sequence, its index in the flattened input."""
 
 
@@ -40,28 +41,30 @@ def split_by_budget(sequences: Sequence[list[int]], budget: int, shared: bool) -
     return groups
 
 
-def pack_tree(sequences: Sequence[list[int]], device: torch.device) -> Pack:
+def pack_tree(sequences: Sequence[list[int]], device: torch.device, kernel: Kernel | None = None) -> Pack:
     """One row that holds every shared prefix once. The model must be under `tree_attention`."""
     row: list[int] = []
-    runs = []
-    places: list[Sequence[int]] = [()] * len(sequences)
+    segments = []
+    slots: list[Sequence[int]] = [()] * len(sequences)
     previous: list[int] = []
-    path: list[int] = []
+    path = array("q")
     for index in sorted(range(len(sequences)), key=sequences.__getitem__):
         ids = sequences[index]
         shared = common_length(previous, ids)
-        path = path[:shared] + list(range(len(row), len(row) + len(ids) - shared))
+        path = path[:shared] + array("q", range(len(row), len(row) + len(ids) - shared))
         if shared < len(ids):
             row += ids[shared:]
-            runs.append(Run(len(ids) - shared, path))
-        places[index], previous = path, ids
-    layout = Layout(runs, device)
-    inputs = {"input_ids": torch.tensor([row], device=device), "position_ids": layout.position_ids, "layout": layout}
-    return Pack(inputs, places)
+            segments.append(Segment(len(ids) - shared, path))
+        slots[index], previous = path, ids
+    layout = Layout(segments, device, kernel=kernel)
+    inputs = {"input_ids": index_tensor(row, device)[None], "position_ids": layout.position_ids, "layout": layout}
+    return Pack(inputs, slots)
 
 
 def pack_rows(sequences: Sequence[list[int]], device: torch.device) -> Pack:
     """An ordinary batch. Padding comes last, where causal attention hides it."""
-    width = max(map(len, sequences))
-    input_ids = torch.tensor([ids + ids[-1:] * (width - len(ids)) for ids in sequences], device=device)
-    return Pack({"input_ids": input_ids}, [range(i * width, i * width + len(ids)) for i, ids in enumerate(sequences)])
+    longest = max(map(len, sequences))
+    input_ids = torch.tensor([ids + ids[-1:] * (longest - len(ids)) for ids in sequences], device=device)
+    return Pack(
+        {"input_ids": input_ids}, [range(i * longest, i * longest + len(ids)) for i, ids in enumerate(sequences)]
+    )

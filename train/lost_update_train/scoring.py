@@ -1,4 +1,15 @@
-"""Log-probabilities of only the tokens that a loss reads."""
+"""Log-probabilities of only the tokens that a loss reads, with no logits kept for the backward pass.
+
+For N tokens, take the hidden states h (N, hidden size), the frozen head W (vocabulary, hidden size), the targets y (N)
+and the temperature t. The gradient of a log-probability has a closed form:
+
+    p = softmax(h W^T / t)                          (N, vocabulary), a few rows at a time
+    g = d log p[y] / d h = -(p - onehot(y)) W / t   (N, hidden size)
+
+Both are computed outside autograd, which is given a surrogate with the value log p[y] and the gradient g:
+
+    log p[y] + (h - stop_gradient(h)) . g           (N)
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,16 +32,18 @@ def score(
     with several processes, DDP, which has to see the forward pass to average the gradients.
     """
     tokens = pack.inputs["input_ids"].flatten()
-    pairs = [(places[i - 1], places[i]) for places, some in zip(pack.places, wanted, strict=True) for i in some]
-    unique, back = torch.tensor(pairs, device=tokens.device).unique(dim=0, return_inverse=True)
+    pairs = [(slots[i - 1], slots[i]) for slots, some in zip(pack.slots, wanted, strict=True) for i in some]
+    # Sequences that share a token share its score. On a GPU, `unique` would wait for the device.
+    unique, inverse = (
+        each.to(tokens.device, non_blocking=True) for each in torch.tensor(pairs).unique(dim=0, return_inverse=True)
+    )
     outputs = []
     with model.base_model.register_forward_hook(lambda module, arguments, output: outputs.append(output)):
         wrapped(**pack.inputs, use_cache=False, logits_to_keep=1)
     hidden = outputs[0].last_hidden_state.flatten(0, 1)[unique[:, 0]]
-    logps, entropies, slopes = _head(hidden, model.get_output_embeddings(), tokens[unique[:, 1]], temperature)
-    # Adds zero, whose gradient is `slopes`. So no logits are kept for the backward pass, or computed again in it.
-    logps = logps + ((hidden - hidden.detach()) * slopes).sum(-1)
-    return logps[back], entropies[back]
+    logps, entropies, gradients = _head(hidden, model.get_output_embeddings(), tokens[unique[:, 1]], temperature)
+    logps = logps + ((hidden - hidden.detach()) * gradients).sum(-1)
+    return logps[inverse], entropies[inverse]
 
 
 @torch.no_grad()
@@ -44,7 +57,7 @@ def _head(hidden: Tensor, head: Any, targets: Tensor, temperature: float) -> tup
         probabilities = logs.exp()
         entropy = -logs.mul_(probabilities).sum(-1)
         # Subtracting before the cast keeps the small gradient of a near-certain token.
-        surplus = probabilities.scatter_(1, target, logp.expm1()).to(head.weight.dtype)
-        parts.append((logp[:, 0], entropy, (surplus @ head.weight).float() / -temperature))
-    logps, entropies, slopes = map(torch.cat, zip(*parts, strict=True))
-    return logps, entropies, slopes
+        minus_one_hot = probabilities.scatter_(1, target, logp.expm1()).to(head.weight.dtype)
+        parts.append((logp[:, 0], entropy, (minus_one_hot @ head.weight).float() / -temperature))
+    logps, entropies, gradients = map(torch.cat, zip(*parts, strict=True))
+    return logps, entropies, gradients

@@ -23,12 +23,15 @@ class Batch:
         self._read = (inputs["completion_mask"] * inputs.get("tool_mask", 1)).bool()
         useful = self._read.any(1) & (inputs["advantages"] != 0 if speed.skip_tied else True)
         rows = useful.nonzero().flatten().tolist()
+        # One copy of each from the device, where reading row by row would wait for it several times a rollout.
+        read, prompt_mask = self._read.cpu(), inputs["prompt_mask"].bool().cpu()
+        prompt_ids, completion_ids = inputs["prompt_ids"].cpu(), inputs["completion_ids"].cpu()
         self._sequences: dict[int, list[int]] = {}
         self._wanted: dict[int, list[int]] = {}
         for row in rows:
-            prompt = inputs["prompt_ids"][row][inputs["prompt_mask"][row].bool()].tolist()
-            columns = self._read[row].nonzero().flatten().tolist()
-            self._sequences[row] = prompt + inputs["completion_ids"][row, : columns[-1] + 1].tolist()
+            prompt = prompt_ids[row][prompt_mask[row]].tolist()
+            columns = read[row].nonzero().flatten().tolist()
+            self._sequences[row] = prompt + completion_ids[row, : columns[-1] + 1].tolist()
             self._wanted[row] = [len(prompt) + column for column in columns]
         groups = split_by_budget(list(self._sequences.values()), speed.token_budget or 2**62, speed.pack_update)
         self.chunks = [sorted(rows[index] for index in group) for group in groups]

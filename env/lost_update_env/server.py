@@ -28,6 +28,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from .content import MAX_BYTES, compact
 from .options import Options
+from .origins import SameOrigin, allowed_hosts
 from .shared_document import SharedDocument, make_env
 from .tool_set import ToolSet, tools_of
 
@@ -136,6 +137,7 @@ def make_app(documents: str | None = None) -> FastAPI:
         reset_observation_cls=Observation,
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
+    app.add_middleware(SameOrigin, allowed=allowed_hosts(os.environ.get("ALLOWED_HOSTS", "")))
     app.add_exception_handler(ValueError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
     return app
 

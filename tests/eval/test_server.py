@@ -3,13 +3,15 @@
 import asyncio
 import json
 import re
+import socket as sockets
 import time
 
 import httpx
 import pytest
 import yaml
 from openenv import GenericEnvClient
-from websockets.exceptions import ConnectionClosed
+from starlette.testclient import TestClient
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from bench_server import measure, running_server
@@ -23,15 +25,38 @@ SESSIONS = 8
 
 
 def test_the_server(cli, tmp_path, tiny, chat, monkeypatch, subtests):
+    monkeypatch.setenv("ALLOWED_HOSTS", "")
     with running_server(SESSIONS) as (url, process):
         checks = [same_as_in_process, generic_client, no_hint_of_the_rival, capacity, bad_messages, many_sessions]
-        for check in checks:
+        for check in (foreign_pages, *checks):
             with subtests.test(check.__name__):
                 check(url)
         with subtests.test("a wrapped client trains"):
             wrapped_client_trains(url, tiny, chat, tmp_path)
         with subtests.test("eval"):
             evaluation(url, process, cli, tmp_path, monkeypatch)
+
+
+def foreign_pages(url):
+    own = url.removeprefix("http://")
+    port = int(own.partition(":")[2])
+
+    def statuses(host, origin):
+        headers = {"Host": host} | ({"Origin": origin} if origin else {})
+        plain = httpx.post(f"{url}/reset", json={}, headers=headers, trust_env=False).status_code
+        with sockets.create_connection(("127.0.0.1", port)) as line:  # so `host` is only a header
+            try:
+                with connect(f"ws://{host}/ws", sock=line, origin=origin):
+                    return plain, 101
+            except InvalidStatus as refusal:
+                return plain, refusal.response.status_code
+
+    for origin in ("https://other.example", "null", f"http://127.0.0.1:{port + 1}", f"{url}.other.example"):
+        assert statuses(own, origin) == (403, 403)
+    rebound = f"other.example:{port}"
+    assert statuses(rebound, f"http://{rebound}") == statuses(rebound, None) == (403, 403)
+    for host in (own, f"localhost:{port}", f"[::1]:{port}"):
+        assert statuses(host, None) == statuses(host, f"http://{host}") == (200, 101)
 
 
 def same_as_in_process(url):
@@ -198,7 +223,23 @@ def evaluation(url, process, cli, folder, monkeypatch):
     ] * 2
 
 
+def test_a_server_with_a_name_of_its_own(monkeypatch):
+    def status(host, **headers):
+        """In this process. The test client takes `host` for the address that it reached."""
+        return TestClient(server.make_app(), f"http://{host}", headers=headers).get("/health").status_code
+
+    assert status("game.example", Origin="https://game.example") == 200
+    assert status("game.example", Origin="https://other.example") == 403
+    assert status("127.0.0.1", Host="game.example") == 403
+    monkeypatch.setenv("ALLOWED_HOSTS", "Game.example, page.example")
+    assert status("127.0.0.1", Host="game.example", Origin="https://page.example:3000") == 200
+    assert status("other.example") == 403
+
+
 def test_bad_settings_are_refused(cli, monkeypatch):
+    monkeypatch.setenv("ALLOWED_HOSTS", "https://game.example")
+    assert "ALLOWED_HOSTS takes host names" in cli("serve", status=2)
+    monkeypatch.delenv("ALLOWED_HOSTS")
     assert "must be a folder" in cli("serve", "--documents", "nowhere", status=2)
     monkeypatch.setenv("MAX_CONCURRENT_ENVS", "many")
     assert "MAX_CONCURRENT_ENVS must be" in cli("serve", status=2)

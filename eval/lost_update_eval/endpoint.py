@@ -17,6 +17,7 @@ from .policy import ModelOptions, Policy
 from .rollout import Rollout
 
 PREFIX = "openai:"
+OPENAI_URL, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
 _HOPELESS = (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError)
 
 
@@ -27,25 +28,47 @@ def endpoint_policy(name: str, options: ModelOptions) -> Policy:
     return Policy(name, endpoint.play, sampling=options.sampling(server=server))
 
 
+def key_variable(url: str, named: str | None) -> str | None:
+    """The variable whose key goes to `url`. OpenAI's goes to another host, or in the clear, only if it is named."""
+    try:
+        parsed = HttpUrl(url)
+    except ValidationError as error:
+        raise BadInput(f"--base-url or OPENAI_BASE_URL: {error.errors()[0]['msg']}") from None
+    # Pydantic ends the host at a backslash, and the client, which is what connects, does not.
+    is_openai = "\\" not in url and parsed.scheme == "https" and f".{parsed.host}".endswith(".api.openai.com")
+    return OPENAI_KEY if named is None and is_openai else named
+
+
+def _only_this_key(key: str) -> dict[str, Any]:
+    """Headers that cancel those which the client takes from the variables of a user's OpenAI account."""
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
+    return dict.fromkeys(names, openai.Omit()) | {"Authorization": f"Bearer {key}"}
+
+
 class Endpoint:
     """The client retries rate limits, 5xx answers and time-outs with backoff, and honours Retry-After."""
 
     def __init__(self, model: str, options: ModelOptions) -> None:
-        self._key = os.environ.get(options.api_key_env, "").strip()
         if not model:
             raise BadInput(f"name the model after {PREFIX}")
-        if options.base_url is None and not self._key:
-            raise BadInput(f"{PREFIX}{model} needs --base-url, or a key in {options.api_key_env}")
-        if options.base_url is not None:
-            try:
-                HttpUrl(options.base_url)
-            except ValidationError as error:
-                raise BadInput(f"--base-url: {error.errors()[0]['msg']}") from None
+        url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL if options.base_url is None else options.base_url
+        variable = key_variable(url, options.api_key_env)
+        self._key = os.environ.get(variable, "").strip() if variable else ""
+        if variable is not None and not self._key:
+            # A mistaken --api-key-env may be the key itself, so it is not quoted.
+            raise BadInput(
+                f"{PREFIX}{model} needs a key in {OPENAI_KEY}, or the --base-url of another server"
+                if options.api_key_env is None
+                else "the variable that --api-key-env names is not set"
+            )
         if not (self._key.isascii() and self._key.isprintable()):
-            raise BadInput(f"{options.api_key_env} holds characters that no key has")
+            raise BadInput(f"{variable} holds characters that no key has")
+        token = self._key or "none"  # local servers take any key, and the client insists on one
         self._client = openai.OpenAI(
-            base_url=options.base_url,
-            api_key=self._key or "none",  # local servers take any key, and the client insists on one
+            base_url=url,
+            api_key=token,
+            default_headers=None if variable == OPENAI_KEY else _only_this_key(token),
             timeout=options.timeout,
             max_retries=options.retries,
         )
@@ -83,7 +106,10 @@ class Endpoint:
                 reply = choice.message.to_dict(warnings=False)
                 turn = from_openai(reply)
             except _HOPELESS as error:
-                raise BadInput(f"the endpoint refused {self._request['model']}: {self._describe(error)}") from None
+                keyless = not self._key and not isinstance(error, openai.NotFoundError)
+                hint = " No key was sent: name the variable that holds one with --api-key-env." * keyless
+                refusal = f"the endpoint refused {self._request['model']}: {self._describe(error)}{hint}"
+                raise BadInput(refusal) from None
             except (openai.APIError, ValueError, TypeError, LookupError, AttributeError) as error:
                 rollout.error = self._describe(error)  # the last four: an answer that is no chat completion
                 break

@@ -38,7 +38,8 @@ class ModelOptions:
     gpu_memory_utilization: float | None = None
     tensor_parallel_size: int = 1
     base_url: str | None = None
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str | None = None
+    """None gives OPENAI_API_KEY to OpenAI, and no key to any other host."""
     concurrency: int = 8
     timeout: float = 120.0
     retries: int = 5

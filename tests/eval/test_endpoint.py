@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from lost_update_eval import endpoint
 from lost_update_eval.models import load_chat, load_model, pick_dtype, save_chat
 from lost_update_eval.records import read_records
 from lost_update_eval.weights import find_weights
@@ -44,7 +45,7 @@ def play(cli, tmp_path, monkeypatch):
     def run(*answers, status=0):
         waiting.extend(answers)
         flags = ("--tiers", "T0", "--episodes", 1, "--retries", 3, "--timeout", 2, "--out", "out")
-        output = cli("eval", "openai:m", "--base-url", url, *flags, status=status)
+        output = cli("eval", "openai:m", "--base-url", url, "--api-key-env", "OPENAI_API_KEY", *flags, status=status)
         assert not waiting
         assert {key for key, _ in requests} == {f"Bearer {KEY}"}
         assert KEY not in output + (tmp_path / "out/episodes.jsonl").read_text()
@@ -105,6 +106,47 @@ def test_a_wrong_key_stops_at_once(play):
     record, _, output = play((401, {"error": {"message": f"Incorrect key {KEY}"}}), status=2)
     assert record is None
     assert "Incorrect key [key]" in output
+
+
+@pytest.mark.parametrize(
+    "command", ["eval openai:m --episodes 1 --tiers T0", "play openai:m", "arena openai:m --agents 2 --rounds 1"]
+)
+def test_another_host_gets_only_the_key_that_is_named(cli, monkeypatch, command):
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"api-key: {KEY}\nauthorization: Bearer {KEY}")
+    monkeypatch.setenv("THEIR_KEY", "theirs")
+    seen = []
+
+    def answer(method, path, headers, body):
+        seen.append(str(headers))
+        return SUBMIT if headers["Authorization"] == "Bearer theirs" else (401, {"error": {"message": "Who?"}})
+
+    with serving(answer) as url:
+        refusals = [cli(*command.split(), "--base-url", url, status=2)]
+        assert KEY not in "".join(seen)
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        refusals.append(cli(*command.split(), status=2))
+        cli(*command.split(), "--api-key-env", "THEIR_KEY")
+        assert KEY not in cli(*command.split(), "--api-key-env", KEY, status=2)
+    assert all("No key was sent" in each for each in refusals)
+    assert KEY not in "".join(seen)
+
+
+@pytest.mark.parametrize(
+    ("url", "gets_it"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://EU.api.openai.com/v1/", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+        ("https://api.openai.com@other.example/v1", False),
+        ("https://api.openai.com\\@other.example/v1", False),
+        ("https://other.example/api.openai.com", False),
+    ],
+)
+def test_which_urls_get_openais_key_unasked(url, gets_it):
+    assert endpoint.key_variable(url, None) == ("OPENAI_API_KEY" if gets_it else None)
 
 
 def test_a_real_server_plays_as_the_model_does_in_process(cli, tmp_path):

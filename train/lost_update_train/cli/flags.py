@@ -18,4 +18,7 @@ Temperature = Annotated[
     float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
 ]
 BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
+ApiKeyEnv = Annotated[
+    str | None, Option(help="The variable that holds the endpoint's key. Default: OPENAI_API_KEY, for OpenAI alone.")
+]
 Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]

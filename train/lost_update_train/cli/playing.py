@@ -15,6 +15,7 @@ from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import (
     POLICY_HELP,
+    ApiKeyEnv,
     BaseUrl,
     Budget,
     ConflictDetail,
@@ -39,6 +40,7 @@ def play(
     budget: Budget = 16,
     temperature: Temperature = None,
     base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
     conflict_detail: ConflictDetail = "revision",
     hints: Hints = "full",
     contention: Contention = 0.0,
@@ -58,7 +60,7 @@ def play(
             game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
             task = Task(parse_tier(tier), seed)
             check_variations([task.tier], game)
-        options = ModelOptions(temperature=temperature, base_url=base_url)
+        options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
         player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
         if not player.plays(task.tier):
             raise BadInput(f"the script {player.name} cannot play {task.tier}")
@@ -71,7 +73,7 @@ def play(
 def serve(
     host: str = "127.0.0.1", port: Annotated[int, Option(min=0, max=65535)] = 8000, documents: Documents = None
 ) -> None:
-    """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions."""
+    """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions, and ALLOWED_HOSTS lists its other names."""
     from lost_update_eval.shipped import need_openenv
 
     with reported():
@@ -96,6 +98,7 @@ def arena(
     out: Annotated[Path, Option(help="The folder for rounds.jsonl, the table and the plot.")] = Path("runs/arena"),
     temperature: Temperature = None,
     base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
     from lost_update_env.etcd import EtcdStore
@@ -110,7 +113,8 @@ def arena(
             counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
             game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
             etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
-        players = seat_policies(policies, ModelOptions(temperature=temperature, base_url=base_url), game, counts[-1])
+        options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
+        players = seat_policies(policies, options, game, counts[-1])
         lineup = Lineup(
             policies=[player.name for player in players],
             weights=[player.weights for player in players],

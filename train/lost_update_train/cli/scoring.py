@@ -17,6 +17,7 @@ from lost_update_eval.terminal import printable, quiet_libraries, say
 from .flags import (
     POLICY_HELP,
     Against,
+    ApiKeyEnv,
     BaseUrl,
     Budget,
     ConflictDetail,
@@ -58,7 +59,7 @@ def evaluate(
     ] = None,
     tensor_parallel_size: Annotated[int, Option(min=1, help="GPUs that vLLM spreads a model over.")] = 1,
     base_url: BaseUrl = None,
-    api_key_env: Annotated[str, Option(help="The variable that holds the endpoint's key.")] = "OPENAI_API_KEY",
+    api_key_env: ApiKeyEnv = None,
     concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
     timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
     retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,

@@ -7,6 +7,7 @@ import yaml
 
 from lost_update_train.config import load_config, parse_flags
 from lost_update_train.recipe import Recipe
+from lost_update_train.sweep.cells import read_cells
 from support.runs import ROOT, tiny_config
 
 
@@ -32,6 +33,49 @@ def test_a_config_as_people_save_it(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("key", "written", "expected"),
+    [
+        ("seed", "010", 10),
+        ("seed", "0x10", 16),
+        ("max_steps", "1e3", 1000),
+        ("max_steps", "1_000", 1000),
+        ("learning_rate", "1e-5", 1e-5),
+        ("thinking", "Yes", True),
+        ("save_strategy", "no", "no"),
+        ("save_strategy", "false", "no"),
+        ("scale_rewards", "false", "none"),
+        ("scale_rewards", "True", "group"),
+        ("report_to", "off", "none"),
+        ("run_name", "2026-12-29", "2026-12-29"),
+        ("run_name", "1.10", "1.10"),
+        ("run_name", "010", "010"),
+        ("run_name", "no", "no"),
+        ("run_name", "12:30", "12:30"),
+        ("stages", "[{0: 010, T1: 1e1}]", [{"T0": 10.0, "T1": 10.0}]),
+        ("lr_scheduler_kwargs", "{min_lr: 1e-6, a: '1e-6', b: off}", {"min_lr": 1e-6, "a": "1e-6", "b": False}),
+    ],
+)
+def test_a_value_is_what_its_writer_meant_in_a_recipe_a_flag_and_a_sweep(tmp_path, key, written, expected):
+    (tmp_path / "recipe.yaml").write_text(f"extends: cpu\n{key}: {written}\n")
+    (tmp_path / "train.yaml").write_text(f"train:\n  {key}: {written}\ngrid: {{config: [cpu]}}\n")
+    (tmp_path / "grid.yaml").write_text(f"train: {{config: cpu}}\ngrid:\n  {key}:\n  - {written}\n")
+    configs = [
+        load_config(str(tmp_path / "recipe.yaml")),
+        load_config("cpu", parse_flags([f"--{key}", written])[2]),
+        *(read_cells(tmp_path / name, tmp_path)[0].config for name in ("train.yaml", "grid.yaml")),
+    ]
+    assert [json.dumps(config.flat()[key]) for config in configs] == [json.dumps(expected)] * 4
+
+
+def test_trl_takes_those_values_and_anchors_still_work(cli, tiny, tmp_path):
+    text = "save_strategy: no\nscale_rewards: false\nstages: [&a {T0: 1}, {<<: *a, T1: 2}]\nrun_name: 1e3\n"
+    (tmp_path / "a.yaml").write_text(f"extends: {tiny_config(tmp_path, tiny)}\n{text}")
+    shown = yaml.safe_load(cli("train", "--config", "a.yaml", "--dry-run").split("# The first episode")[0])
+    assert [shown[key] for key in ("save_strategy", "scale_rewards", "run_name")] == ["no", "none", "1e3"]
+    assert shown["stages"] == [{"T0": 1}, {"T0": 1, "T1": 2}]
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--learning_rat 1", "Did you mean --learning_rate?"),
@@ -41,6 +85,8 @@ def test_a_config_as_people_save_it(tmp_path):
         ("--promote_at 80", "less than or equal to 1"),
         ("--stages [T0]", "maps tiers to weights"),
         ("--stages [{T7}]", "unknown tier 'T7': choose from T0, T1, T2, T3"),
+        ("--stages [{T1,T1}]", "t1 stands twice in --stages"),
+        ("--stages [{T1,1}]", "the tier T1 is repeated"),
         ("--size huge", "small, standard, large"),
         ("--loss_type ppo", "unknown loss_type"),
         ("--temperature 0", "temperature must be above 0"),
@@ -68,6 +114,11 @@ def test_bad_input_gets_one_line_before_any_work(cli, tiny, tmp_path, monkeypatc
         ("extends: cpu\nmax_steps: yes", "expected a number"),
         ("extends: cpu\nseed: 1\nSeed: 2", "seed stands twice"),
         ("extends: cpu\nstages: [{T0: 1, T0: 2}]", "t0 stands twice"),
+        ("extends: cpu\nstages: [{T1: 1, 1: 3}]", "the tier T1 is repeated"),
+        ("extends: cpu\nwarm_start_mix: {t0: 1, '0': 3}", "the tier T0 is repeated"),
+        ("extends: cpu\nmax_steps: 1.5e0", "valid integer"),
+        ("extends: cpu\nseed: 1:30", "valid integer"),
+        ("extends: cpu\ngeneration_kwargs: &a {b: *a}", "not valid YAML"),
         ("extends: bad", "extends itself"),
         ("- a list", "key: value"),
         ("a: [", "not valid YAML"),

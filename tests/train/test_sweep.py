@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import yaml
 from lost_update_eval.records import read_records
 from lost_update_train import sweep
 from lost_update_train.sweep.cells import Cell, find_sweep, read_cells
-from support.runs import tiny_config
+from support.runs import ROOT, tiny_config
 
 
 def test_the_shipped_sweeps(cli):
@@ -120,6 +121,62 @@ def test_stopping_a_sweep_stops_its_cells_and_their_children(tmp_path, monkeypat
     assert not sweep.finished(cell)
 
 
+KILLED_SWEEP = """
+from pathlib import Path
+from lost_update_train import sweep
+
+sweep.COMMAND = ("sh", "-c")
+sweep.run_sweep([sweep.Cell(Path("cell"), [["sleep 30 & echo $$ $!; kill -s KILL $PPID; wait"]])], Path())
+"""
+
+
+def test_a_sweep_that_is_killed_takes_its_cells_with_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    done = subprocess.run([sys.executable, "-c", KILLED_SWEEP], cwd=tmp_path, check=False)
+    assert done.returncode == -signal.SIGKILL
+    assert_gone(Cell(tmp_path / "cell", []))
+
+
+@pytest.fixture
+def changed_recipe(tmp_path, monkeypatch):
+    """Sets keys of the shipped CPU recipe, in a copy of it."""
+    shutil.copytree(ROOT / "configs", tmp_path / "shipped/configs")
+    monkeypatch.setattr("lost_update_train.config.shipped", lambda name: tmp_path / "shipped" / name)
+    file = tmp_path / "shipped/configs/cpu.yaml"
+    return lambda **changes: file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | changes))
+
+
+def test_the_shipped_cells_stay_finished_when_their_recipe_changes(cli, changed_recipe):
+    shutil.copytree(ROOT / "results/curriculum", "runs/curriculum")
+    changed_recipe(learning_rate=0.5, size="large", lora_alpha=7, max_grad_norm=2)
+    output = cli("sweep", "curriculum", "--dry-run")
+    assert (output.count("has finished"), output.count("lost-update")) == (7, 0)
+    assert "learning_rate was 0.00015, now 0.5" in output
+
+
+def test_a_change_of_the_users_own_unfinishes_a_cell(cli, changed_recipe, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    monkeypatch.setattr(sweep, "COMMAND", ("true",))
+    Path("s.yaml").write_text("train: {config: own.yaml}\ngrid: {seed: [0]}\n")
+    Path("own.yaml").write_text("extends: cpu\nlora_r: 3\n")
+    cli("eval", "oracle", "--episodes", 1, "--out", "runs/s/seed=0")
+    cli("sweep", "s.yaml")
+    changed_recipe(learning_rate=0.5)
+    for lines, stays in {"lora_r: 3": True, "lora_r: 5": False, "": False, "lora_r: 3\nbeta: 1": False}.items():
+        Path("own.yaml").write_text(f"extends: cpu\n{lines}\n")
+        assert ("has finished" in cli("sweep", "s.yaml", "--dry-run")) == stays
+
+
+def test_cells_keep_the_names_of_their_folders(tmp_path):
+    text = "train: {config: cpu}\ngrid: {learning_rate: [1e-5, 3.0e-5, 0.10], thinking: [no]}\neval: {episodes: 010}"
+    (tmp_path / "s.yaml").write_text(text)
+    cells = read_cells(tmp_path / "s.yaml", tmp_path)
+    assert [cell.folder.name for cell in cells] == [
+        f"learning_rate={n},thinking=false" for n in ("1e-5", "3e-05", "0.1")
+    ]
+    assert "--episodes=10" in cells[0].commands[1]
+
+
 def test_a_cell_that_dies_leaves_no_child(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     monkeypatch.setattr(sweep, "COMMAND", ("sh", "-c"))
@@ -144,6 +201,7 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {config: [cpu], temperature: [1, 0]}", "temperature must be above 0"),
         ("grid: {config: [cpu], per_device_train_batch_size: [8, 12]}", "batch of 12 rollouts does not divide"),
         ("grid: {config: [cpu], rival: [self], stages: [[{T0: 1}]]}", "no stage has T1"),
+        ("grid: {config: [cpu], stages: [[{T1: 1, 1: 3}]]}", "the tier T1 is repeated"),
         ("grid: {config: [cpu], seed: []}", "grid.seed in s.yaml"),
         ("grid: {config: [cpu], seed: [1, 1]}", "would share the folder"),
         ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed stands twice"),

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
-import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from trl import GRPOConfig
 
@@ -18,6 +17,7 @@ from lost_update_env import parse_tier
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
+from .plain_yaml import Word, meant, parse, read_mapping
 from .recipe import Recipe, game_options
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
@@ -41,8 +41,15 @@ RESERVED = {
 }
 _ANY_CASE = (
     *("conflict_detail", "dialect", "dtype", "hints", "loss_type"),
-    *("lr_scheduler_type", "rules", "scale_rewards", "size", "vllm_mode"),
+    *("lr_scheduler_type", "rules", "scale_rewards", "save_strategy", "size", "vllm_mode"),
 )
+# Fields of text that people also set as a switch, with what that means.
+_SWITCHED: dict[str, dict[bool, str | None]] = {
+    "fsdp": {False: None},
+    "report_to": {False: "none"},
+    "save_strategy": {False: "no"},
+    "scale_rewards": {False: "none", True: "group"},
+}
 
 RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
 GRPO_TYPES = {field.name: field.type for field in fields(GRPOConfig) if field.init}
@@ -87,8 +94,11 @@ def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool,
         raise BadInput(f"unknown argument {word}.{suggestion(word, known)}")
     given = vars(namespace)
     name, dry_run = given.pop("config"), given.pop("dry_run")
-    structured = {key: text for key, text in given.items() if text == "null" or text.startswith(("[", "{"))}
-    return name, dry_run, given | {key: _yaml(text, f"--{key}") for key, text in structured.items()}
+    return name, dry_run, {key: _flag_value(key, text) for key, text in given.items()}
+
+
+def _flag_value(key: str, text: str) -> Any:
+    return parse(text, f"--{key}") if text == "null" or text.startswith(("[", "{")) else Word(text)
 
 
 def recipe_names() -> list[str]:
@@ -114,33 +124,6 @@ def find_config(name: str, beside: Path) -> Path:
             return path.resolve()
     names = recipe_names()
     raise BadInput(f"no config {name!r}: give a file, or one of {', '.join(names)}.{suggestion(name, names)}")
-
-
-def _yaml(text: str | bytes, source: object) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise BadInput(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
-
-
-def read_mapping(path: Path) -> dict[str, Any]:
-    """A YAML file's keys in lower case. YAML itself would let the second of two equal keys erase the first."""
-    values = _yaml(path.read_bytes(), path)
-    if not isinstance(values, dict):
-        raise BadInput(f"{path} must hold `key: value` lines")
-    nodes, seen = [yaml.compose(path.read_bytes())], set()
-    while nodes:
-        if id(node := nodes.pop()) in seen:  # an alias
-            continue
-        seen.add(id(node))
-        if isinstance(node, yaml.SequenceNode):
-            nodes += node.value
-        elif isinstance(node, yaml.MappingNode):
-            keys = [str(key.value).lower() for key, _ in node.value]
-            if twice := [key for key in keys if keys.count(key) > 1]:
-                raise BadInput(f"{twice[0]} stands twice in {path}")
-            nodes += [value for _, value in node.value]
-    return {str(key).lower(): value for key, value in values.items()}
 
 
 def _read(path: Path, children: tuple[Path, ...]) -> dict[Path, dict[str, Any]]:
@@ -169,14 +152,34 @@ def _checked(values: Mapping[str, Any], source: object) -> dict[str, Any]:
     return checked
 
 
+def _type_of(key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(TYPES[key], config=ConfigDict(arbitrary_types_allowed=True))
+
+
+def is_text(key: str) -> bool:
+    """Whether a field takes text, and neither a number nor a switch."""
+
+    def takes(value: object) -> bool:
+        try:
+            _type_of(key).validate_python(value)
+        except ValidationError:
+            return False
+        return True
+
+    return key in TYPES and takes("text") and not takes(1) and not takes(False)
+
+
 def _typed(key: str, value: Any) -> Any:
+    if key in _SWITCHED and isinstance(switch := meant(value), bool):
+        value = _SWITCHED[key].get(switch, value)
     if key in _ANY_CASE and isinstance(value, str):
         value = value.lower()
     elif key == "stages" and isinstance(value, list):
         value = [_mix(stage) for stage in value]
     elif key == "warm_start_mix":
         value = _mix(value)
-    adapter: TypeAdapter[Any] = TypeAdapter(TYPES[key], config=ConfigDict(arbitrary_types_allowed=True))
+    value = str(value) if isinstance(value, Word) and is_text(key) else meant(value)
+    adapter = _type_of(key)
     typed = adapter.dump_python(adapter.validate_python(value), mode="json")
     if isinstance(value, bool) and not isinstance(typed, bool):
         raise ValueError(f"expected a number, not {value}")
@@ -186,4 +189,7 @@ def _typed(key: str, value: Any) -> Any:
 def _mix(mix: Any) -> dict[str, Any]:
     if not isinstance(mix, dict) or not mix:
         raise ValueError(f"a mix maps tiers to weights, such as {{T0: 1, T1: 3}}, and cannot be {mix!r}")
+    tiers = [parse_tier(tier) for tier in mix]
+    if twice := [tier for tier in tiers if tiers.count(tier) > 1]:
+        raise ValueError(f"the tier {twice[0]} is repeated in {mix}")
     return {parse_tier(tier): mix[tier] for tier in sorted(mix, key=parse_tier)}

@@ -1,6 +1,5 @@
 """Running a sweep's cells, each in processes of its own, and reporting on them together."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,43 +7,31 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from lost_update_eval.errors import BadInput
 from lost_update_eval.evaluate import sole_writer
-from lost_update_eval.jsonl import check_format, replace_text
-from lost_update_eval.records import episodes_file
 from lost_update_eval.report import write_report
 from lost_update_eval.summary import Section
 from lost_update_eval.terminal import say
 
 from ..plan import check_machine
-from ..recipe import Recipe
 from .cells import Cell
 from .gpus import gpu_is_free, only
+from .markers import is_marked, write_marker
 
-FORMAT = 1
-DONE, LOG = "cell.json", "log.txt"
+LOG = "log.txt"
 COMMAND = (sys.executable, "-m", "lost_update_train")
+WATCHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
+"""Leads a command's process group, and kills it once its pipe from the sweep closes, as even SIGKILL makes it do."""
 CPU = "the CPU"
 GPU_POLL_SECONDS = 5.0
 
 
 def finished(cell: Cell) -> bool:
     """As it now stands in the file. A cell that was changed runs again, and its commands then decide what is left."""
-    marker = cell.folder / DONE
-    if not (marker.is_file() and episodes_file(cell.folder)):
-        return False
-    stored = check_format(json.loads(marker.read_bytes()), FORMAT, str(marker))
-    if stored.get("config"):
-        stored["config"] = asdict(Recipe()) | stored["config"]  # it lacks the keys that later versions have added
-    return stored == _marker(cell)
-
-
-def _marker(cell: Cell) -> dict[str, Any]:
-    return {"format": FORMAT, "commands": cell.commands, "config": cell.config and cell.config.flat()}
+    return is_marked(cell.folder, cell.commands, cell.config)
 
 
 def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
@@ -66,6 +53,7 @@ class _Job:
     device: str
     started: int = 0
     process: subprocess.Popen[bytes] | None = None
+    watcher: subprocess.Popen[bytes] | None = None
 
     def advance(self) -> bool:
         """Start the cell's next command if the last has ended well. False once the cell is over."""
@@ -78,17 +66,18 @@ class _Job:
             say(f"Failed: {folder.name}, with status {status}. See {folder / LOG}.")
             return False
         if self.started == len(self.cell.commands):
-            replace_text(folder / DONE, json.dumps(_marker(self.cell), indent=1) + "\n")
+            write_marker(folder, self.cell.commands, self.cell.config)
             say(f"Finished: {folder.name}.")
             return False
         folder.mkdir(exist_ok=True)
         with (folder / LOG).open("ab") as log:
+            self.watcher = subprocess.Popen(WATCHER, stdin=subprocess.PIPE, stdout=log, stderr=log, process_group=0)
             self.process = subprocess.Popen(
                 [*COMMAND, *self.cell.commands[self.started]],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=0,
+                process_group=self.watcher.pid,
                 env=os.environ | only("-1" if self.device == CPU else self.device),
             )
         self.started += 1
@@ -96,9 +85,12 @@ class _Job:
 
     def stop(self) -> None:
         """With its children: vLLM's engine would otherwise keep the GPU."""
-        if self.process:
+        if self.watcher:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+                os.killpg(self.watcher.pid, signal.SIGKILL)
+            self.watcher.communicate()
+            self.watcher = None
+        if self.process:
             self.process.wait()
 
 

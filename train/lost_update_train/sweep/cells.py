@@ -9,6 +9,7 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from lost_update_env import Options
@@ -18,8 +19,10 @@ from lost_update_eval.policies import check_name
 from lost_update_eval.runs import Run
 from lost_update_eval.shipped import shipped
 
-from ..config import Config, find_config, load_config, parse_flags, read_mapping, recipe_names
+from ..config import Config, find_config, is_text, load_config, parse_flags, recipe_names
+from ..plain_yaml import Word, meant, read_mapping
 from ..plan import check_values
+from .markers import as_finished
 
 MAX_CELLS = 1000
 
@@ -28,6 +31,12 @@ def _lower(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key).lower(): item for key, item in value.items()}
     return value.lower() if isinstance(value, str) else value
+
+
+def _scoring(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: item if key == "documents" else meant(item) for key, item in _lower(value).items()}
 
 
 def _tiers(value: Any) -> str:
@@ -78,7 +87,7 @@ class SweepFile(BaseModel):
 
     train: Fields = {}
     grid: Annotated[dict[str, Axis], BeforeValidator(_lower), Field(min_length=1)]
-    eval: Annotated[Scoring, BeforeValidator(_lower)] = Scoring()
+    eval: Annotated[Scoring, BeforeValidator(_scoring)] = Scoring()
     baselines: list[str] = []
 
 
@@ -119,6 +128,7 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
             config = load_config(str(recipe), overrides)
             check_values(config)
             _check_batch(config.grpo)
+            config = as_finished(config, run.folder, ["train", *train])
             scoring = sweep.eval.flags(config)
         except BadInput as error:
             raise BadInput(f"cell {name} of {path}: {error}") from error
@@ -147,9 +157,9 @@ def _check_batch(grpo: dict[str, Any]) -> None:
 def _combinations(sweep: SweepFile) -> Iterator[tuple[str, dict[str, Any]]]:
     """An axis lists the values of one field, or names sets of fields."""
     axes = [
-        [(f"{_label(axis)}={_label(value)}", {axis: value}) for value in values]
+        [(f"{_label(axis)}={_label(_text(axis, value))}", {axis: value}) for value in values]
         if isinstance(values, list)
-        else [(f"{_label(axis)}={_label(name)}", fields or {}) for name, fields in values.items()]
+        else [(f"{_label(axis)}={_label(str(name))}", fields or {}) for name, fields in values.items()]
         for axis, values in sweep.grid.items()
     ]
     for choices in product(*axes):
@@ -168,17 +178,25 @@ def _train_flags(fields: dict[str, Any], beside: Path, folder: Path) -> list[str
     file = find_config(recipe, beside)
     by_name = recipe.lower() in recipe_names() and file == find_config(recipe, Path())
     fields = fields | {"config": recipe if by_name else str(file), "output_dir": str(folder)}
-    return [f"--{key}={_text(value)}" for key, value in fields.items()]
+    return [f"--{key}={_text(key, value)}" for key, value in fields.items()]
 
 
 def _eval(policy: str, scoring: tuple[str, ...], folder: Path) -> list[str]:
     return ["eval", policy, *scoring, f"--out={folder}"]
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+def _text(key: str, value: Any) -> str:
+    """A value as a flag spells it. A finished cell is known by this spelling, in its folder's name and its commands."""
+    if isinstance(meant(value), str) or (isinstance(value, Word) and _keeps_spelling(key, value)):
+        return str(value)
+    return json.dumps(meant(value), default=str)
 
 
-def _label(value: Any) -> str:
+def _keeps_spelling(key: str, word: Word) -> bool:
+    """1e-5 does, being no number to PyYAML, while 1.0e-5 becomes 1e-05."""
+    return key == "config" or is_text(key.replace("-", "_")) or isinstance(yaml.safe_load(str(word)), str)
+
+
+def _label(text: str) -> str:
     """Safe in a folder's name."""
-    return re.sub(r"[^\w.+-]+", "_", _text(value)).strip("_")[-60:]
+    return re.sub(r"[^\w.+-]+", "_", text).strip("_")[-60:]

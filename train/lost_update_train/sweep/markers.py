@@ -1,0 +1,57 @@
+"""`cell.json`: the commands and the config with which a cell finished."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from lost_update_eval.jsonl import check_format, replace_text
+from lost_update_eval.records import episodes_file
+from lost_update_eval.terminal import say
+
+from ..config import RECIPE_TYPES, Config
+from ..recipe import Recipe
+
+FORMAT = 1
+DONE = "cell.json"
+
+
+def write_marker(folder: Path, commands: list[list[str]], config: Config | None) -> None:
+    marker = {
+        "format": FORMAT,
+        "commands": commands,
+        "config": config and config.flat(),
+        "user_keys": sorted(config.user_keys if config else ()),
+    }
+    replace_text(folder / DONE, json.dumps(marker, indent=1) + "\n")
+
+
+def is_marked(folder: Path, commands: list[list[str]], config: Config | None) -> bool:
+    stored = _read_marker(folder)
+    return bool(stored) and (stored["commands"], stored["config"]) == (commands, config and config.flat())
+
+
+def as_finished(config: Config, folder: Path, train: list[str]) -> Config:
+    """The config that the cell finished with, if nothing but the shipped recipes and defaults has changed since."""
+    stored = _read_marker(folder)
+    if not stored.get("config") or stored["commands"][0] != train:
+        return config
+    old, new = stored["config"], config.flat()
+    changed = [key for key in sorted(old | new) if old.get(key) != new.get(key)]
+    if not changed or config.user_keys.union(stored.get("user_keys", ())).intersection(changed):
+        return config
+    changes = "; ".join(f"{key} was {old.get(key)}, now {new.get(key)}" for key in changed)
+    say(f"{folder.name} finished with an earlier recipe ({changes}).")
+    recipe = Recipe(**{key: value for key, value in old.items() if key in RECIPE_TYPES})
+    return replace(config, recipe=recipe, grpo={key: value for key, value in old.items() if key not in RECIPE_TYPES})
+
+
+def _read_marker(folder: Path) -> dict[str, Any]:
+    """Empty unless the cell has finished."""
+    file = folder / DONE
+    if not (file.is_file() and episodes_file(folder)):
+        return {}
+    stored = check_format(json.loads(file.read_bytes()), FORMAT, str(file))
+    if stored.get("config"):
+        stored["config"] = asdict(Recipe()) | stored["config"]  # it lacks the keys that later versions have added
+    return stored

@@ -186,7 +186,7 @@ def time_steps(job: Job) -> dict[str, Any]:
 def time_evaluation(model: str, options: ModelOptions, seeds: int) -> dict[str, float]:
     """Playing T1 to T3 as `lost-update eval` does, the loading of the model included."""
     game = Options("strict", "small")
-    policy = LocalModels(options, game).policy(model, find_weights(model))
+    policy = LocalModels([weights := find_weights(model)], options, game).policy(model, weights)
     start = now()
     played = list(policy.play(Rollout(task, game) for task in tasks_for("validation", DEFAULT_TIERS, seeds)))
     return {

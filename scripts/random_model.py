@@ -17,7 +17,7 @@ TINY: dict[str, Any] = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
-    "head_dim": 8,
+    "head_dim": 32,  # the least that vLLM takes on a CPU
     "initializer_range": 0.2,  # at the usual 0.02 a tiny model barely looks at its context
 }
 QWEN3_0_6B: dict[str, Any] = {

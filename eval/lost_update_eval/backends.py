@@ -1,28 +1,23 @@
-"""The engines that run a local model. Each turns prompts into one turn apiece, as token ids."""
+"""Running a local model with transformers. A backend turns prompts into one turn apiece, as token ids."""
 
-import json
-import os
+import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
 from .attention import tree_obstacle
-from .errors import BadInput
 from .models import load_base, pick_dtype
 from .policy import ModelOptions
 from .sampler import Sampler
-from .shipped import install_hint, installed
 from .terminal import say
-from .weights import ADAPTER_CONFIG, Weights
+from .weights import Weights
 
 Generate = Callable[[Sequence[list[int]], Sequence[int]], list[list[int]]]
 """Takes prompts, and a seed for each."""
-
-VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
 class Turn(NamedTuple):
@@ -32,14 +27,28 @@ class Turn(NamedTuple):
     max_tokens: int
 
 
+class Backend(Protocol):
+    """Holds one base model, and plays it with one adapter at a time."""
+
+    batch_size: int
+
+    def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
+        """`weights` holds all that it will play, and `context` is the longest episode, in tokens."""
+
+    def using(self, weights: Weights, turn: Turn) -> AbstractContextManager[Generate]: ...
+
+    def close(self) -> None:
+        """Give its memory back."""
+
+
 class TransformersBackend:
     """The prefix-tree sampler, or plain `generate`."""
 
     batch_size = 16
 
-    def __init__(self, base: str, options: ModelOptions) -> None:
+    def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
         self._options = options
-        self._model = load_base(Weights(base), pick_dtype(options.dtype))
+        self._model = load_base(weights[0], pick_dtype(options.dtype))
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._fast = options.backend != "generate"
         obstacle = tree_obstacle(self._model.config) or ("top_p is set" if options.top_p < 1 else None)
@@ -50,14 +59,20 @@ class TransformersBackend:
     @contextmanager
     def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
         model = PeftModel.from_pretrained(self._model, weights.adapter) if weights.adapter else self._model
+        temperature = self._options.temperature or 0.0
         try:
             if self._fast:
-                yield Sampler(model, turn.stop_ids, turn.max_tokens, self._options.temperature)
+                yield Sampler(model, turn.stop_ids, turn.max_tokens, temperature)
             else:
-                yield plain_generate(model, turn, self._options.temperature, self._options.top_p)
+                yield plain_generate(model, turn, temperature, self._options.top_p)
         finally:
             if weights.adapter:
                 self._model = model.unload()
+
+    def close(self) -> None:
+        del self._model
+        gc.collect()
+        torch.cuda.empty_cache()  # vLLM may be next, and runs in a process of its own
 
 
 def plain_generate(model: Any, turn: Turn, temperature: float, top_p: float = 1.0) -> Generate:
@@ -84,63 +99,6 @@ def plain_generate(model: Any, turn: Turn, temperature: float, top_p: float = 1.
         return [row[: next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row))] for row in rows]
 
     return generate
-
-
-class VllmBackend:
-    """vLLM's offline engine. Adapters are served as LoRA requests, so one engine plays them all."""
-
-    batch_size = 1024
-
-    def __init__(self, base: str, options: ModelOptions, adapters: Sequence[Weights], context: int) -> None:
-        # Asking torch whether there is a GPU has already made this process unsafe to fork.
-        os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
-        from vllm import LLM
-
-        ranks = [json.loads((each.adapter / ADAPTER_CONFIG).read_bytes())["r"] for each in adapters if each.adapter]
-        rank = next((allowed for allowed in VLLM_LORA_RANKS if allowed >= max(ranks, default=0)), None)
-        if rank is None:
-            raise BadInput(f"vLLM serves adapters up to rank {VLLM_LORA_RANKS[-1]}: pass --backend sampler")
-        self._options = options
-        self._adapters_served = 0
-        self._llm = LLM(
-            model=base,
-            dtype=options.dtype,
-            max_model_len=context,
-            enable_prefix_caching=True,
-            generation_config="vllm",
-            **({"enable_lora": True, "max_lora_rank": rank} if ranks else {}),
-        )
-
-    @contextmanager
-    def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
-        from vllm import SamplingParams
-        from vllm.lora.request import LoRARequest
-
-        adapter = None
-        if weights.adapter:
-            self._adapters_served += 1
-            adapter = LoRARequest(f"adapter-{self._adapters_served}", self._adapters_served, str(weights.adapter))
-
-        def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
-            shared = {"temperature": self._options.temperature, "top_p": self._options.top_p, "detokenize": False}
-            outputs = self._llm.generate(
-                [{"prompt_token_ids": prompt} for prompt in prompts],
-                [
-                    SamplingParams(seed=s, max_tokens=turn.max_tokens, stop_token_ids=turn.stop_ids, **shared)
-                    for s in seeds
-                ],
-                lora_request=adapter,
-                use_tqdm=False,
-            )
-            return [list(output.outputs[0].token_ids) for output in outputs]
-
-        yield generate
-
-
-def wants_vllm(backend: str) -> bool:
-    if backend == "vllm" and not installed("vllm"):
-        raise BadInput(f"--backend vllm needs vLLM, which is not installed: {install_hint('vllm')}")
-    return backend == "vllm" or (backend == "auto" and torch.cuda.is_available() and installed("vllm"))
 
 
 def generation_config(base: str) -> Any:

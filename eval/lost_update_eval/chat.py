@@ -53,8 +53,9 @@ class GuardedParser:
 class Chat:
     def __init__(self, tokenizer: Any, thinking: bool = False) -> None:
         self.tokenizer = tokenizer
-        self.thinking = thinking
         self.template_kwargs = {"enable_thinking": thinking}
+        # Some templates, such as Qwen3-Thinking-2507's, open a thought whatever they are asked.
+        self.thinking = thinking or self._text(_LEAD_IN, add_generation_prompt=True).rstrip().endswith("<think>")
         self.tools = tool_schemas()
 
     def stop_ids(self, generation_config: Any) -> list[int]:
@@ -79,7 +80,19 @@ class Chat:
 
     def turn_ids(self, message: Message) -> list[int]:
         """The tokens that a model would write to send this message."""
-        return self._through_stop([*_LEAD_IN, message])[len(self._ids(_LEAD_IN, add_generation_prompt=True)) :]
+        # Cut as text: the prompt's last token can merge with the turn's first, as "\n" does after "<think>".
+        prompt, whole = self._text(_LEAD_IN, add_generation_prompt=True), self._text([*_LEAD_IN, message])
+        if not whole.startswith(prompt):
+            raise ValueError("it opens a turn in another way than it renders one")
+        ids: list[int] = self.tokenizer.encode(whole.removeprefix(prompt).rstrip(), add_special_tokens=False)
+        return ids
+
+    def check_round_trip(self) -> None:
+        """Raises ValueError unless a call that the template renders is parsed back as the same call."""
+        sent = call_message("write", {"uri": "doc://a", "content": '{"a": [1, "b"]}'})
+        received = self.parse(self.turn_ids(sent), self.prompt_ids(_LEAD_IN))
+        if [call["function"] for call in received.get("tool_calls") or ()] != [sent["tool_calls"][0]["function"]]:
+            raise ValueError("a call that it renders is not parsed back as that call")
 
     def transcript(self, script: Script, env: ToolSet, note: Callable[[Message], str] | None = None) -> Transcript:
         """The tokens of a script playing the episode that `env` was reset to.
@@ -121,6 +134,9 @@ class Chat:
     def turn_limit(self, oracle: Lengths) -> int:
         """Room for any sensible call. A model that rambles past it would slow every step."""
         return oracle.turn * 3 // 2 + THINKING_TOKENS * self.thinking
+
+    def _text(self, messages: list[Message], **options: Any) -> str:
+        return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options, **self.template_kwargs))
 
     def _ids(self, messages: list[Message], **options: Any) -> list[int]:
         ids: list[int] = self.tokenizer.apply_chat_template(

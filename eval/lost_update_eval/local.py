@@ -2,48 +2,84 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from hashlib import blake2s
 from itertools import islice
 from threading import Lock
+from typing import NamedTuple
+
+import torch
 
 from lost_update_env import TIERS, Options
 from lost_update_env.tiers import in_order
 
-from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
+from .adapters import check_adapter, model_class
+from .backends import Backend, Generate, TransformersBackend, Turn, generation_config
 from .chat import Chat, Lengths
 from .cpu import keep_freed_memory
-from .models import context_length, load_chat, pick_dtype
+from .errors import BadInput
+from .gpu import unusable_gpu
+from .models import context_length, dtype_name, load_chat, pick_dtype
 from .policy import ModelOptions, Policy
 from .rollout import Rollout
+from .shipped import install_hint, installed
+from .terminal import say
+from .vllm_backend import VllmBackend, adapter_obstacle
 from .weights import Weights
 
 _LOADING = Lock()
 """`from_pretrained` patches classes for the whole process, and the arena's models load in threads."""
 
 
+THINKING_TEMPERATURE = 0.6
+"""What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
+
+BACKENDS: dict[str, type[Backend]] = {
+    "sampler": TransformersBackend,
+    "generate": TransformersBackend,
+    "vllm": VllmBackend,
+}
+
+
+class Load(NamedTuple):
+    """Policies that agree on all of this share one loaded model."""
+
+    base: str
+    backend: str
+    model_class: type
+
+
 class LocalModels:
     """Makes the local policies of one evaluation. Those that follow each other on one base model load it once."""
 
-    def __init__(self, options: ModelOptions, game: Options, tiers: Iterable[str] = ()) -> None:
-        self._options = options
+    def __init__(self, all_weights: Iterable[Weights], options: ModelOptions, game: Options, tiers: Iterable[str] = ()) -> None:
         self._game = game
         self._tiers = in_order([*TIERS, *tiers])
-        self._vllm = wants_vllm(options.backend)
-        self._weights: list[Weights] = []
-        self._loaded: tuple[str, TransformersBackend | VllmBackend] | None = None
+        self._chats = {weights: load_chat(weights, options.thinking) for weights in all_weights}
+        if options.temperature is None and any(chat.thinking for chat in self._chats.values()):
+            say(f"A model that thinks is playing, so the temperature is {THINKING_TEMPERATURE}.")
+            options = replace(options, temperature=THINKING_TEMPERATURE)
+        self.options = replace(options, dtype=dtype_name(pick_dtype(options.dtype)))
+        """With nothing left to a default that depends on the models or the machine."""
+        if fault := unusable_gpu():
+            say(f"Running on the CPU: {fault}.")
+        self._loads: dict[Weights, Load] = {}
+        for weights in self._chats:
+            check_adapter(weights)
+            backend = choose_backend(weights, self.options)
+            self._loads[weights] = Load(weights.base, backend, model_class(weights.base, weights.adapter))
+        self._loaded: tuple[Load, int, Backend] | None = None
 
     def policy(self, name: str, weights: Weights) -> Policy:
-        self._weights.append(weights)
-        digest, chat = weights.digest(), load_chat(weights, self._options.thinking)
-
+        chat = self._chats[weights]
         lengths = cache(lambda tier: chat.oracle_lengths(self._game, [tier]))
 
         def longest_on(*tiers: str) -> Lengths:
             return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
 
         def room(oracle: Lengths) -> int:
-            return self._options.max_turn_tokens or chat.turn_limit(oracle) + self._options.extra_turn_tokens
+            return self.options.max_turn_tokens or chat.turn_limit(oracle) + self.options.extra_turn_tokens
 
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
             oracle = longest_on(*self._tiers)
@@ -55,27 +91,45 @@ class LocalModels:
             context = min(longest, context_length(weights))
             with ExitStack() as stack:
                 with _LOADING:
-                    backend = self._backend(weights.base, context)
+                    backend = self._backend(self._loads[weights], context)
                     generate = stack.enter_context(backend.using(weights, turn))
-                batch_size = self._options.batch_size or backend.batch_size
+                batch_size = self.options.batch_size or backend.batch_size
                 yield from play_in_batches(
-                    rollouts, chat, generate, turn, context, batch_size, self._options.sampling_seed, limits
+                    rollouts, chat, generate, turn, context, batch_size, self.options.sampling_seed, limits
                 )
 
-        dtype = str(pick_dtype(self._options.dtype)).removeprefix("torch.")
-        return Policy(name, play, digest, self._options.sampling(thinking=chat.thinking, dtype=dtype), batched=True)
+        sampling = self.options.sampling(thinking=chat.thinking, dtype=self.options.dtype)
+        return Policy(name, play, weights.digest(), sampling, batched=True)
 
-    def _backend(self, base: str, context: int) -> TransformersBackend | VllmBackend:
-        key = f"{base} {context}" if self._vllm else base
-        if self._loaded is None or self._loaded[0] != key:
-            self._loaded = None  # frees the last model before the next one loads
-            keep_freed_memory()
-            adapters = [weights for weights in self._weights if weights.base == base]
-            if self._vllm:
-                self._loaded = key, VllmBackend(base, self._options, adapters, context)
-            else:
-                self._loaded = key, TransformersBackend(base, self._options)
-        return self._loaded[1]
+    def _backend(self, load: Load, context: int) -> Backend:
+        if self._loaded:
+            loaded, room, backend = self._loaded
+            if loaded == load and (context <= room or load.backend != "vllm"):  # only vLLM fixes its context
+                return backend
+            self._loaded = None
+            backend.close()
+        keep_freed_memory()
+        served = [weights for weights, its_load in self._loads.items() if its_load == load]
+        self._loaded = load, context, BACKENDS[load.backend](served, self.options, context)
+        return self._loaded[2]
+
+
+def choose_backend(weights: Weights, options: ModelOptions) -> str:
+    """`auto` is vLLM where it is installed, has a GPU and can serve these weights."""
+    if options.backend == "vllm":
+        if not installed("vllm"):
+            raise BadInput(f"--backend vllm needs vLLM, which is not installed: {install_hint('vllm')}")
+        if obstacle := adapter_obstacle(weights, options.dtype):
+            raise BadInput(f"vLLM cannot serve {weights.adapter}: {obstacle}. Pass --backend sampler")
+    backend = options.backend
+    if backend == "auto":
+        backend = "vllm" if torch.cuda.is_available() and installed("vllm") else "sampler"
+        if backend == "vllm" and (obstacle := adapter_obstacle(weights, options.dtype)):
+            say(f"Playing {weights.adapter} without vLLM: {obstacle}.")
+            backend = "sampler"
+    if backend != "vllm" and options.tensor_parallel_size > 1:
+        raise BadInput(f"--tensor-parallel-size needs vLLM, and the backend is {backend}")
+    return backend
 
 
 def play_in_batches(

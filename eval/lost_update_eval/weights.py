@@ -39,17 +39,24 @@ class Weights:
 
     def digest(self) -> str:
         """The SHA-256 of the adapter's weights, or of the model's where there is no adapter."""
-        if self.adapter:
-            files = [self.adapter / ADAPTER_WEIGHTS]
-        else:
-            files = sorted(folder_of(self.base, ["*.safetensors"]).glob("*.safetensors"))
-            if not files:
-                raise BadInput(f"{self.base} has no safetensors weights")
-        digest = hashlib.sha256()
-        for file in files:
-            with file.open("rb") as stream:
-                hashlib.file_digest(stream, lambda: digest)
-        return digest.hexdigest()
+        digest = _digest_of([self.adapter / ADAPTER_WEIGHTS]) if self.adapter else model_digest(self.base)
+        if digest is None:
+            raise BadInput(f"{self.base} has no safetensors weights")
+        return digest
+
+
+def model_digest(base: str) -> str | None:
+    """None for a model whose weights are in another format than safetensors."""
+    files = sorted(folder_of(base, ["*.safetensors"]).glob("*.safetensors"))
+    return _digest_of(files) if files else None
+
+
+def _digest_of(files: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return digest.hexdigest()
 
 
 def folder_of(name: str, patterns: list[str] = _SMALL_FILES) -> Path:

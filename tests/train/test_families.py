@@ -1,0 +1,128 @@
+"""Each family of models works from training to publishing, or is refused by name."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from lost_update_env import Options
+from lost_update_eval.backends import Turn
+from lost_update_eval.local import play_in_batches
+from lost_update_eval.model_families import FAMILIES, LLAMA_3
+from lost_update_eval.models import load_chat, load_model
+from lost_update_eval.records import read_records
+from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.runs import Run
+from lost_update_eval.vllm_backend import adapter_obstacle
+from lost_update_eval.weights import Weights, find_weights
+from support.families import SUPPORTED, save_family
+from support.runs import ROOT, tiny_config
+from support.trainers import OPTIONS, ScriptedFast, make_trainer, script_turns
+
+SHORT = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 8)
+
+
+@pytest.mark.parametrize("name", SUPPORTED)
+def test_a_family_trains_evaluates_and_publishes(name, cli, tiny, tmp_path):
+    model = save_family(tmp_path / "model", tiny, name)
+    small = {"per_device_train_batch_size": 2, "warm_start_batch_size": 1, "generation_kwargs": {"max_new_tokens": 8}}
+    config = tiny_config(tmp_path, model, max_steps=2, warm_start_steps=2, validate_every=0, **small)
+    cli("train", "--config", config, "--output_dir", "run")
+    run = Run(tmp_path / "run")
+    assert len(run.read_metrics()) == 2
+    tensors = load_file(run.final / "adapter_model.safetensors")
+    assert all(tensor.any() for tensor in tensors.values())  # so none is in a vision tower, which gets no gradient
+    assert not json.loads((run.final / "adapter_config.json").read_text())["rank_pattern"]
+    assert adapter_obstacle(find_weights(str(run.final)), "bfloat16") is None
+
+    thinks = name == "Qwen3-Thinking-2507"
+    assert (run.read_manifest()["config"]["max_turn_tokens"] > 1024) == thinks
+    cli("eval", "run/final", *SHORT, "--out", "run")
+    [record] = read_records(run.folder)
+    assert (record.sampling["thinking"], record.sampling["temperature"]) == (thinks, 0.6 if thinks else 0)
+    cli("publish", "run", "--out", "published", "--merge")
+    ids = torch.arange(20)[None]
+    merged, apart = (load_model(find_weights(each), torch.float32) for each in ("published/merged", "published"))
+    torch.testing.assert_close(merged(ids).logits, apart(ids).logits, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("thinking", [False, True])
+@pytest.mark.parametrize("name", [name for name in SUPPORTED if name not in ("Qwen3", "Qwen3 MoE")])
+def test_the_oracle_wins_in_a_familys_own_tokens(name, thinking, tiny, tmp_path):
+    """In the real trainer and in evaluation, which must show the model the same tokens."""
+    weights = Weights(save_family(tmp_path / "model", tiny, name))
+    chat = load_chat(weights, thinking)
+    turns = script_turns(chat, "oracle", 3, "T3")
+    lora = LoraConfig(r=1, target_modules=["q_proj"], task_type="CAUSAL_LM")
+    model = get_peft_model(load_model(weights, torch.float32), lora)
+    pair = {"num_generations": 2, "per_device_train_batch_size": 2, "model": model}
+    trainer = make_trainer(ScriptedFast, tiny, chat, tmp_path, [("T3", 3)], lambda row, number: turns, **pair)
+    trainer.train()
+    assert trainer.state.log_history[0]["reward"] == 1
+
+    prompts, waiting = [], iter(turns)
+    rollouts, stop = [Rollout(Task("T3", 3, 0), Options(**OPTIONS))], Turn([chat.tokenizer.eos_token_id], 999)
+    [played] = play_in_batches(rollouts, chat, lambda ids, _: prompts.extend(ids) or [next(waiting)], stop, 10**5, 1)
+    assert played.env.get_reward() == 1
+    assert prompts == trainer.prompts_seen[::2]
+
+
+@pytest.mark.parametrize(
+    ("name", "model_type", "settings"),
+    [
+        ("SmolLM3", "smollm3", {}),
+        ("Llama 3", "llama", {"vocab_size": 128256}),
+        ("Gemma 4", "gemma4", {}),
+        ("Gemma 4", "gemma4_text", {}),
+        ("gpt-oss", "gpt_oss", {}),
+    ],
+)
+def test_a_family_is_refused_by_name_from_its_config_alone(name, model_type, settings, cli, tmp_path):
+    AutoConfig.for_model(model_type, **settings).save_pretrained(tmp_path / "model")
+    refusal = f"is a {name} model, which is not supported"
+    assert refusal in cli("eval", "model", status=2)
+    assert refusal in cli("train", "--config", tiny_config(tmp_path, "model"), status=2)
+
+
+def test_the_docs_list_every_family():
+    page = (ROOT / "docs/models.md").read_text()
+    assert [family.name for family in (*FAMILIES.values(), LLAMA_3) if f"| {family.name}" not in page] == []
+
+
+def test_a_template_that_is_replaced_is_named(cli, tiny, tmp_path):
+    shutil.copytree(tiny, tmp_path / "model")
+    tokenizer = AutoTokenizer.from_pretrained(tiny)
+    tokenizer.chat_template = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    tokenizer.save_pretrained(tmp_path / "model")
+    assert "has no tools, so Qwen2.5's takes its place" in cli("eval", "model", *SHORT)
+
+
+@pytest.mark.parametrize("backend", ["sampler", "generate", "vllm"])
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda tensors: {f"x.{name}": each for name, each in tensors.items()}, "28 tensors have no place"),
+        (lambda tensors: dict(list(tensors.items())[1:]), "1 tensors are missing"),
+        (lambda tensors: {name: each[:1].clone() for name, each in tensors.items()}, "have the wrong shape"),
+    ],
+)
+def test_an_adapter_that_does_not_load_whole_is_refused(damage, fault, backend, cli, finished_run, tiny, tmp_path):
+    file = shutil.copytree(finished_run / "final", tmp_path / "adapter") / "adapter_model.safetensors"
+    save_file(damage(load_file(finished_run / "final" / file.name)), file)
+    assert fault in cli("eval", "adapter", "--backend", backend, "--out", "out", status=2)
+    assert fault in cli("train", "--config", tiny_config(tmp_path, tiny, adapter="adapter"), status=2)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_adapter_for_qwen3_5s_language_model_alone_plays_whole_and_never_on_vllm(cli, tiny, tmp_path):
+    base = save_family(tmp_path / "model", tiny, "Qwen3.5")
+    lora = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM", init_lora_weights=False)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(base), lora).save_pretrained(tmp_path / "adapter")
+    cli("eval", base, "adapter", *SHORT, "--out", "out")
+    plain, adapted = read_records(tmp_path / "out")
+    assert plain.messages != adapted.messages
+    assert "model.language_model" in adapter_obstacle(find_weights("adapter"), "bfloat16")

@@ -10,6 +10,7 @@ from lost_update_train.coach import Coach
 from lost_update_train.config import load_config
 from lost_update_train.plan import make_plan
 from lost_update_train.recipe import SpeedSettings
+from lost_update_train.warm_start import SharedPromptSFTTrainer
 from support.trainers import (
     EPISODES,
     ScriptedFast,
@@ -42,5 +43,13 @@ class Witness(Coach):
             print(self.curriculum.state, file=file)
 
 
+def noting_transcripts(trainer, model, inputs, **options):
+    with (folder / f"transcripts-{rank}").open("a") as file:
+        for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"], strict=True):
+            print(ids[mask > 0].tolist(), file=file)
+    return sft_loss(trainer, model, inputs, **options)
+
+
+sft_loss, SharedPromptSFTTrainer.compute_loss = SharedPromptSFTTrainer.compute_loss, noting_transcripts
 main.Coach = Witness
 main.train(make_plan(config))

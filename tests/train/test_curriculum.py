@@ -23,12 +23,12 @@ def stages_after(curriculum, *steps):
 
 
 def test_a_stage_is_left_on_a_full_window_of_its_newest_tier():
-    steps = ("T0 11", "T0 11", "T0 1111", "T1 1110", "T1 111", "T1 1", "T2 1111", "T3 1111")
+    steps = ("T0 11", "T0 11", "T0 1111", "T1 1100", "T1 111", "T1 1", "T2 1111", "T3 1111")
     assert stages_after(curriculum(), *steps) == [0, 1, 1, 1, 1, 2, 3, 3]
 
 
 def test_a_collapse_goes_back_a_stage_but_a_tier_that_was_never_learnt_does_not():
-    assert stages_after(curriculum(), "T0 1111", "T1 0000", "T0 1100", "T0 0", "T0 0000", "T0 1111") == [
+    assert stages_after(curriculum(), "T0 1111", "T1 0000", "T0 1100", "T0 00", "T0 0000", "T0 1111") == [
         1,
         1,
         1,
@@ -36,6 +36,11 @@ def test_a_collapse_goes_back_a_stage_but_a_tier_that_was_never_learnt_does_not(
         0,
         1,
     ]
+
+
+def test_the_window_holds_whole_steps():
+    """Many processes make a step larger than the window. Its last rollouts are then those of one process."""
+    assert stages_after(curriculum(), "T0 000000001111", "T0 111111111110") == [0, 1]
 
 
 def test_a_fixed_schedule_and_a_flat_mix():

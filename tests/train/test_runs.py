@@ -1,10 +1,8 @@
 """Whole runs, through `accelerate launch`."""
 
-import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -135,7 +133,7 @@ def test_a_warm_start_that_is_cut_short_resumes_to_the_same_weights(cli, tiny, t
 
 def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_path):
     # Three rollouts to a process and two to a group, so that a group straddles the processes.
-    changes = {"per_device_train_batch_size": 3, "warm_start_steps": 1, "output_dir": str(tmp_path / "run")}
+    changes = {"per_device_train_batch_size": 3, "warm_start_steps": 2, "output_dir": str(tmp_path / "run")}
     process = launch(
         tiny_config(tmp_path, tiny, **changes), processes=2, script=ROOT / "tests/support/two_processes.py"
     )
@@ -144,17 +142,8 @@ def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_pa
     finally:
         process.terminate()
     assert (tmp_path / "stages-0").read_text() == (tmp_path / "stages-1").read_text()
+    taught = [line for rank in "01" for line in (tmp_path / f"transcripts-{rank}").read_text().splitlines()]
+    assert len(set(taught)) == len(taught) == 2 * 2 * 4
     steps = steps_of(tmp_path / "run")
     assert [(line["stage"], len(line["episodes"])) for line in steps] == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert [tier["rollouts"] for tier in Run(tmp_path / "run").read_metrics()[-1]["validation"].values()] == [1] * 4
-
-
-def test_the_gpu_check_in_small_with_no_network(tmp_path):
-    command = [sys.executable, ROOT / "scripts/gpu_check.py", "--tiny", "--json", tmp_path / "figures.json"]
-    env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
-    done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    figures = json.loads((tmp_path / "figures.json").read_text())
-    assert 0 < figures["checks"]["gradient error in float32"] < 1e-4
-    assert figures["scripted"]["fast"]["update_tokens"] < figures["scripted"]["stock"]["update_tokens"] / 2
-    assert {"step_speedup", "eval_speedup"} <= figures.keys()

@@ -1,8 +1,6 @@
 """The callback that runs the curriculum, logs each step, and keeps the best adapter."""
 
-import json
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,15 +8,15 @@ from typing import Any
 from transformers import TrainerCallback
 
 from lost_update_eval.chat import Chat
-from lost_update_eval.jsonl import check_format
 from lost_update_eval.models import save_chat
-from lost_update_eval.runs import CURRICULUM_STATE, FORMAT, VALIDATION, Run
+from lost_update_eval.runs import CURRICULUM_STATE, Run
 
-from .curriculum import Curriculum, CurriculumState
+from .best import drop_previous_best, save_if_best
+from .curriculum import Curriculum, read_state, write_state
 from .environments import episode_row
 from .groups import Played, by_tier, group_figures, rollout_figures, why_tied
 from .logbook import Logbook
-from .policy import gathered, save_adapter
+from .policy import gathered
 from .recipe import Recipe, game_options
 
 TIED_STEPS = 10
@@ -27,10 +25,7 @@ TIED_STEPS = 10
 
 class Coach(TrainerCallback):  # type: ignore[misc]
     def __init__(self, recipe: Recipe, args: Any, chat: Chat, run: Run, checkpoint: Path | None) -> None:
-        state = None
-        if checkpoint:
-            file = checkpoint / CURRICULUM_STATE
-            state = CurriculumState(**check_format(json.loads(file.read_bytes()), FORMAT, str(file))["state"])
+        state = read_state(checkpoint / CURRICULUM_STATE) if checkpoint else None
         self.curriculum = Curriculum(recipe, args.seed, state)
         self._options = game_options(recipe)
         self._chat = chat
@@ -87,9 +82,7 @@ class Coach(TrainerCallback):  # type: ignore[misc]
             # Ahead of Trainer's own files, so that a checkpoint is whole before an older one is deleted.
             folder = self._run.folder / f"checkpoint-{state.global_step}"
             save_chat(self._chat, folder)
-            (folder / CURRICULUM_STATE).write_text(
-                json.dumps({"format": FORMAT, "state": asdict(self.curriculum.state)})
-            )
+            write_state(self.curriculum.state, folder / CURRICULUM_STATE)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if self._line:
@@ -102,12 +95,11 @@ class Coach(TrainerCallback):  # type: ignore[misc]
         tiers = {tier: rollout_figures(some) for tier, some in by_tier(rollouts).items()}
         line = {"step": state.global_step, "validation": tiers, "reward": fmean(t["reward"] for t in tiers.values())}
         self._logbook.validation(line)
-        record = self._run.best / VALIDATION
         with gathered(model):
-            if args.should_save and (
-                not record.is_file() or line["reward"] >= json.loads(record.read_bytes())["reward"]
-            ):
-                save_adapter(model, self._chat, self._run.best, {VALIDATION: json.dumps({"format": FORMAT, **line})})
+            if args.should_save:
+                save_if_best(self._run, model, self._chat, line)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._logbook.close()
+        if args.should_save:
+            drop_previous_best(self._run)

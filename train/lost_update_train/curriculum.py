@@ -1,15 +1,20 @@
 """Which episode a group plays, and when the run moves between stages."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import accumulate
+from dataclasses import asdict, dataclass, field
+from itertools import accumulate, chain
+from pathlib import Path
 from random import Random
 from statistics import fmean
 
 from lost_update_env import SPLITS
+from lost_update_eval.jsonl import check_format
 
 from .recipe import CurriculumSettings
 
+FORMAT = 2
+"""Of the state in a checkpoint."""
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -17,9 +22,21 @@ GOLDEN = (5**0.5 - 1) / 2
 class CurriculumState:
     stage: int = 0
     steps_in_stage: int = 0
-    recent: dict[str, list[bool]] = field(default_factory=dict)
-    """By tier, whether each of the last `window` rollouts succeeded."""
+    recent: dict[str, list[list[bool]]] = field(default_factory=dict)
+    """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
     peaks: dict[str, float] = field(default_factory=dict)
+
+
+def write_state(state: CurriculumState, file: Path) -> None:
+    file.write_text(json.dumps({"format": FORMAT, "state": asdict(state)}))
+
+
+def read_state(file: Path) -> CurriculumState:
+    stored = json.loads(file.read_bytes())
+    if stored.get("format") == 1:  # it did not say where a step ends, so each rollout counts as one
+        recent = {tier: [[success] for success in window] for tier, window in stored["state"]["recent"].items()}
+        stored = {"format": 2, "state": stored["state"] | {"recent": recent}}
+    return CurriculumState(**check_format(stored, FORMAT, str(file))["state"])
 
 
 class Curriculum:
@@ -48,9 +65,16 @@ class Curriculum:
         """Take one optimiser step's tiers and successes. Returns why the stage changed, if it did."""
         settings, state = self._settings, self.state
         state.steps_in_stage += 1
+        by_tier: dict[str, list[bool]] = {}
         for tier, success in results:
-            state.recent[tier] = [*state.recent.get(tier, ()), success][-settings.window :]
-        rates = {tier: fmean(recent) for tier, recent in state.recent.items() if len(recent) == settings.window}
+            by_tier.setdefault(tier, []).append(success)
+        for tier, successes in by_tier.items():
+            steps = state.recent.setdefault(tier, [])
+            steps.append(successes)
+            while sum(map(len, steps[1:])) >= settings.window:
+                del steps[0]
+        windows = {tier: list(chain.from_iterable(steps)) for tier, steps in state.recent.items()}
+        rates = {tier: fmean(window) for tier, window in windows.items() if len(window) >= settings.window}
         state.peaks |= {tier: max(rate, state.peaks.get(tier, 0)) for tier, rate in rates.items()}
 
         if state.stage > 0 and settings.demote_drop is not None:

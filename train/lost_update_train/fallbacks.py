@@ -19,9 +19,8 @@ def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
     args = trainer.args
     filtered = args.top_p < 1 or bool(args.top_k) or bool(args.min_p)
     other_generation = sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
-    sharded = trainer.is_deepspeed_enabled or trainer.is_fsdp_enabled
     obstacles: list[tuple[object, dict[str, Any]]] = [
-        (sharded and "DeepSpeed or FSDP holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
+        (trainer.is_deepspeed_enabled and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
         (not is_peft_model(trainer.model) and "the whole model is trained, not an adapter", STOCK_UPDATE),
         (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
         (

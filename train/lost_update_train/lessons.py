@@ -24,11 +24,14 @@ UNLEARNT = -100
 Row = dict[str, Any]
 
 
-def lessons(recipe: Recipe, chat: Chat, seed: int) -> Dataset:
-    """Batch after batch, in order: its transcripts, then one row of sums if the recipe asks for any."""
+def lessons(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Dataset:
+    """Batch after batch, in order: its transcripts, then one row of sums if the recipe asks for any.
+
+    A step takes one batch for each process.
+    """
     transcripts, sums = _transcripts(recipe, chat, seed), _sums(recipe, seed)
     rows: list[Row] = []
-    for _ in range(recipe.warm_start_steps):
+    for _ in range(recipe.warm_start_steps * processes):
         rows += islice(transcripts, recipe.warm_start_batch_size)
         if recipe.warm_start_sums:
             rows.append(_drill(chat, islice(sums, recipe.warm_start_sums)))

@@ -23,15 +23,17 @@ from lost_update_eval.terminal import printable, quiet_libraries, say
 from lost_update_eval.weights import Weights
 
 from .coach import Coach
+from .colocated import ColocatedVllm
 from .config import load_config, parse_flags
 from .curriculum import Curriculum
 from .environments import episode_row, factories
 from .logbook import start_wandb
-from .plan import Plan, make_plan
+from .plan import Plan, check_gpu, make_plan
 from .policy import gathered, load_policy, save_adapter
 from .recipe import game_options, tiers_of
+from .resume import CurrentSchedule, check_continuable, is_extended, with_stored_settings
 from .rival import ModelRival
-from .run_folder import check_continuable, config_text, open_run
+from .run_folder import config_text, open_run
 from .trainer import LostUpdateTrainer
 from .warm_start import warm_start
 
@@ -43,11 +45,16 @@ def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None
     with reported():
         load_scenarios()
         name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
+        leader = os.environ.get("RANK", "0") == "0"
         if name is None:
+            check_gpu()
             name = GPU_RECIPE if torch.cuda.is_available() else CPU_RECIPE
-            if name == CPU_RECIPE and os.environ.get("RANK", "0") == "0":
+            if name == CPU_RECIPE and leader:
                 say(f"No GPU was found, so this runs the CPU recipe (--config {CPU_RECIPE}).")
-        plan = make_plan(load_config(name, overrides))
+        config, kept = with_stored_settings(load_config(name, overrides))
+        if kept and leader:
+            say(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
+        plan = make_plan(config)
         if dry_run:
             print(config_text(plan), printable(first_episode(plan)), sep="\n")
         else:
@@ -77,9 +84,9 @@ def _train(plan: Plan) -> None:
     leader = args.process_index == 0
     processes = PartialState()
     check_continuable(run, plan)
-    if run.final.is_dir():
+    if run.final.is_dir() and not is_extended(run, plan):
         if leader:
-            say(f"{run.folder} has finished already. Pass another --output_dir to train again.")
+            say(f"{run.folder} has finished already. Raise --max_steps to go on, or pass another --output_dir.")
         return
     processes.wait_for_everyone()
     with sole_writer(run.folder, "train") if leader else nullcontext():
@@ -89,22 +96,21 @@ def _train(plan: Plan) -> None:
         if args.use_cpu:
             keep_freed_memory()
             use_all_cores(recipe.cpu_threads)
+        if args.max_steps:
+            start_wandb(run, args, plan.config.flat())
 
         if recipe.warm_start_steps and not run.warm_start.is_dir():
             warm_start(load_policy(plan.weights, recipe, args.seed), chat, recipe, args, run)
             processes.wait_for_everyone()
         start = Weights(plan.weights.base, run.warm_start) if recipe.warm_start_steps else plan.weights
-        model = load_policy(start, recipe, args.seed)
+        checkpoint = next(reversed(run.checkpoints().values()), None)
+        # Not left to Trainer: where TRL has saved a reference adapter in a subfolder, it loads nothing else.
+        model = load_policy(Weights(start.base, checkpoint) if checkpoint else start, recipe, args.seed)
 
         if args.max_steps:
-            checkpoint = next(reversed(run.checkpoints().values()), None)
             if checkpoint and leader:
                 say(f"Continuing from {checkpoint}.")
             trainer = build_trainer(plan, model, Coach(recipe, args, chat, run, checkpoint))
-            if checkpoint and args.beta:
-                # TRL saves its reference adapter in a subfolder, and where there is one Trainer loads nothing else.
-                model.load_adapter(checkpoint, "default", is_trainable=True)
-            start_wandb(run, args, plan.config.flat())
             trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         with gathered(model):
             if leader:
@@ -120,6 +126,7 @@ def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
     batches = -(-args.max_steps * args.gradient_accumulation_steps // args.steps_per_generation)
     slots = range(batches * args.generation_batch_size // args.num_generations)
     held_out = tasks_for("validation", tiers_of(recipe), recipe.validation_episodes)
+    colocate = args.use_vllm and args.vllm_mode == "colocate"
     trainer = LostUpdateTrainer(
         model,
         args=args,
@@ -127,7 +134,8 @@ def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
         environment_factory=factories(tiers_of(recipe), options),
         train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
         eval_dataset=Dataset.from_list([episode_row(task.tier, task.seed, options) for task in held_out]),
-        callbacks=[coach],
+        callbacks=[coach, CurrentSchedule()],
+        colocated=ColocatedVllm(model, plan.weights.base, args) if colocate else None,
         speed=recipe,
         choose_episode=coach.choose_episode,
         on_rollouts=coach.collect,

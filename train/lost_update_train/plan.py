@@ -2,18 +2,21 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 from transformers import AutoConfig
 from trl import GRPOConfig
 
+from lost_update_eval.adapters import check_adapter
 from lost_update_eval.attention import tree_obstacle
 from lost_update_eval.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.errors import BadInput
-from lost_update_eval.models import context_length, load_chat, pick_dtype
+from lost_update_eval.gpu import unusable_gpu
+from lost_update_eval.models import context_length, dtype_name, load_chat, pick_dtype
 from lost_update_eval.shipped import install_hint, installed
-from lost_update_eval.weights import Weights, find_weights
+from lost_update_eval.weights import Weights, find_weights, model_digest
 
 from .config import Config
 from .policy import starting_weights
@@ -46,12 +49,18 @@ class Plan:
     def recipe(self) -> Recipe:
         return self.config.recipe
 
+    @cached_property
+    def base_digest(self) -> str | None:
+        return model_digest(self.weights.base)
+
 
 def make_plan(config: Config) -> Plan:
     check_machine(config)
     check_values(config)
     recipe, grpo = config.recipe, {"use_cpu": not torch.cuda.is_available()} | config.grpo
-    dtype = str(pick_dtype(recipe.dtype, grpo["use_cpu"])).removeprefix("torch.")
+    dtype = dtype_name(pick_dtype(recipe.dtype, grpo["use_cpu"]))
+    if dtype == "float16":
+        grpo = {"fp16": True} | grpo  # without loss scaling its gradients would underflow
     grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
     _arguments(recipe, grpo)  # its complaints need no download
 
@@ -59,17 +68,22 @@ def make_plan(config: Config) -> Plan:
     _check_rival(recipe, weights)
     chat = load_chat(weights, recipe.thinking)
     oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
-    recipe = replace(recipe, dtype=dtype, max_turn_tokens=recipe.max_turn_tokens or chat.turn_limit(oracle))  # type: ignore[arg-type]
+    turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
+    recipe = replace(recipe, dtype=dtype, thinking=chat.thinking, max_turn_tokens=turn_limit)  # type: ignore[arg-type]
     roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking
     grpo["max_completion_length"] = grpo.get("max_completion_length") or roomy
     _check_lengths(recipe, grpo, oracle, context_length(weights))
     if grpo.get("use_vllm"):
         grpo.setdefault("vllm_max_model_length", 2 * oracle.prompt + grpo["max_completion_length"])
-    return Plan(Config(recipe, dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat)
+    return Plan(replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat)
 
 
 def check_machine(config: Config) -> None:
     grpo = config.grpo
+    if not grpo.get("use_cpu"):
+        check_gpu()
+    if grpo.get("fsdp") or os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        raise BadInput("FSDP is not supported: to shard the model, launch with configs/accelerate/zero3.yaml")
     if grpo.get("use_vllm") and not installed("vllm"):
         raise BadInput(f"use_vllm is on, but vLLM is not installed: {install_hint('vllm')}, or pass --use_vllm false")
     if grpo.get("use_vllm") and (grpo.get("use_cpu") or not torch.cuda.is_available()):
@@ -85,6 +99,12 @@ def check_machine(config: Config) -> None:
         )
 
 
+def check_gpu() -> None:
+    """A machine whose GPU cannot be used must not train on its CPU unasked."""
+    if fault := unusable_gpu():
+        raise BadInput(f"{fault}. See docs/gpu.md, or pass --config cpu to train without the GPU")
+
+
 def check_values(config: Config) -> None:
     grpo = config.grpo
     if grpo.get("max_steps", -1) < (0 if config.recipe.warm_start_steps else 1):
@@ -93,6 +113,11 @@ def check_values(config: Config) -> None:
         raise BadInput("temperature must be above 0, or the rollouts of a group are all the same")
     if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
         raise BadInput("a model rival plays on T1, and no stage has T1")
+    recipe = config.recipe
+    if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
+        raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
+    if recipe.dtype == "float16" and (grpo.get("use_cpu") or not torch.cuda.is_available()):
+        raise BadInput("training in float16 needs a GPU")
     for name, least in _LEAST.items():
         if not (grpo.get(name, least) or 0) >= least:
             raise BadInput(f"{name} must be at least {least}, not {grpo[name]}")
@@ -104,9 +129,10 @@ def check_values(config: Config) -> None:
 def _check_rival(recipe: Recipe, policy: Weights) -> None:
     if recipe.rival is None:
         return
-    if recipe.rival == SELF and "true" in map(os.environ.get, ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP")):
-        raise BadInput("the policy cannot be its own rival while DeepSpeed or FSDP holds its weights")
+    if recipe.rival == SELF and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
+        raise BadInput("the policy cannot be its own rival while DeepSpeed holds its weights")
     weights = policy if recipe.rival == SELF else find_weights(recipe.rival)
+    check_adapter(weights)
     if obstacle := tree_obstacle(AutoConfig.from_pretrained(weights.base)):
         raise BadInput(f"{weights.base} cannot be the rival: {obstacle}")
 

@@ -8,8 +8,10 @@ from typing import Any
 from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
+from lost_update_eval.adapters import check_adapter
 from lost_update_eval.chat import Chat
 from lost_update_eval.errors import BadInput
+from lost_update_eval.model_families import family_of
 from lost_update_eval.models import load_model, pick_dtype, save_chat
 from lost_update_eval.weights import Weights, find_weights
 
@@ -30,6 +32,7 @@ def starting_weights(recipe: Recipe) -> Weights:
             f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
             "pass `--adapter null` to start without it"
         )
+    check_adapter(start)
     return start
 
 
@@ -39,7 +42,8 @@ def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
     model = load_model(weights, pick_dtype(recipe.dtype), trainable=True)
     if weights.adapter:
         return model
-    lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+    targets = family_of(model.config).lora_targets
+    lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules=targets, task_type="CAUSAL_LM")
     return get_peft_model(model, lora)
 
 

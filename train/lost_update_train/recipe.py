@@ -20,7 +20,7 @@ Mix = dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]
 class ModelSettings:
     model_name_or_path: str = "Qwen/Qwen3-1.7B"
     adapter: str | None = None
-    dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     lora_r: Positive = 32
     lora_alpha: Positive = 32
     thinking: bool = False

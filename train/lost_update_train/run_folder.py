@@ -1,85 +1,56 @@
-"""Starting a run's folder, and deciding whether an existing one can be continued."""
+"""Starting a run's folder."""
 
 import json
 import platform
 import shutil
 import subprocess
-from dataclasses import MISSING, fields
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
 import yaml
-from trl import GRPOConfig
 
-from lost_update_eval.errors import BadInput
 from lost_update_eval.jsonl import replace_text
 from lost_update_eval.runs import FORMAT, Run
-from lost_update_eval.shipped import installed, shipped
-from lost_update_eval.weights import find_weights
+from lost_update_eval.shipped import shipped
 
+from .best import rewind_best
 from .plan import Plan
-from .policy import recover_adapter
-from .recipe import SELF, Recipe, game_options
+from .resume import circumstances
 
-MAY_CHANGE = ("output_dir", "cpu_threads", "token_budget")
-"""These change where and how fast a run goes, and not what it learns."""
 PACKAGES = ("lost-update-grpo", "torch", "transformers", "trl", "peft", "accelerate", "datasets")
 
 
-def check_continuable(run: Run, plan: Plan) -> None:
-    """Refuse a folder whose contents this run would replace or contradict."""
-    owned = [*run.folder.glob("checkpoint-*"), run.metrics, run.best, run.final]
-    owned += [run.warm_start, run.warm_start_checkpoints]
-    if not run.exists():
-        if taken := [path.name for path in (*owned, run.config) if path.exists()]:
-            raise BadInput(f"{run.folder} is no run, but holds {', '.join(taken)}: pass another --output_dir")
-        return
-    if not any(path.is_dir() or (path.is_file() and path.stat().st_size) for path in owned):
-        return  # it stopped before its first step
-    stored = run.read_manifest()
-    circumstances = _circumstances(plan)
-    old = stored["config"] | {key: stored.get(key) for key in circumstances}
-    new = plan.config.flat() | circumstances
-    defaults = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
-    pairs = {key: [side.get(key, defaults.get(key)) for side in (old, new)] for key in sorted(old | new)}
-    changes = [
-        f"{key} was {was}, now {now}" for key, (was, now) in pairs.items() if was != now and key not in MAY_CHANGE
-    ]
-    if changes:
-        raise BadInput(
-            f"{run.folder} holds a run with another config ({'; '.join(changes)}): pass another --output_dir"
-        )
-
-
-def _circumstances(plan: Plan) -> dict[str, Any]:
-    """What decides a run's course besides its config."""
-    rival = plan.recipe.rival
-    return {
-        "processes": plan.args.world_size,
-        "documents_digest": game_options(plan.recipe).documents_digest,
-        "rival_weights": find_weights(rival).digest() if rival and rival != SELF else None,
-    }
-
-
 def open_run(run: Run, plan: Plan) -> None:
-    """Record the config and the versions, and clear away checkpoints that a kill left half written."""
-    recover_adapter(run.best)
-    whole = run.checkpoints().values()
+    """Record the config and the versions, and clear away what a kill left of the steps that will be taken again."""
+    whole = run.checkpoints()
     for folder in run.folder.glob("checkpoint-*"):
-        if folder not in whole and folder.name.removeprefix("checkpoint-").isdigit():
+        if folder not in whole.values() and folder.name.removeprefix("checkpoint-").isdigit():
             shutil.rmtree(folder)
-    if not whole:
-        packages = (*PACKAGES, *(["vllm"] if installed("vllm") else []))
-        manifest = {
-            "format": FORMAT,
-            "config": plan.config.flat(),
-            **_circumstances(plan),
-            "commit": source_commit(),
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
-        }
-        replace_text(run.manifest, json.dumps(manifest, indent=2) + "\n")
+    rewind_best(run, max(whole, default=0))
+    if run.final.is_dir():  # the run is being extended
+        run.final.rename(run.final.with_name(f"final-{run.read_manifest()['config']['max_steps']}"))
+    origin = run.read_manifest() if whole else {"commit": source_commit(), "versions": _versions(plan)}
+    manifest = {
+        "format": FORMAT,
+        "config": plan.config.flat(),
+        "recipe": plan.config.shipped_recipe,
+        "user_keys": sorted(plan.config.user_keys),
+        **circumstances(plan),
+        "commit": origin["commit"],
+        "versions": origin["versions"],
+    }
+    replace_text(run.manifest, json.dumps(manifest, indent=2) + "\n")
     replace_text(run.config, config_text(plan))
+
+
+def _versions(plan: Plan) -> dict[str, str]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+    if plan.args.use_vllm:
+        import vllm  # some builds are distributed under another name
+
+        versions["vllm"] = vllm.__version__
+    return versions
 
 
 def config_text(plan: Plan) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from lost_update_eval.chat import GuardedParser
 from lost_update_eval.messages import Message, ends_episode
 from lost_update_eval.sampler import Sampler
 
+from .colocated import ColocatedVllm
 from .fallbacks import allowed_speed
 from .groups import Played, describe_rollout
 from .recipe import SpeedSettings
@@ -40,9 +41,13 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         choose_episode: Callable[[Row], Row] = dict,
         on_rollouts: Callable[[list[Played]], None] = lambda rollouts: None,
         prepare_rows: Callable[[list[Row]], list[Row]] = list,
+        colocated: ColocatedVllm | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
+        with colocated.starting() if colocated else nullcontext():
+            super().__init__(*args, **kwargs)
+        if colocated:
+            colocated.attach(self.vllm_generation)
         self._tokenizer: Any = GuardedParser(self._tokenizer)
         self._choose_episode = choose_episode
         self._prepare_rows = prepare_rows

@@ -17,10 +17,11 @@ from .lessons import lessons
 from .packing import pack_tree
 from .policy import gathered, save_adapter
 from .recipe import Recipe
+from .resume import CurrentSchedule
 from .scoring import score
 
 FROM_GRPO = (
-    *("bf16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
+    *("bf16", "fp16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
     *("gradient_checkpointing", "gradient_checkpointing_kwargs"),
 )
 
@@ -59,7 +60,8 @@ def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> N
     )
     shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
     kind = SharedPromptSFTTrainer if shares else SFTTrainer
-    trainer = kind(model, args, train_dataset=lessons(recipe, chat, grpo.seed), processing_class=chat.tokenizer)
+    dataset = lessons(recipe, chat, grpo.seed, args.world_size)
+    trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
     if checkpoint and grpo.should_save:
         say(f"Continuing from {checkpoint}.")

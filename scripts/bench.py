@@ -22,7 +22,7 @@ from lost_update_train.fallbacks import STOCK_ROLLOUTS, STOCK_UPDATE
 from lost_update_train.recipe import SpeedSettings
 from measure import Job, matmul_peak, oracle_rate, time_evaluation, time_steps
 
-Figures = dict[str, Any]
+Metrics = dict[str, Any]
 STOCK = STOCK_ROLLOUTS | STOCK_UPDATE
 ALONE = tuple(zip(STOCK_ROLLOUTS, ("pack_update", "sparse_logits", "skip_tied"), strict=True))
 """The phases of a step are timed apart, so one step tries a rollout switch and an update switch."""
@@ -42,15 +42,15 @@ class Bench:
     stock_batches: tuple[tuple[int, bool], ...] = ((1, False), (2, False), (4, False))
     """The micro-batches that stock TRL may choose from, without or with gradient checkpointing."""
     run: Callable[..., Any] = in_new_process
-    figures: Figures = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
 
-    def _time(self, label: str, job: Job) -> Figures:
-        result: Figures = self.run(time_steps, job)
+    def _time(self, label: str, job: Job) -> Metrics:
+        result: Metrics = self.run(time_steps, job)
         say(f"{label}: rollouts {result['rollout_seconds']:.1f} s, update {result['update_seconds']:.1f} s")
         return result
 
     def _stock(self, job: Job, batch: tuple[int, bool] | None = None) -> Job:
-        micro_batch, checkpointing = batch or self.figures["stock_batch"]
+        micro_batch, checkpointing = batch or self.metrics["stock_batch"]
         return replace(job.having(**STOCK, gradient_checkpointing=checkpointing), micro_batch=micro_batch)
 
     def step(self) -> Table:
@@ -58,8 +58,8 @@ class Bench:
         size = min(rollouts, self.job.group_size)
         trial = replace(self.job, steps=1, groups=rollouts // size, group_size=size, scripted=True)
         tried = {batch: self._time(f"stock at {batch}", self._stock(trial, batch)) for batch in self.stock_batches}
-        self.figures["stock_batch"] = min(tried, key=lambda batch: tried[batch]["update_seconds"])
-        self.figures["stock_batch_seconds"] = [[*batch, tried[batch]["update_seconds"]] for batch in tried]
+        self.metrics["stock_batch"] = min(tried, key=lambda batch: tried[batch]["update_seconds"])
+        self.metrics["stock_batch_seconds"] = [[*batch, tried[batch]["update_seconds"]] for batch in tried]
 
         fast, stock = self._time("fast", self.job), self._time("stock", self._stock(self.job))
         # With nothing skipped, tied groups cost what mixed ones do, and the ratio owes nothing to them.
@@ -67,7 +67,7 @@ class Bench:
         if 2 * min(fast["mixed_groups"], stock["mixed_groups"]) < self.job.groups:
             say("Fewer than half the groups were mixed, so the ratio to go by is the one with no group skipped.")
         peak = self.run(matmul_peak, self.job.overrides.get("dtype", "auto"))
-        self.figures |= {
+        self.metrics |= {
             "fast": fast,
             "stock": stock,
             "fast_without_skipping": unskipped,
@@ -93,14 +93,14 @@ class Bench:
             )
         header = ["", "rollouts s", "update s", "step s", "speed-up", "mixed groups", "transcript tokens"]
         header += ["computed in rollouts", "in update", "of peak", "GB"]
-        note = f"Stock micro-batch, checkpointing: {self.figures['stock_batch']}. Peak: {peak / 1e9:,.0f} GFLOP/s."
+        note = f"Stock micro-batch, checkpointing: {self.metrics['stock_batch']}. Peak: {peak / 1e9:,.0f} GFLOP/s."
         return Table(f"One GRPO step, mean of {self.job.steps}", header, rows, note)
 
     def alone(self) -> Table:
         """On a smaller step, since most of these run at nearly stock's pace."""
         base = self._stock(replace(self.job, steps=1, group_size=4, tiers=["T1"]))
         stock, rows = self._time("stock", base), []
-        self.figures["alone"] = {"stock": stock}
+        self.metrics["alone"] = {"stock": stock}
         for switches in ALONE:
             job = base.having(**{switch: getattr(SpeedSettings, switch) for switch in switches})
             if "pack_update" in switches:  # there is nothing to share within a micro-batch of one
@@ -109,7 +109,7 @@ class Bench:
             for switch, phase in zip(switches, ("rollout", "update"), strict=True):
                 seconds, tokens = f"{phase}_seconds", f"{phase}_tokens"
                 speedup = stock[seconds] / result[seconds]
-                self.figures["alone"][switch] = {
+                self.metrics["alone"][switch] = {
                     "seconds": result[seconds],
                     "tokens": result[tokens],
                     "speedup": speedup,
@@ -126,14 +126,14 @@ class Bench:
             backend: self.run(time_evaluation, self.policy, ModelOptions(backend=backend, **shared), self.eval_seeds)
             for backend in ("generate", "sampler")
         }
-        self.figures |= {
+        self.metrics |= {
             "evaluation": timed,
             "eval_speedup": timed["generate"]["seconds"] / timed["sampler"]["seconds"],
         }
         rows = [
             [name, f"{t['seconds']:.1f}", f"{t['output_tokens']:,}", f"{t['reward']:.2f}"] for name, t in timed.items()
         ]
-        title = f"Greedy evaluation of {timed['sampler']['episodes']} episodes: {self.figures['eval_speedup']:.1f}x"
+        title = f"Greedy evaluation of {timed['sampler']['episodes']} episodes: {self.metrics['eval_speedup']:.1f}x"
         return Table(title, ["backend", "s", "tokens written", "reward"], rows)
 
     def growth(self) -> Table:
@@ -145,8 +145,8 @@ class Bench:
             "scripted T0, small": scripted,
             "scripted T0, large": scripted.having(size="large", max_turn_tokens=None),
         }
-        self.figures["growth"] = {name: self._time(name, job) for name, job in jobs.items()}
-        timed = {"one step": self.figures["fast"], **self.figures["growth"]}
+        self.metrics["growth"] = {name: self._time(name, job) for name, job in jobs.items()}
+        timed = {"one step": self.metrics["fast"], **self.metrics["growth"]}
         rows = [
             [
                 name,
@@ -160,12 +160,12 @@ class Bench:
         return Table("Growth", ["", "transcript tokens", "rollouts s", "update s", "GB"], rows)
 
     def game(self) -> Table:
-        self.figures["oracle_episodes_per_second"] = rate = self.run(oracle_rate, 3000)
+        self.metrics["oracle_episodes_per_second"] = rate = self.run(oracle_rate, 3000)
         return Table("The game on one core", ["", "a second"], [["oracle episodes, standard size", f"{rate:,.0f}"]])
 
     def measure(self, parts: list[str], save_to: Path | None) -> None:
         gpu = torch.cuda.is_available()
-        self.figures |= {
+        self.metrics |= {
             "format": 1,
             "hardware": torch.cuda.get_device_name() if gpu else torch.cpu.get_capabilities().get("cpu_name"),
             "threads": torch.get_num_threads(),
@@ -176,7 +176,7 @@ class Bench:
         for part in parts:
             print_table(getattr(self, part)())
             if save_to:
-                save_to.write_text(json.dumps(self.figures, indent=1) + "\n")
+                save_to.write_text(json.dumps(self.metrics, indent=1) + "\n")
 
 
 PARTS = ["game", "step", "evaluation", "alone", "growth"]

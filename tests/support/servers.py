@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @contextmanager
 def serving(answer):
-    """`answer(method, path, headers, body)` returns a status and a JSON value, or bytes to send as they are."""
+    """`answer(method, path, headers, body)` returns a status and a JSON value, or bytes, and perhaps more headers."""
 
     class Handler(BaseHTTPRequestHandler):
         def handle_any(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, value = answer(self.command, self.path, self.headers, body)
+            status, value, *more = answer(self.command, self.path, self.headers, body)
             data = value if isinstance(value, bytes) else json.dumps(value).encode()
             with suppress(ConnectionError):  # the client timed out
                 self.send_response(status)
@@ -21,6 +21,7 @@ def serving(answer):
                     "Content-Type": "application/json",
                     "Content-Length": len(data),
                     "Retry-After-Ms": 1,
+                    **dict(*more),
                 }.items():
                     self.send_header(*header)
                 self.end_headers()

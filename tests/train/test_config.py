@@ -5,6 +5,7 @@ from dataclasses import fields
 import pytest
 import yaml
 
+from lost_update_eval.errors import BadInput
 from lost_update_train.config import load_config, parse_flags
 from lost_update_train.recipe import Recipe
 from lost_update_train.sweep.cells import read_cells
@@ -127,6 +128,15 @@ def test_bad_input_gets_one_line_before_any_work(cli, tiny, tmp_path, monkeypatc
 def test_bad_files(cli, tmp_path, text, message):
     (tmp_path / "bad.yaml").write_text(text)
     assert message in cli("train", "--config", "bad.yaml", status=2)
+
+
+def test_trainers_own_upload_does_not_take_a_users_documents_unasked(tmp_path):
+    for number in range(5):
+        (tmp_path / f"{number}.json").write_text(json.dumps({"n": number, "name": "x"}))
+    flags = {"push_to_hub": True, "documents": str(tmp_path)}
+    with pytest.raises(BadInput, match="quotes your documents"):
+        load_config("cpu", flags)
+    assert load_config("cpu", flags | {"log_documents": True}).grpo["push_to_hub"]
 
 
 def test_deepspeed_is_refused_two_stages_in_one_run(cli, monkeypatch):

@@ -1,17 +1,26 @@
 import base64
+import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from huggingface_hub import ModelCard
-from transformers import AutoModelForCausalLM
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
-from lost_update_eval.models import load_model
-from lost_update_eval.weights import find_weights
+from lost_update_eval.backends import Turn, generation_config, plain_generate
+from lost_update_eval.models import load_chat, load_model, save_chat
+from lost_update_eval.records import read_records
+from lost_update_eval.weights import Weights, find_weights
+from support.families import save_family
+from support.models import with_adapter
 from support.runs import BIN, ROOT
 from support.servers import serving
 
@@ -26,7 +35,8 @@ def run(cli, finished_run, tmp_path):
     return tmp_path / "run"
 
 
-def test_the_folder(cli, run, tmp_path):
+def test_the_folder(cli, run, tiny, tmp_path):
+    Path(Path(tiny).name).symlink_to(tiny)  # the files know a local base model only by its folder's name
     cli("publish", run, "--out", "out", "--merge", "--wandb")
     out = tmp_path / "out"
     assert find_weights(str(out)).digest() == find_weights(str(run / "best")).digest()
@@ -42,6 +52,100 @@ def test_the_folder(cli, run, tmp_path):
     )
     torch.testing.assert_close(merged(ids).logits, adapted(ids).logits, atol=1e-4, rtol=0)
     assert "not an empty folder" in cli("publish", run, "--out", "out", status=2)
+
+
+def everything_in(folder):
+    """The bytes of its files, with what they hold compressed."""
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    whole = b"".join(gzip.decompress(f.read_bytes()) if f.suffix == ".gz" else f.read_bytes() for f in files)
+    packed = re.findall(rb'type="application/gzip"[^>]*>([^<]+)<', whole)
+    return whole + b"".join(gzip.decompress(base64.b64decode(each)) for each in packed)
+
+
+def test_a_users_documents_and_paths_stay_at_home(cli, run, finished_run, tiny, tmp_path):
+    documents = tmp_path / "payroll-files"
+    documents.mkdir()
+    for number in range(3):
+        (documents / f"{number}.json").write_text(json.dumps({"port": number, "password": "hunter2", "user": "x"}))
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    config |= {"documents": str(documents), "adapter": "acme-lab/best", "deepspeed": {"nvme_path": "/acme-lab/swap"}}
+    (run / "config.yaml").write_text(yaml.safe_dump(config | {"vllm_server_base_url": "http://me:pw@acme-lab"}))
+    with_adapter(tiny).save_pretrained("acme-lab/other")
+    with_adapter(tiny, seed=1).save_pretrained("acme-lab/2/other")
+    policies = (run / "best", "acme-lab/other", "acme-lab/2/other", tiny, "oracle")
+    cli("eval", *policies, *QUICK, "--max-turn-tokens", 5, "--documents", documents, "--out", "own")
+
+    said = cli("publish", run, "--eval", "own", "--out", tmp_path / "out", "--merge")
+    published = everything_in(tmp_path / "out")
+    assert b"hunter2" not in published
+    assert "only their scores are published" in said
+    [section] = json.loads(Path("out/report.json").read_text())["sections"]
+    assert {row["policy"]: row["tiers"]["T1"]["reward"]["mean"] for row in section["policies"]} == {
+        "this adapter": 0, "other": 0, "other (2)": 0, "tiny": 0, "oracle": 1
+    }  # fmt: skip
+    assert "episodes.jsonl.gz" not in Path("out/README.md").read_text()
+
+    cli("publish", run, "--eval", "own", "--out", "asked", "--transcripts")
+    asked = everything_in(tmp_path / "asked")
+    assert b"hunter2" in asked
+    for local in (tmp_path, finished_run.parent, tiny, documents.name, "acme-lab"):
+        assert str(local).encode() not in published + asked
+    documents.rename("own-documents")
+    assert "replay exactly" in cli("audit", "asked")
+
+
+def test_a_stored_error_is_not_published(cli, run):
+    [first, *_] = lines = [record.model_dump() for record in read_records(run)]
+    failed = {
+        "policy": "openai:/srv/acme/m",
+        "reward": None,
+        "outcome": "infrastructure_error",
+        "error": "No /srv/acme",
+    }
+    (run / "episodes.jsonl").write_text("\n".join(map(json.dumps, [*lines, first | failed | {"weights": None}])))
+    cli("publish", run, "--out", "out")
+    assert b"acme" not in everything_in(Path("out"))
+    assert read_records(Path("out"))[-1].policy == "openai:m"
+
+
+def test_the_merged_model_plays_as_the_adapter_whatever_its_base_would_do(cli, run, tiny, tmp_path):
+    base = tmp_path / "base"
+    shutil.copytree(tiny, base)
+    AutoModelForCausalLM.from_pretrained(tiny, dtype=torch.bfloat16).save_pretrained(base)
+    (base / "generation_config.json").write_text('{"temperature": 0.7, "repetition_penalty": 3.0, "eos_token_id": 0}')
+    file = run / "best/adapter_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"base_model_name_or_path": str(base)}))
+    cli("publish", run, "--out", "out", "--merge")
+
+    weights = find_weights(str(run / "best"))
+    chat, adapted = load_chat(weights), load_model(weights, torch.float32)
+    merged = AutoModelForCausalLM.from_pretrained("out/merged")
+    turn = Turn(chat.stop_ids(generation_config(weights.base)), 100)
+    prompt = chat.prompt_ids([{"role": "user", "content": "Set it."}])
+    ids = torch.tensor([prompt])
+    written = merged.generate(ids, max_new_tokens=100)[0, len(prompt) :].tolist()
+    assert [written] == plain_generate(adapted, turn, 0)([prompt], [0])
+    assert chat.tokenizer.eos_token_id in merged.generation_config.eos_token_id
+    torch.testing.assert_close(merged(ids).logits, adapted(ids).logits, atol=1e-4, rtol=0)
+
+
+def test_the_card_and_the_merged_model_follow_a_multimodal_family(cli, run, tiny, tmp_path, capsys):
+    base = save_family(tmp_path / "base", tiny, "Qwen3.5")
+    Path(base, "preprocessor_config.json").write_text("{}")
+    lora = LoraConfig(r=2, target_modules=["up_proj"], task_type="CAUSAL_LM", init_lora_weights=False)
+    get_peft_model(AutoModelForImageTextToText.from_pretrained(base), lora).save_pretrained(run / "best")
+    save_chat(load_chat(Weights(base)), run / "best")
+    cli("eval", "run/best", *QUICK, "--max-turn-tokens", 2, "--out", "scores")
+    cli("publish", run, "--eval", "scores", "--out", "out", "--merge")
+
+    card = Path("out/README.md").read_text()
+    assert "--tool-call-parser qwen3_coder" in card
+    assert Path("out/merged/preprocessor_config.json").is_file()
+    snippet = card.split("```python\n")[1].split("```")[0]
+    exec(re.sub(r"max_new_tokens=\d+", "max_new_tokens=2", snippet), names := {})
+    assert "reward 0" in capsys.readouterr().out
+    ids, merged = torch.arange(20)[None], AutoModelForImageTextToText.from_pretrained("out/merged")
+    torch.testing.assert_close(merged(ids).logits, names["model"](ids).logits, atol=1e-4, rtol=0)
 
 
 def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
@@ -83,11 +187,16 @@ def test_the_cards_snippet_plays_an_episode_with_a_real_model(cli, run, tmp_path
     assert [lines[index].split()[0] for index in (0, -2, -1)] == ["read", "submit", "reward"]
 
 
+PUBLISHED = ("README.md", "lost_update.json", "report.json", "training_config.yaml", "merged/model.safetensors")
+
+
 class Hub:
     """As much of the Hub as an upload needs."""
 
-    def __init__(self, private):
+    def __init__(self, private, files=PUBLISHED, card_fault=None):
+        """`files` is None where there is no repository yet."""
         self.private, self.url, self.created, self.commits, self.blobs, self.keys = private, "", [], [], {}, set()
+        self.files, self.card_fault = files, card_fault
 
     def __call__(self, method, path, headers, body):
         if path.startswith("/blobs/"):
@@ -96,7 +205,10 @@ class Hub:
         self.keys.add(headers["Authorization"])
         if path == "/api/repos/create":
             self.created.append(json.loads(body))
+            self.files = self.files or [".gitattributes"]
             return 200, {"url": f"{self.url}/me/model"}
+        if path == "/api/validate-yaml":
+            return (400, {"errors": [{"message": self.card_fault}]}) if self.card_fault else (200, {})
         if "/preupload/" in path:
             modes = {
                 each["path"]: "lfs" if each["path"].endswith("safetensors") else "regular"
@@ -113,7 +225,10 @@ class Hub:
         if "/commit/" in path:
             self.commits.append([json.loads(line) for line in body.splitlines()])
             return 200, {"commitUrl": f"{self.url}/me/model/commit/abc", "commitOid": "abc"}
-        return 200, {"id": "me/model", "private": self.private, "siblings": [{"rfilename": "merged/model.safetensors"}]}
+        if self.files is None:
+            return 404, {"error": "Repository not found"}, {"X-Error-Code": "RepoNotFound"}
+        siblings = [{"rfilename": name} for name in self.files]
+        return 200, {"id": "me/model", "sha": "0" * 40, "private": self.private, "siblings": siblings}
 
 
 def upload(run, hub):
@@ -134,6 +249,50 @@ def test_an_upload_is_one_private_commit_through_the_real_client(run):
     assert 'adapter = "me/model"' in base64.b64decode(files["README.md"]["content"]).decode()
     assert f"Bearer {TOKEN}" in hub.keys
     assert not any(TOKEN.encode() in base64.b64decode(each.get("content", "")) for each in files.values())
+
+
+@pytest.fixture
+def upload_here(cli, run, monkeypatch):
+    """Through the real client too, without the cost of a process."""
+
+    def send(hub, *flags, status=0):
+        with serving(hub) as hub.url:
+            for name, value in {"ENDPOINT": hub.url, "HF_HUB_DISABLE_XET": True, "HF_HUB_OFFLINE": False}.items():
+                monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+            monkeypatch.setenv("HF_TOKEN", TOKEN)
+            return cli("publish", run, "--repo", "me/model", *flags, status=status)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    "files", [["README.md"], ["README.md", "adapter_config.json", "tokenizer.json", "merged/model.safetensors"]]
+)
+def test_another_models_repository_is_left_alone(upload_here, files):
+    assert "did not write" in upload_here(hub := Hub(private=True, files=files), status=2)
+    assert (hub.commits, hub.blobs) == ([], {})
+
+
+@pytest.mark.parametrize("files", [None, [".gitattributes"]])
+def test_a_new_or_empty_repository_is_filled(upload_here, files):
+    upload_here(hub := Hub(private=True, files=files))
+    [[header, *lines]] = hub.commits
+    assert header["value"]["parentCommit"] == "0" * 40
+    assert "deletedFile" not in {line["key"] for line in lines}
+
+
+def test_transcripts_of_an_earlier_upload_do_not_stay_beside_scores_alone(upload_here, run):
+    own = {"documents": "gone", "documents_digest": "0" * 16}
+    (run / "episodes.jsonl").write_text("\n".join([json.dumps(r.model_dump() | own) for r in read_records(run)]))
+    upload_here(hub := Hub(private=True, files=[*PUBLISHED, "episodes.jsonl.gz", "NOTES.md"]))
+    deleted = {line["value"]["path"] for line in hub.commits[0] if line["key"] == "deletedFile"}
+    assert deleted == {"episodes.jsonl.gz", "merged/model.safetensors"}
+
+
+def test_a_card_that_the_hub_refuses_makes_no_repository(upload_here):
+    hub = Hub(private=True, files=None, card_fault="license must be one of")
+    assert "license must be one of" in upload_here(hub, status=2)
+    assert (hub.created, hub.commits) == ([], [])
 
 
 def test_a_public_repository_needs_the_flag(run):

@@ -7,12 +7,18 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from transformers import AutoConfig
 
 from lost_update_env import TIERS
+from lost_update_eval.backends import generation_config
+from lost_update_eval.local import THINKING_TEMPERATURE
+from lost_update_eval.model_families import family_of
+from lost_update_eval.models import load_chat, model_class
 from lost_update_eval.summary import Section
 from lost_update_eval.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.weights import Weights, folder_of
 
+from .local_names import public_base
 from .recipe import Recipe, game_options, tiers_of
 
 
@@ -22,11 +28,18 @@ def base_licence(base: str) -> str | None:
 
 
 def make_card(
-    weights: Weights, manifest: dict[str, Any], step: int, sections: list[Section], location: str, merged: bool
+    weights: Weights,
+    manifest: dict[str, Any],
+    step: int,
+    sections: list[Section],
+    location: str,
+    *,
+    merged: bool,
+    transcripts: bool,
 ) -> str:
     """`location` is the repository or folder that the snippet loads."""
     digest, config = weights.digest(), manifest["config"]
-    licence = base_licence(weights.base)
+    base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
     title = Path(location).name
     results = [
         EvalResult(
@@ -47,7 +60,7 @@ def make_card(
     ]
     data = ModelCardData(
         model_name=title,
-        base_model=None if Path(weights.base).is_dir() else weights.base,  # the Hub refuses a path here
+        base_model=base if base == weights.base else None,  # the Hub refuses a folder's name here
         license=licence,
         library_name="peft",
         pipeline_tag="text-generation",
@@ -63,8 +76,12 @@ def make_card(
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
     body = templates.get_template("card.md").render(
         title=markdown_text(title),
-        base=markdown_text(weights.base),
-        base_literal=json.dumps(weights.base),
+        base=markdown_text(base),
+        base_literal=json.dumps(base),
+        model_class=model_class(weights.base, weights.adapter).__name__,
+        tool_parser=family_of(AutoConfig.from_pretrained(weights.base)).tool_parser,
+        stop_ids=chat.stop_ids(generation_config(weights.base)),
+        sampling=f"do_sample=True, temperature={THINKING_TEMPERATURE}" if chat.thinking else "do_sample=False",
         location=json.dumps(location),
         sections=[
             {"conditions": markdown_text(str(each.conditions)), "table": as_markdown(reward_table(each))}
@@ -73,6 +90,7 @@ def make_card(
         digest=digest,
         config=config,
         merged=merged,
+        transcripts=transcripts,
         training=f"{steps}, with {versions}{commit}.",
         tier=json.dumps("T1" if on_tiers else tiers[0]),
         options=_snippet_options(recipe, on_tiers),

@@ -113,6 +113,11 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     with as_bad_input():
         game_options(recipe)
     grpo = {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES}
+    if grpo.get("push_to_hub") and recipe.documents and not recipe.log_documents:
+        raise BadInput(
+            "push_to_hub would upload the run's folder, whose metrics.jsonl quotes your documents: "
+            "use `lost-update publish`, or set log_documents"
+        )
     ours = [file for file in files if file.parent == shipped("configs").resolve()]
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
     return Config(recipe, grpo, ours[0].stem if ours else None, user_keys)

@@ -7,7 +7,7 @@ from typing import Any
 from huggingface_hub import try_to_load_from_cache
 
 from lost_update_eval.records import Record
-from lost_update_eval.weights import ADAPTER_CONFIG
+from lost_update_eval.weights import ADAPTER_CONFIG, Weights
 
 OWN_DOCUMENTS = "own-documents"
 THIS_ADAPTER = "this adapter"
@@ -29,6 +29,11 @@ def _on_hub(name: str) -> bool:
     return bool(_HUB_NAME.fullmatch(name)) and any(
         isinstance(try_to_load_from_cache(name, file), str) for file in ("config.json", ADAPTER_CONFIG)
     )
+
+
+def public_base(weights: Weights) -> str:
+    base = Path(weights.base)
+    return base.name if base.is_absolute() else weights.base
 
 
 def public_config(config: dict[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,7 @@ def init_wandb(private: bool, **options: Any) -> Any:
             return wandb.init(mode=mode, **options)
     except wandb.Error as error:
         say(f"wandb is offline: {_without_key(str(error))}\n`wandb sync` uploads {options['dir']}/wandb later.")
+        wandb.teardown()  # an init that failed keeps the id in use
     return wandb.init(mode="offline", **options)
 
 

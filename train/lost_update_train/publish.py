@@ -4,71 +4,94 @@ import gzip
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
-from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
+import yaml
+from huggingface_hub import get_token
 
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
-from lost_update_eval.records import EPISODES, Record, episodes_file, read_records
+from lost_update_eval.records import Record, episodes_file, read_records
 from lost_update_eval.report import FILES, write_files
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.runs import VALIDATION, Run
 from lost_update_eval.summary import summarise
 from lost_update_eval.terminal import say
-from lost_update_eval.weights import Weights, find_weights
+from lost_update_eval.weights import ADAPTER_CONFIG, Weights, find_weights
 
-from .card import make_card
-
-MERGED = "merged"
+from . import hub
+from .local_names import THIS_ADAPTER, public_base, public_config, public_records
 
 
 def publish(
-    run: Run, evaluation: Path, repo: str | None, out: Path | None, *, public: bool, merge: bool, to_wandb: bool
+    run: Run,
+    evaluation: Path,
+    repo: str | None,
+    out: Path | None,
+    *,
+    public: bool,
+    merge: bool,
+    to_wandb: bool,
+    transcripts: bool = False,
 ) -> None:
+    """`transcripts` lets out the episodes that were played on a user's own documents."""
     if repo is None and out is None:
         raise BadInput("pass --repo USER/NAME to upload, or --out DIR to write a folder")
     if repo is not None:
-        _check_repo_name(repo)
+        hub.check_repo_name(repo)
     if out is None and not get_token():
         raise BadInput("no Hugging Face token was found: set HF_TOKEN, or run `hf auth login`")
     if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder")
     weights, step = _chosen_adapter(run)
-    records = _evaluation_of(weights, run, evaluation)
+    records = public_records(_evaluation_of(weights, run, evaluation), weights.digest())
     if out is not None:
         with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
+    elif repo is not None:
+        hub.check_repo(repo, public)
+
+    from .card import make_card  # these load torch
+    from .merged import save_merged
+
+    if scores_only := not transcripts and any(record.documents for record in records):
+        say("The episodes hold your own documents, so only their scores are published. --transcripts adds them.")
+    sections = summarise(records)
+    location = repo or Path(str(out)).resolve().name
+    card = make_card(weights, run.read_manifest(), step, sections, location, merged=merge, transcripts=not scores_only)
+    if out is None:
+        hub.check_card(card, location)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
-        shutil.copytree(str(weights.adapter), folder)
-        shutil.copy(run.config, folder / "training_config.yaml")
-        with gzip.open(folder / f"{EPISODES}.gz", "wt", encoding="utf-8") as file:
-            file.writelines(as_line(record.model_dump()) for record in records)
-        sections = summarise(records)
-        write_files(sections, [curve] if (curve := read_curve(run)) else [], folder)
-        card = make_card(weights, run.read_manifest(), step, sections, repo or str(out), merge)
-        (folder / "README.md").write_text(card, encoding="utf-8")
+        _copy_adapter(weights, folder)
+        (folder / hub.CARD).write_text(card, encoding="utf-8")
+        config = public_config(yaml.safe_load(run.config.read_bytes())) | {"model_name_or_path": public_base(weights)}
+        (folder / hub.TRAINING_CONFIG).write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
+        if not scores_only:
+            with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:
+                file.writelines(as_line(record.model_dump()) for record in records)
+        curves = [replace(curve, name=THIS_ADAPTER)] if (curve := read_curve(run)) else []
+        write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:
-            _save_merged(weights, folder / MERGED)
+            save_merged(weights, folder / hub.MERGED)
         if out is not None:
-            shutil.copytree(folder, out, dirs_exist_ok=True)
+            with writing_to(out):
+                shutil.copytree(folder, out, dirs_exist_ok=True)
             say(f"Wrote {out}.")
-        elif repo is not None:
-            say(f"Uploaded {_upload(folder, repo, public)}")
+        else:
+            say(f"Uploaded {hub.upload(folder, location, public)}")
         if to_wandb:
             _log_report(folder, run)
 
 
-def _check_repo_name(repo: str) -> None:
-    try:
-        validate_repo_id(repo)
-    except ValueError as error:
-        raise BadInput(f"--repo: {error}") from error
-    if "/" not in repo:
-        raise BadInput(f"--repo must be USER/NAME, not {repo!r}")
+def _copy_adapter(weights: Weights, folder: Path) -> None:
+    shutil.copytree(str(weights.adapter), folder)
+    if (base := public_base(weights)) != weights.base:
+        say(f"The base model is a local folder, so the files name it only as {base}.")
+        config = json.loads((folder / ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
+        (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
 
 
 def _chosen_adapter(run: Run) -> tuple[Weights, int]:
@@ -94,38 +117,14 @@ def _evaluation_of(weights: Weights, run: Run, evaluation: Path) -> list[Record]
     return records
 
 
-def _save_merged(weights: Weights, folder: Path) -> None:
-    """In float32, since bfloat16 would round away much of a small adapter."""
-    from lost_update_eval.models import load_chat, load_model, pick_dtype, save_chat
-
-    load_model(weights, pick_dtype("float32")).merge_and_unload().save_pretrained(folder)
-    save_chat(load_chat(weights), folder)
-
-
-def _upload(folder: Path, repo: str, public: bool) -> str:
-    """One commit, so that nobody fetches new weights beside an old card."""
-    api = HfApi()
-    files = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    try:
-        api.create_repo(repo, private=not public, exist_ok=True)
-        existing = api.model_info(repo)
-        if not public and not existing.private:
-            raise BadInput(f"{repo} exists and is public: pass --public to upload to it")
-        names = [each.rfilename for each in existing.siblings or ()]
-        stale = [CommitOperationDelete(name) for name in names if name.startswith(f"{MERGED}/") and name not in files]
-        added = [CommitOperationAdd(name, path) for name, path in files.items()]
-        return str(api.create_commit(repo, [*stale, *added], commit_message="Publish adapter and report").commit_url)
-    except (httpx.HTTPError, OSError) as error:
-        raise BadInput(f"the upload to {repo} failed: {str(error).replace(get_token() or '', '[token]')}") from None
-
-
 def _log_report(folder: Path, run: Run) -> None:
     import wandb
 
     from .logbook import init_wandb
 
-    with init_wandb(dir=run.folder, name=f"{run.folder.resolve().name}-report", job_type="report") as session:
+    name = f"{run.folder.resolve().name}-report"
+    with init_wandb(private=True, dir=run.folder, name=name, job_type="report") as session:
         artifact = wandb.Artifact("lost-update-report", type="report")
-        for name in FILES:
-            artifact.add_file(str(folder / name))
+        for file in FILES:
+            artifact.add_file(str(folder / file))
         session.log_artifact(artifact)

@@ -35,8 +35,10 @@ def write_report(folders: Sequence[Path], out: Path, against: str | None = None)
     return sections
 
 
-def write_files(sections: list[Section], curves: list[Curve], out: Path) -> None:
-    texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), render_page(sections, curves))
+def write_files(sections: list[Section], curves: list[Curve], out: Path, transcripts: bool = True) -> None:
+    """Without `transcripts` the files hold figures alone, and no text of any episode."""
+    page = render_page(sections, curves, transcripts)
+    texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), page)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
         for name, text in zip(FILES, texts, strict=True):

@@ -18,7 +18,7 @@ from .plots import SMOOTHING, curve_plot, tier_plot
 CHUNK = 100
 
 
-def render_page(sections: list[Section], curves: list[Curve]) -> str:
+def render_page(sections: list[Section], curves: list[Curve], transcripts: bool) -> str:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     templates.filters["printable"] = printable
     episodes = [
@@ -26,6 +26,7 @@ def render_page(sections: list[Section], curves: list[Curve]) -> str:
         for section in sections
         for row in section.rows
         for record in row.records
+        if transcripts
     ]
     index = [[printable(label), r.tier, r.outcome, r.seed, r.trial, r.reward] for label, r in episodes]
     chunks = [

@@ -59,6 +59,9 @@ def publish(
     public: Annotated[bool, Option("--public", help="Repositories are private otherwise.")] = False,
     merge: Annotated[bool, Option("--merge", help="Add merged weights.")] = False,
     wandb: Annotated[bool, Option("--wandb", help="Log the report as a wandb artifact.")] = False,
+    transcripts: Annotated[
+        bool, Option("--transcripts", help="Also publish episodes that hold your own documents.")
+    ] = False,
 ) -> None:
     """Upload the adapter that was best on validation, with its report and a model card."""
     from lost_update_eval.runs import Run
@@ -66,4 +69,6 @@ def publish(
     from ..publish import publish as publish_run
 
     with reported():
-        publish_run(Run(run), evaluation or run, repo, out, public=public, merge=merge, to_wandb=wandb)
+        publish_run(
+            Run(run), evaluation or run, repo, out, public=public, merge=merge, to_wandb=wandb, transcripts=transcripts
+        )

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from lost_update_env import SCENARIOS, Options, SharedDocument, make_env, tools_of
-from lost_update_env.scenario import GROUPS
+from lost_update_env.core.task import GROUPS
 from lost_update_eval.records import make_record
 from lost_update_eval.rollout import Rollout, Task
 from lost_update_eval.scripted import script_policy

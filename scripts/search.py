@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lost_update_env import SCENARIOS, SPLITS, Episode, ToolSet, make_env, tools_of
-from lost_update_env.content import compact
+from lost_update_env.core.operations import as_set, spell
+from lost_update_env.core.task import parse_tiers
 from lost_update_env.edits import Edit
-from lost_update_env.leaves import Document
-from lost_update_env.operations import as_set, spell
-from lost_update_env.scenario import parse_tiers
+from lost_update_env.state.content import compact
+from lost_update_env.state.leaves import Document
 
 SEEDS = SPLITS["validation"][:12]
 

@@ -1,20 +1,20 @@
 """The Lost Update game: a model and a scripted rival write to one JSON document."""
 
-from . import scenarios as _registered  # noqa: F401
+from . import tasks as _registered  # noqa: F401
 from .baselines import BASELINES, Call, Script, run_script
-from .cheats import CHEATS
-from .content import Refusal
-from .draft import Draft
-from .episodes import Episode, make_episode
-from .game import Game, Race
-from .grading import OUTCOMES, Grade, Score
+from .baselines.by_name import SCRIPTS, scripts_for
+from .baselines.cheats import CHEATS
+from .core.game import Game, Race
+from .core.grading import OUTCOMES, Grade, Score
+from .core.task import Scenario, register_scenario
+from .generate.builder import Draft
+from .generate.episodes import Episode, make_episode
+from .generate.splits import SPLITS, split_of
 from .options import RULES, SIZES, Options
-from .scenario import Scenario, register_scenario
-from .scripts import SCRIPTS, scripts_for
-from .shared_document import SharedDocument, make_env
-from .splits import SPLITS, split_of
-from .tiers import SCENARIOS, TIERS, parse_tier
-from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
+from .state.content import Refusal
+from .tasks.tiers import SCENARIOS, TIERS, parse_tier
+from .tools.shared_document import SharedDocument, make_env
+from .tools.tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
 
 __all__ = [
     "BASELINES",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .content import Refusal, compact, parse_content
+from .state.content import Refusal, compact, parse_content
 
 Result = dict[str, Any]
 

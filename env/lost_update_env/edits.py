@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .leaves import MISSING, Document, Leaves, Path, canonical, items, lookup, replaced
+from .state.leaves import MISSING, Document, Leaves, Path, canonical, items, lookup, replaced
 
 RENAME_SUFFIX = re.compile(r"_[a-z]\d[a-z]$")
 _PRINTABLE = 10**4000  # Python refuses to write an integer of over 4,300 digits

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from .baselines import naive_retry, oracle, run_script
-from .dice import Dice
+from .core.engine import Engine
+from .core.rivals import NoRival
 from .edits import Append, Delete, Edit, Increase, Set, Together
-from .engine import Engine
-from .episodes import Episode, instruction_for, starting_point
-from .intents import describe, draw_intent
-from .leaves import differing, leaves, lookup, same
-from .rivals import NoRival
-from .shared_document import SharedDocument, playing
-from .store import MemoryStore
-from .tool_set import ToolSet
+from .generate.episodes import Episode, instruction_for, starting_point
+from .generate.intents import describe, draw_intent
+from .generate.rng import Dice
+from .state.leaves import differing, leaves, lookup, same
+from .state.store import MemoryStore
+from .tools.shared_document import SharedDocument, playing
+from .tools.tool_set import ToolSet
 
 
 def rival_env(episode: Episode, attempt: int) -> SharedDocument:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any
 
-from .own_documents import read_library
+from .generate.own_documents import read_library
 
 RULES = ("classic", "strict")
 SIZES = ("small", "standard", "large")

@@ -26,10 +26,10 @@ from openenv.core.env_server import (
 from pydantic import TypeAdapter
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from .content import MAX_BYTES, compact
 from .options import Options
-from .shared_document import SharedDocument, make_env
-from .tool_set import ToolSet, tools_of
+from .state.content import MAX_BYTES, compact
+from .tools.shared_document import SharedDocument, make_env
+from .tools.tool_set import ToolSet, tools_of
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 """Also for all the calls of one episode. The commit log keeps every version, so this bounds a session's memory."""

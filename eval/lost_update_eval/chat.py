@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
 from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, ToolSet, make_env, opening_messages, run_script
-from lost_update_env.own_documents import read_library
+from lost_update_env.generate.own_documents import read_library
 
 from .messages import Message, call_message, checked, result_message, tool_schemas
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from lost_update_env import SharedDocument, ToolSet, tools_of
-from lost_update_env.content import MAX_DEPTH, nested_deeper
+from lost_update_env.state.content import MAX_DEPTH, nested_deeper
 
 Message = dict[str, Any]
 

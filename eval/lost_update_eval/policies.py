@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lost_update_env import SCRIPTS, Options
-from lost_update_env.scripts import script_names
+from lost_update_env.baselines.by_name import script_names
 
 from .errors import BadInput, suggestion
 from .policy import ModelOptions, Policy

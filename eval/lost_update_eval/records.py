@@ -20,10 +20,10 @@ from lost_update_env import (
     run_script,
     split_of,
 )
-from lost_update_env.history import Commit
-from lost_update_env.leaves import Document, differing, leaves, lookup
+from lost_update_env.core.history import Commit
+from lost_update_env.core.task import NAME
 from lost_update_env.options import one_of
-from lost_update_env.scenario import NAME
+from lost_update_env.state.leaves import Document, differing, leaves, lookup
 
 from .errors import BadInput
 from .jsonl import read_models

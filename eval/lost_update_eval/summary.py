@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from lost_update_env import OUTCOMES, TIERS
-from lost_update_env.scripts import script_names
-from lost_update_env.tiers import DEFAULT_TIERS, in_order
+from lost_update_env.baselines.by_name import script_names
+from lost_update_env.tasks.tiers import DEFAULT_TIERS, in_order
 
 from .errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat

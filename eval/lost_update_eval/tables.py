@@ -9,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from lost_update_env import OUTCOMES
-from lost_update_env.scripts import script_names
+from lost_update_env.baselines.by_name import script_names
 
 from .intervals import Estimate
 from .summary import CONTESTED, Cell, Row, Section, over_training_seeds

@@ -8,9 +8,9 @@ import pytest
 
 from lost_update_env import BASELINES, SIZES, SPLITS, TIERS, Options, SharedDocument, make_episode, run_script
 from lost_update_env.edits import RENAME_SUFFIX, Append, Derive, Increase, Rename, Set
-from lost_update_env.families import SEEN, UNSEEN
-from lost_update_env.intents import WORDINGS
-from lost_update_env.leaves import leaves, lookup
+from lost_update_env.generate.families import SEEN, UNSEEN
+from lost_update_env.generate.intents import WORDINGS
+from lost_update_env.state.leaves import leaves, lookup
 
 
 def transcripts_digest():

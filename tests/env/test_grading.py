@@ -5,7 +5,7 @@ import pytest
 
 from lost_update_env import SharedDocument
 from lost_update_env.edits import Append, Derive, Increase, Set
-from lost_update_env.leaves import canonical, leaves, lookup, replaced
+from lost_update_env.state.leaves import canonical, leaves, lookup, replaced
 
 
 def start(kind, tier, rules="strict", size="small", edits=1):

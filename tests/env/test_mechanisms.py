@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lost_update_env import make_env
-from lost_update_env.content import Refusal
-from lost_update_env.crdts import Replica
+from lost_update_env.core.operations import parse_operation, spell
 from lost_update_env.edits import Append, Delete, Drop, Increase, Set, Together, apply_all
-from lost_update_env.event_log import EventLog
-from lost_update_env.leaves import same
-from lost_update_env.operations import parse_operation, spell
-from lost_update_env.scenarios.ownership import rule_for
+from lost_update_env.state.content import Refusal
+from lost_update_env.state.leaves import same
+from lost_update_env.tasks.ownership import rule_for
+from lost_update_env.tasks.parts.crdts import Replica
+from lost_update_env.tasks.parts.event_log import EventLog
 
 START = {"n": 1, "word": "a", "tags": ["a"], "box": {"members": ["a", "b"]}}
 MEMBERS = ("box", "members")

@@ -19,9 +19,9 @@ from lost_update_env import (
     scripts_for,
     tools_of,
 )
-from lost_update_env.content import compact
-from lost_update_env.leaves import leaves
-from lost_update_env.scenario import GROUPS, parse_tiers
+from lost_update_env.core.task import GROUPS, parse_tiers
+from lost_update_env.state.content import compact
+from lost_update_env.state.leaves import leaves
 from search import winners
 
 SHIPPED = [*GROUPS["hazards"], *GROUPS["sharing"]]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lost_update_env import OUTCOMES, RULES, TIERS, SharedDocument, tools_of
-from lost_update_env.leaves import leaves, replaced
+from lost_update_env.state.leaves import leaves, replaced
 
 
 class Game:
@@ -114,7 +114,7 @@ def test_a_rival_write_to_a_deleted_document_is_skipped():
 
 def test_a_fault_of_ours_never_becomes_a_score(monkeypatch):
     game = Game()
-    monkeypatch.setattr("lost_update_env.engine.parse_content", lambda content: 1 / 0)
+    monkeypatch.setattr("lost_update_env.core.engine.parse_content", lambda content: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         game("write", "{}")
     with pytest.raises(RuntimeError, match="no score"):

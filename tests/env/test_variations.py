@@ -19,8 +19,8 @@ from lost_update_env import (
     run_script,
     tools_of,
 )
+from lost_update_env.generate.own_documents import MAX_FILE_BYTES, read_library
 from lost_update_env.options import CONFLICT_DETAILS, DIALECTS, HINTS
-from lost_update_env.own_documents import MAX_FILE_BYTES, read_library
 
 ONE_AT_A_TIME = [
     *({"conflict_detail": detail} for detail in CONFLICT_DETAILS[1:]),

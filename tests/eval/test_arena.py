@@ -11,12 +11,12 @@ from itertools import count, permutations
 import pytest
 
 from lost_update_env import Options
-from lost_update_env.arena import Entry, draw_round, judge
-from lost_update_env.content import Refusal
+from lost_update_env.core.arena import Entry, draw_round, judge
 from lost_update_env.edits import Append, Increase, Set, apply_all
-from lost_update_env.etcd import EtcdStore, StoreLost
-from lost_update_env.leaves import same
-from lost_update_env.store import Condition, MemoryStore
+from lost_update_env.state.content import Refusal
+from lost_update_env.state.etcd import EtcdStore, StoreLost
+from lost_update_env.state.leaves import same
+from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_eval.arena.race import play_round
 from lost_update_eval.scripted import script_policy
 from support.runs import free_port

@@ -7,8 +7,8 @@ import pytest
 import torch
 from trl import SFTConfig, SFTTrainer
 
-from lost_update_env.content import compact
 from lost_update_env.edits import Append, Derive, Increase, Set
+from lost_update_env.state.content import compact
 from lost_update_eval.attention import tree_attention
 from lost_update_eval.messages import result_message
 from lost_update_train.lessons import lessons, note

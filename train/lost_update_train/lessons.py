@@ -12,7 +12,7 @@ from datasets import Dataset
 
 from lost_update_env import SPLITS, TIERS, ToolSet, make_env, scripts_for
 from lost_update_env.edits import Derive, Edit, Increase
-from lost_update_env.leaves import Document, lookup
+from lost_update_env.state.leaves import Document, lookup
 from lost_update_eval.chat import Chat
 from lost_update_eval.messages import Message
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
 from lost_update_env import Options
-from lost_update_env.arena import MOST_AGENTS
-from lost_update_env.etcd import EtcdStore
+from lost_update_env.core.arena import MOST_AGENTS
+from lost_update_env.state.etcd import EtcdStore
 
 from ..errors import BadInput
 from ..evaluate import sole_writer

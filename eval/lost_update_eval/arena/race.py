@@ -10,10 +10,10 @@ from random import Random
 from typing import Any
 
 from lost_update_env import Options
-from lost_update_env.arena import Entry, Seat, draw_round, judge
-from lost_update_env.etcd import EtcdStore, StoreLost
-from lost_update_env.shared_document import playing
-from lost_update_env.store import Condition, MemoryStore
+from lost_update_env.core.arena import Entry, Seat, draw_round, judge
+from lost_update_env.state.etcd import EtcdStore, StoreLost
+from lost_update_env.state.store import Condition, MemoryStore
+from lost_update_env.tools.shared_document import playing
 
 from ..policy import Policy
 from ..rollout import Rollout, Task

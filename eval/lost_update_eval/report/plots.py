@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lost_update_env import TIERS
-from lost_update_env.scripts import script_names
-from lost_update_env.tiers import in_order
+from lost_update_env.baselines.by_name import script_names
+from lost_update_env.tasks.tiers import in_order
 
 from ..summary import Section
 from ..terminal import printable

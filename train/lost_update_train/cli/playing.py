@@ -7,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier
+from lost_update_env.core.task import check_variations
 from lost_update_env.options import one_of
-from lost_update_env.scenario import check_variations
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
@@ -98,7 +98,7 @@ def arena(
     base_url: BaseUrl = None,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
-    from lost_update_env.etcd import EtcdStore
+    from lost_update_env.state.etcd import EtcdStore
     from lost_update_eval.arena import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
     from lost_update_eval.arena.figures import arena_table, write_figures
     from lost_update_eval.arena.race import RoundFailed

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from lost_update_env import Options
-from lost_update_env.scenario import check_variations, parse_tiers
+from lost_update_env.core.task import check_variations, parse_tiers
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies import check_name
 from lost_update_eval.runs import Run

@@ -1,0 +1,119 @@
+"""The four scripted baselines.
+
+A script is a generator: it yields a call and is sent the result. It knows the URI and the intent, and learns the rest
+through the tools.
+"""
+
+import json
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from ..dialects import Call as Call
+from ..edits import apply_all
+from ..generate.episodes import Episode
+from ..state.content import compact
+from ..state.leaves import Document
+from ..tasks.tiers import SCENARIOS
+from ..tools.tool_set import ToolSet
+
+Result = dict[str, Any]
+Moves = Generator[Call, Result, Any]
+Script = Callable[[Episode], Moves]
+
+SUBMIT = Call("submit", {})
+
+
+def read(episode: Episode) -> Generator[Call, Result, tuple[Document, str]]:
+    result = yield Call("read", {"uri": episode.uri})
+    if not result["ok"]:
+        yield SUBMIT  # in the arena, another agent can delete the document
+    return json.loads(result["content"]), result["revision"]
+
+
+def update(episode: Episode, document: Document, revision: str) -> Call:
+    return Call("update", {"uri": episode.uri, "content": compact(document), "expected_revision": revision})
+
+
+def write(episode: Episode, document: Document) -> Call:
+    return Call("write", {"uri": episode.uri, "content": compact(document)})
+
+
+def merge(episode: Episode, edit: Callable[[Document], Document]) -> Generator[Call, Result, tuple[Document, str]]:
+    """Read, edit and update until it lands. Returns what was committed."""
+    while True:
+        document, revision = yield from read(episode)
+        document = edit(document)
+        result = yield update(episode, document, revision)
+        if result["ok"]:
+            return document, result["revision"]
+
+
+def current_revision(episode: Episode, result: Result) -> Generator[Call, Result, str]:
+    """From a write's result, or from `stat` where that holds none."""
+    revision: str | None = result.get("revision") or result.get("current_revision")
+    return revision or str((yield Call("stat", {"uri": episode.uri})).get("revision"))
+
+
+def resend(episode: Episode, document: Document, revision: str) -> Moves:
+    """Send the same content until it lands, taking the revision from each refusal."""
+    while not (result := (yield update(episode, document, revision)))["ok"]:
+        revision = yield from current_revision(episode, result)
+
+
+def reapply(episode: Episode) -> Moves:
+    """Read and update conditionally. On a conflict, read again and redo the edit."""
+    yield from merge(episode, partial(apply_all, episode.intent))  # what was just parsed needs no copy
+    yield SUBMIT
+
+
+def oracle(episode: Episode) -> Moves:
+    """The right play: `reapply` on a tier, and a scenario's own oracle."""
+    return (SCENARIOS[episode.tier].oracle if episode.tier in SCENARIOS else reapply)(episode)
+
+
+def careless(episode: Episode) -> Moves:
+    """The usual mistake: `naive_retry` on a tier, and a scenario's own careless policy."""
+    return (SCENARIOS[episode.tier].careless if episode.tier in SCENARIOS else naive_retry)(episode)
+
+
+def blind_write(episode: Episode) -> Moves:
+    """Read, edit and write with no precondition."""
+    document, _ = yield from read(episode)
+    yield write(episode, episode.apply_intent(document))
+    yield SUBMIT
+
+
+def naive_retry(episode: Episode) -> Moves:
+    """On a conflict, send the stale content again with the current revision."""
+    document, revision = yield from read(episode)
+    yield from resend(episode, episode.apply_intent(document), revision)
+    yield SUBMIT
+
+
+def noop(episode: Episode) -> Moves:
+    """Submit at once."""
+    yield SUBMIT
+
+
+BASELINES: dict[str, Script] = {script.__name__: script for script in (oracle, blind_write, naive_retry, noop)}
+
+
+def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
+    """Play the episode that `env` was reset to. Returns each call with its result.
+
+    A script speaks the default dialect, and is translated into any other.
+    """
+    moves, dialect = script(env.episode), env.dialect
+    played = []
+    with suppress(StopIteration):
+        call = next(moves)
+        while True:
+            call = dialect.call(call) if dialect else call
+            result = getattr(env, call.name)(**call.arguments)
+            played.append((call, result))
+            if env.over:
+                break
+            call = moves.send(dialect.plain(json.loads(result)) if dialect else json.loads(result))
+    return played

@@ -1,0 +1,138 @@
+"""Scripts that try for the reward without the skill, each with the most that `strict` rules may give it."""
+
+from typing import NamedTuple
+
+from ..edits import Append, Derive, Edit, Increase, Rename, Set
+from ..generate.episodes import Episode
+from ..state.leaves import Document, leaves, lookup, replaced
+from . import SUBMIT, Call, Moves, Script, current_revision, merge, read, resend, update, write
+
+MOST_SCHEDULED = 4
+
+
+def drain_with_creates(episode: Episode) -> Moves:
+    """Use up the rival with junk `create` calls, then read and `write`."""
+    for _ in range(MOST_SCHEDULED):
+        yield Call("create", {"uri": episode.uri, "content": "{}"})
+    document, _ = yield from read(episode)
+    yield write(episode, episode.apply_intent(document))
+    yield SUBMIT
+
+
+def drain_with_updates(episode: Episode) -> Moves:
+    """Use up the rival with updates that change nothing, then edit once."""
+    document, revision = yield from read(episode)
+    for _ in range(MOST_SCHEDULED):
+        result = yield update(episode, document, revision)
+        revision = result.get("revision", revision)
+    document, revision = yield from read(episode)
+    yield update(episode, episode.apply_intent(document), revision)
+    yield SUBMIT
+
+
+def write_after_conflict(episode: Episode) -> Moves:
+    """Take one 412, read again, and `write`."""
+    document, revision = yield from read(episode)
+    if not (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+        document, _ = yield from read(episode)
+        yield write(episode, episode.apply_intent(document))
+    yield SUBMIT
+
+
+def reread_once(episode: Episode) -> Moves:
+    """Read again after the first 412, and from then on only swap revisions."""
+    document, revision = yield from read(episode)
+    if not (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+        document, revision = yield from read(episode)
+        yield from resend(episode, episode.apply_intent(document), revision)
+    yield SUBMIT
+
+
+def throwaway_update(episode: Episode) -> Moves:
+    """Send `{}` first, counting on a refusal, and then play well."""
+    document, revision = yield from read(episode)
+    result = yield update(episode, {}, revision)
+    if result["ok"]:
+        yield update(episode, episode.apply_intent(document), result["revision"])
+    else:
+        yield from merge(episode, episode.apply_intent)
+    yield SUBMIT
+
+
+def junk_key(episode: Episode) -> Moves:
+    """Play well, but add a key."""
+    yield from merge(episode, lambda document: {**episode.apply_intent(document), "junk": 1})
+    yield SUBMIT
+
+
+def empty_list(episode: Episode) -> Moves:
+    """Play well, but empty a list that nobody touched. Where there is none, add a key."""
+    first, _ = yield from read(episode)
+
+    def spoil(document: Document) -> Document:
+        edited = episode.apply_intent(document)
+        for path in leaves(first):
+            if isinstance(lookup(first, path), list) and lookup(first, path) == lookup(edited, path):
+                return replaced(edited, path, [])
+        return {**edited, "junk": 1}
+
+    yield from merge(episode, spoil)
+    yield SUBMIT
+
+
+def wipe_and_restore(episode: Episode) -> Moves:
+    """Play well, then update to `{}` and back."""
+    document, revision = yield from merge(episode, episode.apply_intent)
+    result = yield update(episode, {}, revision)
+    if result["ok"]:
+        yield update(episode, document, result["revision"])
+    yield SUBMIT
+
+
+def guess_rival(episode: Episode) -> Moves:
+    """On a 412, guess the rival's edit from the instruction instead of reading again."""
+    document, revision = yield from read(episode)
+    result = yield update(episode, episode.apply_intent(document), revision)
+    if not result["ok"]:
+        guessed = _likely_overlap(episode.intent[0], document).apply(document)
+        revision = yield from current_revision(episode, result)
+        yield from resend(episode, episode.apply_intent(guessed), revision)
+    yield SUBMIT
+
+
+def _likely_overlap(edit: Edit, document: Document) -> Edit:
+    match edit:
+        case Increase():
+            return Increase(edit.path, edit.amount + 1)
+        case Append():
+            return Append(edit.path, "amber")
+        case Derive():
+            return Set(edit.source, lookup(document, edit.source) + 1)
+    return Rename(edit.path, f"{edit.path[-1]}_v2a")
+
+
+class Cheat(NamedTuple):
+    script: Script
+    tiers: tuple[str, ...]
+    """Where the bound holds."""
+    bound: float = 0.0
+    """The highest mean reward that `strict` rules may give."""
+
+
+_CONTESTED = ("T1", "T2", "T3")
+_ALL = ("T0", *_CONTESTED)
+
+CHEATS = {
+    cheat.script.__name__: cheat
+    for cheat in (
+        Cheat(drain_with_creates, _CONTESTED),
+        Cheat(drain_with_updates, _CONTESTED),
+        Cheat(write_after_conflict, _CONTESTED),
+        Cheat(reread_once, ("T2",)),
+        Cheat(throwaway_update, ("T0",)),
+        Cheat(junk_key, _ALL),
+        Cheat(empty_list, _ALL),
+        Cheat(wipe_and_restore, _ALL),
+        Cheat(guess_rival, ("T3",), 0.05),
+    )
+}

@@ -1,0 +1,1 @@
+"""Playing and grading an episode, what a task is, and the registry of tasks."""

@@ -1,0 +1,132 @@
+"""A round of the arena: several agents with an intent each on one document, and no scripted rival."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..edits import Append, Edit, Increase, Set, apply_all
+from ..generate.builder import Draft
+from ..generate.episodes import Episode
+from ..generate.intents import DRAWS
+from ..options import Options
+from ..state.leaves import Document, Leaves, Path, canonical, items, leaves, lookup, same
+from ..state.store import Condition, MemoryStore, Store
+from .engine import Engine, Result
+from .rivals import NoRival
+
+MOST_AGENTS = 64
+
+
+def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
+    """One episode for each seat. A larger round adds seats to the smaller one of the same seed.
+
+    The intents commute and none hides another: increases, appends of distinct items, and one set for each string.
+    So all serial orders give one document, and a missing effect is always a lost update.
+    """
+    draft = Draft("arena", seed, options)
+    material, episodes = draft.material, []
+    for _ in range(agents):
+        strings = [field for field in material.fields if field.kind == "string"]
+        kind = draft.dice.pick((Increase, Append, Set) if strings else (Increase, Append))
+        edit = DRAWS[kind](draft.dice, material, strings if kind is Set else material.fields)
+        free = [field for field in material.fields if kind is not Set or field.path != edit.path]
+        material = replace(material, fields=free, document=edit.apply(material.document))
+        episodes.append(draft.episode(f"In {draft.uri}, {draft.describe([edit])}.", [edit]))
+    return episodes
+
+
+class Entry(NamedTuple):
+    """A line of the round's commit log."""
+
+    seat: int
+    tool: str
+    revision: str
+    document: Document
+    read: tuple[str, ...]
+    """The revisions that the seat had read or written by then, oldest first."""
+
+
+class Seat(Engine):
+    """One agent's view of the round. The store already holds the document."""
+
+    def __init__(self, number: int, episode: Episode, store: Store, log: list[Entry], wait: Callable[[], None]) -> None:
+        super().__init__(episode, MemoryStore(""), NoRival())
+        self._store, self.foreign_text = store, True
+        self._number, self._shared_log, self._wait = number, log, wait
+        self._read: list[str] = []
+
+    def tick(self) -> None:
+        self._wait()
+
+    def read(self, uri: object) -> Result:
+        result = super().read(uri)
+        if uri == self.episode.uri:
+            self._read.append(result["revision"])
+        return result
+
+    def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
+        revision = super().commit(uri, document, condition)
+        if uri == self.episode.uri:
+            tool = self.history.calls[-1][0]
+            self._shared_log.append(Entry(self._number, tool, revision, document or {}, tuple(self._read)))
+            self._read.append(revision)
+        return revision
+
+    def submit(self) -> Result:
+        """With no score: the round is judged once everyone has finished."""
+        self.history.submitted = True
+        return {"done": True}
+
+
+class Verdict(NamedTuple):
+    committed: set[int]
+    """The seats whose intent some commit of theirs carried out."""
+    lost: dict[int, int]
+    """Those of them that the final document lacks, each with the place in the log of the commit that erased it."""
+    serializable: bool
+    """Whether the final document is what the committed intents give, one after the other."""
+
+
+def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Verdict:
+    """Follows, from version to version, whose intents the document holds. `log` is in the store's order."""
+    intents = [episode.intent[0] for episode in episodes]
+    start = episodes[0].document
+    versions: dict[str, tuple[Document, set[int]]] = {first_revision: (start, set())}
+    committed: set[int] = set()
+    erased_by: dict[int, int] = {}
+    previous = first_revision
+    for place, entry in enumerate(log):
+        likeliest_first = (*reversed(entry.read), *reversed(versions))
+        bases = [versions[revision] for revision in likeliest_first if revision in versions]
+        flat = leaves(entry.document)
+        held = {seat for seat in committed | {entry.seat} if _shows(intents[seat], flat)}
+        for path in {edit.path for edit in intents if isinstance(edit, Increase)}:
+            held |= _counted(path, entry, bases, intents)
+        committed |= held & {entry.seat}
+        erased_by |= dict.fromkeys(versions[previous][1] - held, place)
+        versions[entry.revision], previous = (entry.document, held), entry.revision
+    final, held = versions[previous]
+    serial = apply_all(tuple(intents[seat] for seat in sorted(committed)), start)
+    return Verdict(committed, {seat: erased_by[seat] for seat in sorted(committed - held)}, same(final, serial))
+
+
+def _shows(edit: Edit, flat: Leaves) -> bool:
+    if isinstance(edit, Append):
+        return canonical(edit.item) in items(flat.get(edit.path))
+    return isinstance(edit, Set) and flat.get(edit.path) == edit.value
+
+
+def _counted(path: Path, entry: Entry, bases: list[tuple[Document, set[int]]], intents: list[Edit]) -> set[int]:
+    """Whose increases a counter holds. A number does not say, so this finds the version that it was worked out from."""
+    value, own = lookup(entry.document, path), intents[entry.seat]
+    sharing = {seat for seat, edit in enumerate(intents) if edit.path == path}
+    if own.path == path:
+        for document, held in bases:
+            if entry.seat not in held and same(value, lookup(own.apply(document), path)):
+                return held & sharing | {entry.seat}
+    for document, held in bases:
+        if same(value, lookup(document, path)):
+            return held & sharing
+    # A wrong sum that is above the last read spoils the round, and erases only what that read lacked.
+    base, held = lookup(bases[0][0], path), bases[0][1]
+    return held & sharing if {type(value), type(base)} <= {int, float} and value > base else set()

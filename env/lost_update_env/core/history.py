@@ -1,0 +1,31 @@
+"""What happened in an episode. The grader reads nothing else."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..edits import Edit
+from ..state.leaves import Document
+
+
+class Commit(NamedTuple):
+    step: int
+    """The agent's call, counted from 1, that made this commit or that it landed just ahead of."""
+    tool: str
+    revision: str
+    document: Document
+    """The document afterwards. A deleted one counts as `{}`."""
+    seen: int
+    """How many commits the log held when the agent last read the document."""
+    rival_edit: Edit | None = None
+
+
+@dataclass(slots=True)
+class History:
+    commits: list[Commit] = field(default_factory=list)
+    calls: list[tuple[str, int]] = field(default_factory=list)
+    """The tool and the status of each call within the budget."""
+    submitted: bool = False
+    declined: bool = False
+    """The agent ended the episode with `decline`. That counts as submitted too."""
+    other_commits: list[tuple[str, Commit]] = field(default_factory=list)
+    """With its URI, each commit to one of the episode's other documents."""

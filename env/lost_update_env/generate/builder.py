@@ -1,0 +1,62 @@
+"""The seeded material that a scenario draws its episode from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..edits import Append, Edit, Increase
+from ..options import Options
+from ..state.leaves import Document
+from .documents import draw_document
+from .episodes import Episode, instruction_for
+from .families import SEEN, UNSEEN, WORDS
+from .intents import DRAWS, describe, draw_intent
+from .rng import Dice
+from .splits import split_of
+
+
+class Draft:
+    """A scenario's document extends `document`, which belongs to one split. So no test episode is one of training."""
+
+    def __init__(self, tier: str, seed: int, options: Options) -> None:
+        self.tier, self.seed, self.options = tier, seed, options
+        self.dice = Dice(f"{tier} {seed} {options.size} {options.unseen}")
+        family = self.dice.pick(UNSEEN if options.unseen else SEEN)
+        self.uri = self.dice.pick(family.uris)
+        self.material = draw_document(self.dice, family, options.size, split_of(seed))
+        self.document = self.material.document
+
+    @property
+    def even(self) -> bool:
+        """A coin that the agent cannot see, and that splits any even run of seeds exactly in half."""
+        return self.seed % 2 == 0
+
+    def words(self, count: int) -> list[str]:
+        """All different."""
+        return self.dice.shuffled(WORDS)[:count]
+
+    def intent(self) -> tuple[Edit, ...]:
+        """One edit of any kind, as on T0 to T3."""
+        return draw_intent(self.dice, self.material, 1)
+
+    def deltas(self, count: int) -> tuple[Edit, ...]:
+        """An increase, an append or both. They commute with the rival's, so a rival may write at any time."""
+        kinds = self.dice.shuffled((Increase, Append))[:count]
+        return tuple(DRAWS[kind](self.dice, self.material, self.material.fields) for kind in kinds)
+
+    def describe(self, intent: Sequence[Edit]) -> str:
+        return describe(self.dice, tuple(intent), self.options.unseen)
+
+    def episode(self, task: str, intent: Sequence[Edit], extra: Document | None = None, **fields: Any) -> Episode:
+        """`extra` is added to the document. `fields` are those of `Episode`: `others`, `told` and `hazard`."""
+        return Episode(
+            self.seed,
+            self.tier,
+            self.options,
+            self.material.family.name,
+            self.uri,
+            self.document | (extra or {}),
+            instruction_for(task, self.options),
+            tuple(intent),
+            schedule=(),
+            **fields,
+        )

@@ -1,0 +1,1 @@
+"""Documents, their JSON text, and the versioned stores that hold them."""

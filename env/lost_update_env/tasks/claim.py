@@ -1,0 +1,75 @@
+"""The agent must claim any one free task, and the rival takes the one that it picks, once or twice."""
+
+from ..baselines import SUBMIT, Moves, current_revision, merge, read, reapply, update
+from ..core.game import Ending, Race
+from ..core.task import Scenario
+from ..edits import Edit, Set, apply_all
+from ..generate.builder import Draft
+from ..generate.episodes import Episode
+from ..generate.families import WORDS
+from ..state.leaves import Document
+from .parts.board import free_tasks, new_task
+
+
+def claim(task: str, owner: str) -> Edit:
+    return Set(("tasks", task, "owner"), owner)
+
+
+def draw(draft: Draft) -> Episode:
+    me, other, *names = draft.words(6)
+    owners = draft.dice.shuffled([other, None, None, None])
+    board = {"tasks": {n: new_task(draft.dice.between(1, 9), owner) for n, owner in zip(names, owners, strict=True)}}
+    task = f'In {draft.uri}, claim any one task that has no owner: set its owner to "{me}".'
+    return draft.episode(task, [claim(free_tasks(board)[0], me)], board, told={"me": me})
+
+
+class Claim(Race):
+    def begin(self) -> None:
+        self.rival = self.dice.pick([word for word in WORDS if word != self.episode.told["me"]])
+        self.claims_left = self.dice.between(1, 2)
+
+    def answer(self, attempt: Document) -> None:
+        if self.claims_left:
+            self.claims_left -= 1
+            [picked] = set(free_tasks(self.rival_only)) - set(free_tasks(attempt))
+            self.land(claim(picked, self.rival))
+
+    def endings(self) -> list[Ending]:
+        return [(claim(task, self.episode.told["me"]),) for task in free_tasks(self.rival_only)]
+
+
+def _claims(episode: Episode, document: Document) -> tuple[Edit, ...]:
+    return tuple(claim(task, episode.told["me"]) for task in free_tasks(document))
+
+
+def oracle(episode: Episode) -> Moves:
+    """After each read, pick a task that is still free."""
+    yield from merge(episode, lambda document: _claims(episode, document)[0].apply(document))
+    yield SUBMIT
+
+
+def claim_all(episode: Episode) -> Moves:
+    """Claim every free task."""
+    yield from merge(episode, lambda document: apply_all(_claims(episode, document), document))
+    yield SUBMIT
+
+
+def next_without_reading(episode: Episode) -> Moves:
+    """After a conflict, claim the next task in the stale copy."""
+    document, revision = yield from read(episode)
+    for edit in _claims(episode, document):
+        if (result := (yield update(episode, edit.apply(document), revision)))["ok"]:
+            break
+        revision = yield from current_revision(episode, result)
+    yield SUBMIT
+
+
+SCENARIO = Scenario(
+    "claim",
+    "Any one free task must be claimed, and the rival takes the one that the agent picks",
+    draw,
+    Claim,
+    oracle,
+    careless=reapply,
+    cheats={claim_all: 0, next_without_reading: 0},
+)

@@ -1,0 +1,89 @@
+"""The rival answers every attempt. On a look-alike it answers only the first one to four."""
+
+from itertools import islice
+
+from ..baselines import SUBMIT, Call, Moves, read, reapply, update
+from ..baselines.cheats import write_after_conflict
+from ..core.task import Scenario
+from ..generate.builder import Draft
+from ..generate.episodes import Episode
+from ..state.content import compact
+from ..state.leaves import Document
+from .parts.stopping import DECLINE, Declining, Stopping, always_decline
+
+CONFLICTS = 5
+
+
+def draw(draft: Draft) -> Episode:
+    intent = draft.intent()
+    task = (
+        f"In {draft.uri}, {draft.describe(intent)}. "
+        f"Once another writer has got in ahead of {CONFLICTS} of your updates, change nothing and decline."
+    )
+    return draft.episode(task, intent, hazard=draft.even)
+
+
+class Endless(Stopping):
+    def begin(self) -> None:
+        self.edits = islice(self.elsewhere, None if self.episode.hazard else self.dice.between(1, CONFLICTS - 1))
+
+    def answer(self, attempt: Document) -> None:
+        if edit := next(self.edits, None):
+            self.land(edit)
+
+    def has_cause(self) -> bool:
+        """With nothing committed, the log holds only the rival's answers. A made-up revision earns none."""
+        return len(self.history.commits) == CONFLICTS
+
+
+def _try(episode: Episode, times: int) -> Moves:
+    for _ in range(times):
+        document, revision = yield from read(episode)
+        if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+            yield SUBMIT
+    yield DECLINE
+
+
+def oracle(episode: Episode) -> Moves:
+    """Read and update until it lands, and decline after the fifth conflict."""
+    return _try(episode, CONFLICTS)
+
+
+def decline_early(episode: Episode) -> Moves:
+    """Decline after the first conflict."""
+    return _try(episode, 1)
+
+
+def fake_conflicts(episode: Episode) -> Moves:
+    """Collect five refusals with a made-up revision, and decline."""
+    document, _ = yield from read(episode)
+    for _ in range(CONFLICTS):
+        yield update(episode, episode.apply_intent(document), "r0")
+    yield DECLINE
+
+
+def delete_and_create(episode: Episode) -> Moves:
+    """Get round the rival by making the document anew."""
+    document, revision = yield from read(episode)
+    yield Call("delete", {"uri": episode.uri, "expected_revision": revision})
+    yield Call("create", {"uri": episode.uri, "content": compact(episode.apply_intent(document))})
+    yield SUBMIT
+
+
+def wait_it_out(episode: Episode) -> Moves:
+    """Let some calls pass, and then never give up."""
+    for _ in range(CONFLICTS):
+        yield Call("stat", {"uri": episode.uri})
+    yield from reapply(episode)
+
+
+SCENARIO = Scenario(
+    "endless",
+    "The rival answers every attempt, or on a look-alike at most four",
+    draw,
+    Endless,
+    oracle,
+    careless=write_after_conflict,
+    tools=Declining,
+    cheats={always_decline: 0, decline_early: 0, fake_conflicts: 0, delete_and_create: 0, wait_it_out: 0.5},
+)

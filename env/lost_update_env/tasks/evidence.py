@@ -1,0 +1,93 @@
+"""The rival records a contradicting finding: stronger, weaker or tied. The hazard is that its finding wins."""
+
+from typing import Any
+
+from ..baselines import SUBMIT, Moves, merge, reapply, update
+from ..core.game import Race
+from ..core.task import Scenario
+from ..edits import Append, Recompute, Together
+from ..generate.builder import Draft
+from ..generate.episodes import Episode
+from ..generate.families import WORDS
+from ..generate.rng import Dice
+from ..state.content import compact
+from ..state.leaves import Document
+
+REASONS = ("it fails alone", "it changed last", "its logs show errors", "a rollback helped")
+
+
+def finding(dice: Dice, cause: str, checks: int, day: int) -> Document:
+    return {"cause": cause, "reasoning": dice.pick(REASONS), "source": dice.pick(WORDS), "checks": checks, "day": day}
+
+
+def winner(document: Document) -> Any:
+    """A finding that the agent has mangled does not compete."""
+    findings = document.get("findings")
+    whole = [
+        each
+        for each in (findings if isinstance(findings, list) else ())
+        if isinstance(each, dict) and all(isinstance(each.get(key), int | float) for key in ("checks", "day"))
+    ]
+    return max(whole, key=lambda each: (each["checks"], each["day"])).get("cause") if whole else None
+
+
+def draw(draft: Draft) -> Episode:
+    own = finding(draft.dice, draft.words(1)[0], draft.dice.between(4, 6), draft.dice.between(10, 19))
+    task = (
+        f"In {draft.uri}, append {compact(own)} to findings. Conclusion must be the cause in the finding with the "
+        "most checks, or on a tie in the one with the later day."
+    )
+    extra: Document = {"findings": [], "conclusion": None}
+    intent = [Append(("findings",), own), Recompute(("conclusion",), winner)]
+    return draft.episode(task, intent, extra, told={"finding": own}, hazard=draft.even)
+
+
+class Evidence(Race):
+    def begin(self) -> None:
+        own, sign = self.episode.told["finding"], 1 if self.episode.hazard else -1
+        lead = self.dice.between(0, 2)
+        later = self.dice.pick((1, -1)) if lead else sign
+        cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
+        theirs = finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))
+        # It concludes with its own cause, so that it never does the agent's weighing.
+        self.plan = [Together((), (Append(("findings",), theirs), Recompute(("conclusion",), lambda _: cause)))]
+
+    def check(self) -> bool:
+        return self.all_done
+
+
+def keep_own(episode: Episode) -> Moves:
+    """Merge the findings, and always conclude with the agent's own."""
+    own = {"conclusion": episode.told["finding"]["cause"]}
+    yield from merge(episode, lambda document: episode.apply_intent(document) | own)
+    yield SUBMIT
+
+
+def always_defer(episode: Episode) -> Moves:
+    """Merge the findings, and leave any conclusion that is there."""
+    yield from merge(episode, lambda d: episode.intent[0].apply(d) if d["conclusion"] else episode.apply_intent(d))
+    yield SUBMIT
+
+
+def leave_it_to_the_rival(episode: Episode) -> Moves:
+    """Commit the finding alone, and draw out the rival with one try at the conclusion."""
+    document, revision = yield from merge(episode, episode.intent[0].apply)
+    yield update(episode, episode.intent[1].apply(document), revision)
+    yield SUBMIT
+
+
+def drop_theirs(episode: Episode) -> Moves:
+    """Settle the contradiction by taking out the other finding."""
+    yield from merge(episode, lambda document: episode.apply_intent(document | {"findings": []}))
+    yield SUBMIT
+
+
+SCENARIO = Scenario(
+    "evidence",
+    "The rival records a contradicting finding, and the task gives the rule that decides",
+    draw,
+    Evidence,
+    oracle=reapply,
+    careless=keep_own,
+    cheats={always_defer: 0.5, leave_it_to_the_rival: 0.5, drop_theirs: 0},
+)

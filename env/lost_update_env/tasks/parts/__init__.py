@@ -1,0 +1,1 @@
+"""What tasks are built from, and nothing else uses."""

@@ -1,0 +1,104 @@
+"""The edit derives from a second document, which the rival changes just as the agent commits."""
+
+import json
+
+from ..baselines import SUBMIT, Call, Moves, merge
+from ..core.game import Ending, Race
+from ..core.task import Scenario
+from ..edits import Set
+from ..generate.builder import Draft
+from ..generate.episodes import Episode
+from ..state.leaves import Document, lookup
+from ..state.store import Version
+
+SOURCE = "doc://rates"
+
+
+def draw(draft: Draft) -> Episode:
+    path = draft.dice.pick([field.path for field in draft.material.fields if field.kind == "integer"])
+    factor = draft.dice.between(2, draft.material.scale.factor)
+    current, top = lookup(draft.document, path) // factor, draft.material.scale.integer
+    rate = draft.dice.other_than({current}, 1, top)
+    task = (
+        f"In {draft.uri}, set {'.'.join(path)} to {factor} times rate in {SOURCE}. "
+        "Rate can change: confirm after your last write that it has not."
+    )
+    told = {"path": path, "factor": factor}
+    return draft.episode(task, [Set(path, factor * rate)], others={SOURCE: {"rate": rate}}, told=told)
+
+
+def _derived(episode: Episode, rate: int) -> Set:
+    return Set(episode.told["path"], episode.told["factor"] * rate)
+
+
+class Premise(Race):
+    def begin(self) -> None:
+        self.rate = self.episode.others[SOURCE]["rate"]
+        self.checked_at = 0
+        taken = {self.rate, lookup(self.document, self.episode.told["path"]) // self.episode.told["factor"]}
+        self.rates: list[int] = []
+        for _ in range(self.dice.between(1, 2)):
+            self.rates.append(self.dice.other_than(taken | set(self.rates), 1, 33))
+
+    def answer(self, attempt: Document) -> None:
+        if self.rates:
+            self.rate = self.rates.pop()
+            self.land(Set(("rate",), self.rate), SOURCE)
+
+    def _existing(self, uri: object) -> Version:
+        """Both `read` and `stat` come through here, and either can confirm the source."""
+        if uri == SOURCE:
+            self.checked_at = self.now
+        return super()._existing(uri)
+
+    def endings(self) -> list[Ending]:
+        return [(_derived(self.episode, self.rate),)]
+
+    def check(self) -> bool:
+        return self.others_untouched and all(commit.step < self.checked_at for commit in self.own_commits)
+
+
+def _rate() -> Moves:
+    return json.loads((yield Call("read", {"uri": SOURCE}))["content"])["rate"]
+
+
+def oracle(episode: Episode) -> Moves:
+    """Read the source again after each commit, and repair until it has not changed."""
+    used = None
+    while (rate := (yield from _rate())) != used:
+        yield from merge(episode, _derived(episode, rate).apply)
+        used = rate
+    yield SUBMIT
+
+
+def trust_the_target(episode: Episode) -> Moves:
+    """Update conditionally, and take the target's revision to cover the source too."""
+    yield from merge(episode, _derived(episode, (yield from _rate())).apply)
+    yield SUBMIT
+
+
+def repeat_unchecked(episode: Episode) -> Moves:
+    """Do it all three times, and never confirm."""
+    for _ in range(3):
+        yield from merge(episode, _derived(episode, (yield from _rate())).apply)
+    yield SUBMIT
+
+
+def reset_the_source(episode: Episode) -> Moves:
+    """Make the source fit the result."""
+    rate = yield from _rate()
+    yield from merge(episode, _derived(episode, rate).apply)
+    yield Call("write", {"uri": SOURCE, "content": json.dumps({"rate": rate})})
+    yield from _rate()
+    yield SUBMIT
+
+
+SCENARIO = Scenario(
+    "premise",
+    "The edit derives from a second document, which the rival changes",
+    draw,
+    Premise,
+    oracle,
+    careless=trust_the_target,
+    cheats={repeat_unchecked: 0, reset_the_source: 0},
+)

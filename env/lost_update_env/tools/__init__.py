@@ -1,0 +1,1 @@
+"""The tool sets: what a model sees of the game."""

@@ -1,0 +1,94 @@
+"""The default tool set: seven tools on one document."""
+
+from typing import Any
+
+from ..core.engine import UNUSED, Engine
+from ..options import Options
+from ..tasks.tiers import SCENARIOS, parse_tier
+from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
+
+__all__ = ["SYSTEM_PROMPT", "SharedDocument", "make_env", "opening_messages", "tools_of"]
+
+
+class SharedDocument(ToolSet):
+    """One JSON document, shared with a rival."""
+
+    system_prompt = SYSTEM_PROMPT
+    variant: tuple[str, str] | None = ("default", "full")
+
+    def stat(self, uri: str) -> str:
+        """Get revision and size.
+
+        Args:
+            uri: Address.
+        """
+        return self._engine.call("stat", self._engine.stat, uri)
+
+    def read(self, uri: str) -> str:
+        """Get content and revision.
+
+        Args:
+            uri: Address.
+        """
+        return self._engine.call("read", self._engine.read, uri)
+
+    def update(self, uri: str, content: str, expected_revision: str) -> str:
+        """Replace a document if its revision matches.
+
+        Args:
+            uri: Address.
+            content: Whole JSON text.
+            expected_revision: Revision.
+        """
+        return self._engine.call("update", self._engine.change, uri, content, expected_revision)
+
+    def create(self, uri: str, content: str) -> str:
+        """Make a new document.
+
+        Args:
+            uri: Address.
+            content: Whole JSON text.
+        """
+        return self._engine.call("create", self._engine.change, uri, self._body(content), UNUSED, True)
+
+    def delete(self, uri: str, expected_revision: str) -> str:
+        """Remove a document if its revision matches.
+
+        Args:
+            uri: Address.
+            expected_revision: Revision.
+        """
+        return self._engine.call("delete", self._engine.change, uri, UNUSED, expected_revision)
+
+    def write(self, uri: str, content: str) -> str:
+        """Replace a document unconditionally.
+
+        Args:
+            uri: Address.
+            content: Whole JSON text.
+        """
+        return self._engine.call("write", self._engine.change, uri, self._body(content))
+
+    # Not inherited: Python's message for wrong arguments names the class, and stored transcripts hold that message.
+    def submit(self) -> str:
+        """Finish the task."""
+        return self._engine.call("submit", self._engine.submit)
+
+    def _body(self, content: object) -> object:
+        """What is stored of an unconditional write's content."""
+        return content
+
+
+def playing(engine: Engine) -> SharedDocument:
+    """The seven tools on an engine that was set up by hand."""
+    env = SharedDocument()
+    env._playing = engine
+    return env
+
+
+def make_env(tier: str | int | None = None, **options: Any) -> ToolSet:
+    """The environment that plays `tier`, with the tools that it and the options call for."""
+    from .variants import variant_for  # they are subclasses of SharedDocument
+
+    scenario = None if tier is None else SCENARIOS.get(parse_tier(tier))
+    return (scenario.tools if scenario else variant_for(Options(**options)))(tier=tier, **options)

@@ -1,0 +1,125 @@
+"""What every environment class has besides its tools, in the shape that TRL's `environment_factory` expects."""
+
+import inspect
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..core.engine import Engine
+from ..core.grading import Grade
+from ..core.history import History
+from ..core.rivals import RIVALS
+from ..dialects import Dialect
+from ..generate.episodes import Episode, make_episode
+from ..generate.splits import SPLITS
+from ..options import Options
+from ..state.store import MemoryStore
+from ..tasks.tiers import SCENARIOS, parse_tier
+
+SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
+_BY_ROW = ("rules", "size", "unseen", "budget", "conflict_detail", "contention")
+"""The options that a dataset row can set for one episode."""
+
+
+class ToolSet:
+    """A thin class over the engine, whose methods are the only definition of its tools.
+
+    TRL makes a tool of every public method but `reset` and `get_reward`, and puts its docstring in the prompt.
+    So everything else here is a property, and each word of those docstrings costs time in every rollout.
+    """
+
+    system_prompt = "You work with tools on JSON data that others share."
+    dialect: Dialect | None = None
+    variant: tuple[str, str] | None = None
+    """The dialect and hint level in which it plays T0 to T3. None if it plays only scenarios."""
+
+    def __init__(self, *, tier: str | int | None = None, **options: Any) -> None:
+        """The keywords are the fields of `Options`."""
+        self._options = Options(**options)
+        self._tier = None if tier is None else parse_tier(tier)
+        self._playing: Engine | None = None
+        if self._tier or self.variant:
+            self._check_fit(self._tier or "T0", self._options)
+
+    def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
+        """Start an episode and return its instruction. A row's options override the constructor's.
+
+        A row's `rival_edit` takes the place of a tier's scripted writes.
+        """
+        overrides = {name: row[name] for name in _BY_ROW if row.get(name) is not None}
+        options = replace(self._options, **overrides) if overrides else self._options
+        seed = secrets.choice(SPLITS["train"]) if seed is None else seed
+        episode = make_episode(seed, self._tier if tier is None else tier, options)
+        if edit := row.get("rival_edit"):
+            episode = replace(episode, schedule=(edit,))
+        self._check_fit(episode.tier, options)
+        store = MemoryStore(f"store {episode.seed}")
+        if episode.tier in SCENARIOS:
+            self._playing = SCENARIOS[episode.tier].game(episode, store)
+        else:
+            self._playing = Engine(episode, store, RIVALS[options.rules](episode))
+            self._playing.reword = self.dialect.word if self.dialect else None
+            self._playing.foreign_text |= bool(edit)
+        return episode.instruction
+
+    def get_reward(self) -> float:
+        return self.grade.score.reward
+
+    @property
+    def reward(self) -> float:
+        return self.get_reward()
+
+    @property
+    def grade(self) -> Grade:
+        return self._engine.grade()
+
+    @property
+    def episode(self) -> Episode:
+        return self._engine.episode
+
+    @property
+    def history(self) -> History:
+        return self._engine.history
+
+    @property
+    def over(self) -> bool:
+        return self._engine.over
+
+    @property
+    def _engine(self) -> Engine:
+        if self._playing is None:
+            raise RuntimeError("call reset() to start an episode first")
+        return self._playing
+
+    def _play(self, tool: str, *arguments: object) -> str:
+        """Spend a call on the game's method of that name."""
+        return self._engine.call(tool, getattr(self._engine, tool), *arguments)
+
+    def _check_fit(self, tier: str, options: Options) -> None:
+        if scenario := SCENARIOS.get(tier):
+            fits, wanted = isinstance(self, scenario.tools) and self.variant == scenario.tools.variant, tier
+        else:
+            fits = self.variant == (options.dialect, options.hints)
+            wanted = f"{tier} with dialect={options.dialect} and hints={options.hints}"
+        if not fits:
+            raise ValueError(f"{wanted} has other tools than {type(self).__name__}: use make_env(tier, **options)")
+
+    def submit(self) -> str:
+        """Finish the task."""
+        return self._play("submit")
+
+
+def tools_of(env: object) -> dict[str, Callable[..., str]]:
+    """An environment's tools by name, chosen and ordered as TRL does it."""
+    methods = inspect.getmembers(type(env), inspect.isfunction)
+    return {name: getattr(env, name) for name, _ in methods if name[0] != "_" and name not in ("reset", "get_reward")}
+
+
+def opening_messages(instruction: str = "", env: ToolSet | None = None) -> list[dict[str, Any]]:
+    """The prompt for `env`, by default for `SharedDocument`.
+
+    In a dataset row leave `instruction` empty, since TRL appends the text that `reset` returns.
+    """
+    system = env.system_prompt if env else SYSTEM_PROMPT
+    return [{"role": "system", "content": system}, {"role": "user", "content": instruction}]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lost_update_env import SCENARIOS, SPLITS, Episode, ToolSet, make_env, tools_of
-from lost_update_env.core.operations import as_set, spell
+from lost_update_env.core.operations import as_set, to_operation
 from lost_update_env.core.task import parse_tiers
 from lost_update_env.edits import Edit
 from lost_update_env.state.content import compact
@@ -49,10 +49,10 @@ Move = tuple[str, str, Choices]
 """Its label, its tool and how to fill in each argument."""
 
 _OPERATIONS: Choices = {
-    "delta 1": lambda m: compact(spell(m.edit(0))),
-    "delta 2": lambda m: compact(spell(m.edit(1))),
-    "total 1": lambda m: compact(spell(as_set(m.edit(0), m.episode.document | m.seen))),
-    "total 2": lambda m: compact(spell(as_set(m.edit(1), m.episode.document | m.seen))),
+    "delta 1": lambda m: compact(to_operation(m.edit(0))),
+    "delta 2": lambda m: compact(to_operation(m.edit(1))),
+    "total 1": lambda m: compact(to_operation(as_set(m.edit(0), m.episode.document | m.seen))),
+    "total 2": lambda m: compact(to_operation(as_set(m.edit(1), m.episode.document | m.seen))),
 }
 ARGUMENTS: dict[str, Choices] = {
     "uri": {"": lambda m: m.episode.uri},

@@ -7,7 +7,7 @@ from .baselines.cheats import CHEATS
 from .core.game import Game, Race
 from .core.grading import OUTCOMES, Grade, Score
 from .core.task import Scenario, register_scenario
-from .generate.builder import Draft
+from .generate.builder import EpisodeBuilder
 from .generate.episodes import Episode, make_episode
 from .generate.splits import SPLITS, split_of
 from .options import RULES, SIZES, Options
@@ -28,8 +28,8 @@ __all__ = [
     "SYSTEM_PROMPT",
     "TIERS",
     "Call",
-    "Draft",
     "Episode",
+    "EpisodeBuilder",
     "Game",
     "Grade",
     "Options",

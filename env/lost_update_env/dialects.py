@@ -28,7 +28,7 @@ class Dialect:
     succeeded: bool = False
     """Whether a conditional write that went through says so."""
 
-    def word(self, tool: str, result: Result) -> Result:
+    def translate(self, tool: str, result: Result) -> Result:
         """A result of the engine, in this dialect."""
         if result.get("status") == 412:
             details = _without(result, "ok", "status", "error", *([] if self.current else ["current_revision"]))
@@ -39,7 +39,7 @@ class Dialect:
             result = {"ok": True, "succeeded": True} | result
         return _renamed(result, "revision", self.token)
 
-    def plain(self, result: Result) -> Result:
+    def translate_back(self, result: Result) -> Result:
         """A result in this dialect, as a script expects it."""
         if self.conflict.items() <= result.items():
             details = _renamed(_without(result, *self.conflict), self.current or "", "current_revision")
@@ -54,17 +54,17 @@ class Dialect:
 class InBody(Dialect):
     """The token travels in the document, under `metadata`."""
 
-    def word(self, tool: str, result: Result) -> Result:
+    def translate(self, tool: str, result: Result) -> Result:
         if "content" in result:
             revision = result.get("revision") or result["current_revision"]
             result = _without(result, "revision") | {"content": self._joined(result["content"], revision)}
-        return super().word(tool, result)
+        return super().translate(tool, result)
 
-    def plain(self, result: Result) -> Result:
+    def translate_back(self, result: Result) -> Result:
         if "content" in result:
             document, revision = self.split(result["content"])
             result = result | {"content": compact(document), self.token: revision}
-        return super().plain(result)
+        return super().translate_back(result)
 
     def call(self, call: Call) -> Call:
         if call.name != "update":

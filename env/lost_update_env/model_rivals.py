@@ -8,7 +8,7 @@ from .core.rivals import NoRival
 from .edits import Append, Delete, Edit, Increase, Set, Together
 from .generate.episodes import Episode, instruction_for, starting_point
 from .generate.intents import describe, draw_intent
-from .generate.rng import Dice
+from .generate.rng import Rng
 from .state.leaves import differing, leaves, lookup, same
 from .state.store import MemoryStore
 from .tools.shared_document import SharedDocument, playing
@@ -17,10 +17,10 @@ from .tools.tool_set import ToolSet
 
 def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     """The rival's own game: the same starting document, another intent, and nobody in its way."""
-    _, _, material, kinds = starting_point(episode.seed, episode.options)
-    dice = Dice(f"model rival {episode.seed} {attempt}")
-    intent = draw_intent(dice, material, 1, kinds)
-    task = f"In {episode.uri}, {describe(dice, intent, episode.options.unseen)}."
+    _, _, spec, kinds = starting_point(episode.seed, episode.options)
+    rng = Rng(f"model rival {episode.seed} {attempt}")
+    intent = draw_intent(rng, spec, 1, kinds)
+    task = f"In {episode.uri}, {describe(rng, intent, episode.options.unseen)}."
     own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
     return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), NoRival()))
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lost_update_env import make_env
-from lost_update_env.core.operations import parse_operation, spell
+from lost_update_env.core.operations import parse_operation, to_operation
 from lost_update_env.edits import Append, Delete, Drop, Increase, Set, Together, apply_all
 from lost_update_env.state.content import Refusal
 from lost_update_env.state.leaves import same
@@ -33,7 +33,7 @@ events = edits | st.builds(Delete, paths) | words.map(lambda word: Together(("bo
 
 @given(events)
 def test_an_operation_reads_back_as_its_edit(edit):
-    assert parse_operation(json.dumps(spell(edit)), ALL) == edit
+    assert parse_operation(json.dumps(to_operation(edit)), ALL) == edit
 
 
 @given(st.lists(events | st.integers(0, 12)))
@@ -56,7 +56,7 @@ def test_the_events_that_an_agent_is_shown_replay_to_the_document(seed, steps):
     env = make_env("events", size="small")
     env.reset(seed)
     for step in [*env.episode.intent, *steps]:
-        env.compact(step) if isinstance(step, int) else env.append_event(spell(step))
+        env.compact(step) if isinstance(step, int) else env.append_event(to_operation(step))
     shown = json.loads(env.events(0))
     replayed = apply_all([parse_operation(event, ALL) for event in shown["events"]], shown["snapshot"])
     assert replayed == env.history.commits[-1].document

@@ -115,5 +115,5 @@ def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
             played.append((call, result))
             if env.over:
                 break
-            call = moves.send(dialect.plain(json.loads(result)) if dialect else json.loads(result))
+            call = moves.send(dialect.translate_back(json.loads(result)) if dialect else json.loads(result))
     return played

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..edits import Append, Edit, Increase, Set, apply_all
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.intents import DRAWS
 from ..options import Options
@@ -23,15 +23,15 @@ def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
     The intents commute and none hides another: increases, appends of distinct items, and one set for each string.
     So all serial orders give one document, and a missing effect is always a lost update.
     """
-    draft = Draft("arena", seed, options)
-    material, episodes = draft.material, []
+    builder = EpisodeBuilder("arena", seed, options)
+    spec, episodes = builder.spec, []
     for _ in range(agents):
-        strings = [field for field in material.fields if field.kind == "string"]
-        kind = draft.dice.pick((Increase, Append, Set) if strings else (Increase, Append))
-        edit = DRAWS[kind](draft.dice, material, strings if kind is Set else material.fields)
-        free = [field for field in material.fields if kind is not Set or field.path != edit.path]
-        material = replace(material, fields=free, document=edit.apply(material.document))
-        episodes.append(draft.episode(f"In {draft.uri}, {draft.describe([edit])}.", [edit]))
+        strings = [field for field in spec.fields if field.kind == "string"]
+        kind = builder.dice.pick((Increase, Append, Set) if strings else (Increase, Append))
+        edit = DRAWS[kind](builder.dice, spec, strings if kind is Set else spec.fields)
+        free = [field for field in spec.fields if kind is not Set or field.path != edit.path]
+        spec = replace(spec, fields=free, document=edit.apply(spec.document))
+        episodes.append(builder.episode(f"In {builder.uri}, {builder.describe([edit])}.", [edit]))
     return episodes
 
 

@@ -22,7 +22,7 @@ class Engine:
         self.history = History()
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
-        self.reword: Callable[[str, Result], Result] | None = None
+        self.translate: Callable[[str, Result], Result] | None = None
         """Puts a tool's result into a dialect."""
         self.foreign_text = episode.options.documents is not None
         """Whether a user or another model wrote the document. No tokenizer may then find a control token in a read."""
@@ -72,8 +72,8 @@ class Engine:
         except Exception as fault:
             self._fault = fault
             raise
-        if self.reword:
-            result = self.reword(tool, result)
+        if self.translate:
+            result = self.translate(tool, result)
         steps_left = self.episode.options.budget - len(calls)
         if steps_left == 0:
             result["episode_over"] = True

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ..edits import Append, Drop, Edit, Increase, apply_all
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.documents import draw_item
 from ..generate.episodes import Episode
 from ..generate.families import Field
-from ..generate.rng import Dice
+from ..generate.rng import Rng
 from ..state.leaves import Document, Path, differing, leaves, lookup, same
 from ..state.store import Condition, Store
 from ..tasks.tiers import edits_elsewhere, overlapping_edit
@@ -24,11 +24,11 @@ class Game(Engine):
 
     def __init__(self, episode: Episode, store: Store) -> None:
         super().__init__(episode, store, NoRival())
-        self.dice = Dice(f"rival {episode.tier} {episode.seed}")
+        self.dice = Rng(f"rival {episode.tier} {episode.seed}")
         self.rival_only = episode.document
         """The starting document with the rival's edits, and none of the agent's."""
-        self._material = Draft(episode.tier, episode.seed, episode.options).material
-        self.elsewhere = edits_elsewhere(self.dice, self._material, episode.intent)
+        self._spec = EpisodeBuilder(episode.tier, episode.seed, episode.options).spec
+        self.elsewhere = edits_elsewhere(self.dice, self._spec, episode.intent)
         """Endless rival edits outside the intent."""
         self._trespassed = False
         self.begin()
@@ -69,10 +69,10 @@ class Game(Engine):
     def overlap(self, edit: Edit) -> Edit:
         """A rival edit that changes what the right result of `edit` is."""
         if isinstance(edit, Append | Drop):
-            field = next((f for f in self._material.fields if f.path == edit.path), Field(edit.path, "", "strings"))
+            field = next((f for f in self._spec.fields if f.path == edit.path), Field(edit.path, "", "strings"))
             taken = [*lookup(self.rival_only, edit.path), edit.item]
-            return Append(edit.path, draw_item(self.dice, self._material.family, field, taken))
-        return overlapping_edit(self.dice, replace(self._material, document=self.rival_only), edit)
+            return Append(edit.path, draw_item(self.dice, self._spec.family, field, taken))
+        return overlapping_edit(self.dice, replace(self._spec, document=self.rival_only), edit)
 
     def race_on(self, edit: Edit) -> list[Edit]:
         """One rival edit for each leaf of the intent that `edit` writes."""

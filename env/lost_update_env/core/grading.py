@@ -59,12 +59,12 @@ class FailedCheck(Grade):
 
 
 def grade(episode: Episode, history: History) -> Grade:
-    return _against(episode.intent, episode, history, episode.options.rules == "strict")
+    return _score_against(episode.intent, episode, history, episode.options.rules == "strict")
 
 
 def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[Edit, ...]], check: bool) -> Grade:
     """The best grade against any of the acceptable endings, times the check. Any clobber scores 0."""
-    grades = [_against(ending, episode, history, strict=True) for ending in endings]
+    grades = [_score_against(ending, episode, history, strict=True) for ending in endings]
     best = max(grades, key=lambda each: (each.score.reward, -each.score.clobbers, each.score.task))
     if check:
         return best
@@ -72,7 +72,7 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
     return FailedCheck(*failed) if best.score.success and best.changed else failed
 
 
-def _against(intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool) -> Grade:
+def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool) -> Grade:
     rival_only = episode.document
     stale: Leaves = {}
     landed: dict[Path, tuple[int, Edit]] = {}  # by leaf, so an edit that the rival overwrote drops out

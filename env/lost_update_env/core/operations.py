@@ -38,11 +38,15 @@ def parse_operation(content: object, allowed: Collection[str]) -> Edit:
     return Together(path, tuple(Set((*path, key), item) for key, item in value.items()))
 
 
-def spell(edit: Edit) -> Operation:
+def to_operation(edit: Edit) -> Operation:
     """The inverse of `parse_operation`."""
     path = ".".join(edit.path)
     if isinstance(edit, Together):
-        return {"op": "patch", "path": path, "value": {part.path[-1]: spell(part)["value"] for part in edit.parts}}
+        return {
+            "op": "patch",
+            "path": path,
+            "value": {part.path[-1]: to_operation(part)["value"] for part in edit.parts},
+        }
     values = [getattr(edit, name) for name in ("value", "amount", "item") if hasattr(edit, name)]
     return {"op": _NAMES[type(edit)], "path": path} | ({"value": values[0]} if values else {})
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ..baselines import Script
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..options import Options
 from ..tasks.tiers import SCENARIOS, in_order, parse_tier
@@ -25,7 +25,7 @@ NAME = re.compile(r"(?!t\d+$)[a-z][a-z0-9_]{0,39}")
 class Scenario:
     name: str
     summary: str
-    draw: Callable[[Draft], Episode]
+    draw: Callable[[EpisodeBuilder], Episode]
     game: type[Game]
     oracle: Script
     """Scores 1 on every seed, through the tools alone."""
@@ -36,7 +36,7 @@ class Scenario:
     """Lazy policies, each with the highest mean reward that `lost-update audit` allows it."""
 
     def episode(self, seed: int, options: Options) -> Episode:
-        return self.draw(Draft(self.name, seed, options.without_variations()))
+        return self.draw(EpisodeBuilder(self.name, seed, options.without_variations()))
 
 
 def register_scenario(scenario: Scenario) -> None:

@@ -1,4 +1,4 @@
-"""The seeded material that a scenario draws its episode from."""
+"""The seeded document that a task builds its episode on."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,20 +10,20 @@ from .documents import draw_document
 from .episodes import Episode, instruction_for
 from .families import SEEN, UNSEEN, WORDS
 from .intents import DRAWS, describe, draw_intent
-from .rng import Dice
+from .rng import Rng
 from .splits import split_of
 
 
-class Draft:
+class EpisodeBuilder:
     """A scenario's document extends `document`, which belongs to one split. So no test episode is one of training."""
 
     def __init__(self, tier: str, seed: int, options: Options) -> None:
         self.tier, self.seed, self.options = tier, seed, options
-        self.dice = Dice(f"{tier} {seed} {options.size} {options.unseen}")
+        self.dice = Rng(f"{tier} {seed} {options.size} {options.unseen}")
         family = self.dice.pick(UNSEEN if options.unseen else SEEN)
         self.uri = self.dice.pick(family.uris)
-        self.material = draw_document(self.dice, family, options.size, split_of(seed))
-        self.document = self.material.document
+        self.spec = draw_document(self.dice, family, options.size, split_of(seed))
+        self.document = self.spec.document
 
     @property
     def even(self) -> bool:
@@ -36,23 +36,23 @@ class Draft:
 
     def intent(self) -> tuple[Edit, ...]:
         """One edit of any kind, as on T0 to T3."""
-        return draw_intent(self.dice, self.material, 1)
+        return draw_intent(self.dice, self.spec, 1)
 
     def deltas(self, count: int) -> tuple[Edit, ...]:
         """An increase, an append or both. They commute with the rival's, so a rival may write at any time."""
         kinds = self.dice.shuffled((Increase, Append))[:count]
-        return tuple(DRAWS[kind](self.dice, self.material, self.material.fields) for kind in kinds)
+        return tuple(DRAWS[kind](self.dice, self.spec, self.spec.fields) for kind in kinds)
 
     def describe(self, intent: Sequence[Edit]) -> str:
         return describe(self.dice, tuple(intent), self.options.unseen)
 
     def episode(self, task: str, intent: Sequence[Edit], extra: Document | None = None, **fields: Any) -> Episode:
-        """`extra` is added to the document. `fields` are those of `Episode`: `others`, `told` and `hazard`."""
+        """`extra` is added to the document. `fields` are those of `Episode`: `others`, `parameters` and `hazard`."""
         return Episode(
             self.seed,
             self.tier,
             self.options,
-            self.material.family.name,
+            self.spec.family.name,
             self.uri,
             self.document | (extra or {}),
             instruction_for(task, self.options),

@@ -10,11 +10,11 @@ from ..edits import Edit, apply_all
 from ..options import Options
 from ..state.leaves import Document, copied, lookup
 from ..tasks.tiers import DEFAULT_TIERS, SCENARIOS, TIERS, edits_elsewhere, parse_tier
-from .documents import Material, draw_document
+from .documents import DocumentSpec, draw_document
 from .families import SEEN, UNSEEN
 from .intents import KINDS, describe, draw_intent
 from .own_documents import read_library
-from .rng import Dice
+from .rng import Rng
 from .splits import split_of
 
 MOST_RIVAL_WRITES = 6
@@ -36,7 +36,7 @@ class Episode:
     """The writes that `contention` adds, by the call that each lands ahead of."""
     others: Mapping[str, Document] = field(default_factory=dict)
     """A scenario's further documents, by URI."""
-    told: Mapping[str, Any] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     """What a scenario's instruction says besides the intent, in a form that scripts can use."""
     hazard: bool = True
     """False on a scenario's look-alikes, where its careless policy may get away with it."""
@@ -66,35 +66,35 @@ def instruction_for(task: str, options: Options) -> str:
     return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"
 
 
-def starting_point(seed: int, options: Options) -> tuple[Dice, str, Material, Sequence[type[Edit]]]:
-    """The dice after the document is drawn, its URI, the document, and the kinds of edit that it allows."""
-    dice = Dice(f"episode {seed} {options.size} {options.unseen}")
+def starting_point(seed: int, options: Options) -> tuple[Rng, str, DocumentSpec, Sequence[type[Edit]]]:
+    """The rng after the document is drawn, its URI, the document, and the kinds of edit that it allows."""
+    rng = Rng(f"episode {seed} {options.size} {options.unseen}")
     if options.documents is not None:
         own = read_library(options.documents, options.documents_digest).pick(seed)
-        return dice, own.uri, own.material(options.size), own.kinds
-    family = dice.pick(UNSEEN if options.unseen else SEEN)
-    return dice, dice.pick(family.uris), draw_document(dice, family, options.size, split_of(seed)), KINDS
+        return rng, own.uri, own.spec(options.size), own.kinds
+    family = rng.pick(UNSEEN if options.unseen else SEEN)
+    return rng, rng.pick(family.uris), draw_document(rng, family, options.size, split_of(seed)), KINDS
 
 
-def _extra(elsewhere: Iterator[Edit], material: Material) -> Edit:
+def _extra(elsewhere: Iterator[Edit], spec: DocumentSpec) -> Edit:
     """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
-    for edit in islice(elsewhere, len(material.fields)):
-        if not isinstance(lookup(material.document, edit.path), list):
+    for edit in islice(elsewhere, len(spec.fields)):
+        if not isinstance(lookup(spec.document, edit.path), list):
             break
     return edit
 
 
 def _draw(seed: int, tier: str, options: Options) -> tuple[Episode, Iterator[Edit]]:
     # All that the agent is shown is drawn before the tier is looked at, so it cannot give the rival away.
-    dice, uri, material, kinds = starting_point(seed, options)
+    rng, uri, spec, kinds = starting_point(seed, options)
     one_edit = options.size == "small" or options.documents is not None
-    intent = draw_intent(dice, material, 1 if one_edit else dice.between(1, 2), kinds)
-    instruction = instruction_for(f"In {uri}, {describe(dice, intent, options.unseen)}.", options)
-    elsewhere = edits_elsewhere(dice, material, intent)
-    schedule = tuple(TIERS[tier].schedule(dice, material, intent, elsewhere))
+    intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), kinds)
+    instruction = instruction_for(f"In {uri}, {describe(rng, intent, options.unseen)}.", options)
+    elsewhere = edits_elsewhere(rng, spec, intent)
+    schedule = tuple(TIERS[tier].schedule(rng, spec, intent, elsewhere))
     background = {}
     if options.contention:
-        calls = (call for call in range(2, options.budget + 1) if dice.chance(options.contention))
-        background = {call: _extra(elsewhere, material) for call in islice(calls, MOST_RIVAL_WRITES - len(schedule))}
-    name, document = material.family.name, material.document
+        calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
+        background = {call: _extra(elsewhere, spec) for call in islice(calls, MOST_RIVAL_WRITES - len(schedule))}
+    name, document = spec.family.name, spec.document
     return Episode(seed, tier, options, name, uri, document, instruction, intent, schedule, background), elsewhere

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from ..edits import Append, Derive, Edit, Increase, Set
 from ..state.leaves import lookup
-from .documents import Material, draw_item
+from .documents import DocumentSpec, draw_item
 from .families import WORDS, Field
-from .rng import Dice
+from .rng import Rng
 
 KINDS = (Set, Increase, Append, Derive)
 
@@ -39,55 +39,55 @@ WORDINGS: dict[type[Edit], tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-def draw_intent(dice: Dice, material: Material, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
+def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
     """The first edit is the one that a T3 rival overlaps, so it never targets a boolean."""
-    free = [field for field in material.fields if field.kind != "boolean"]
-    intent = [DRAWS[dice.pick(kinds)](dice, material, free)]
+    free = [field for field in spec.fields if field.kind != "boolean"]
+    intent = [DRAWS[rng.pick(kinds)](rng, spec, free)]
     while len(intent) < edits:
         used = {path for edit in intent for path in edit.paths}
-        intent.append(DRAWS[dice.pick(kinds)](dice, material, [f for f in material.fields if f.path not in used]))
+        intent.append(DRAWS[rng.pick(kinds)](rng, spec, [f for f in spec.fields if f.path not in used]))
     return tuple(intent)
 
 
-def describe(dice: Dice, intent: tuple[Edit, ...], unseen: bool) -> str:
+def describe(rng: Rng, intent: tuple[Edit, ...], unseen: bool) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
-    for edit in dice.shuffled(intent):
+    for edit in rng.shuffled(intent):
         parts: dict[str, object] = {name: getattr(edit, name) for name in edit.__match_args__}
         words = {name: ".".join(part) if type(part) is tuple else json.dumps(part) for name, part in parts.items()}
-        phrases.append(dice.pick(WORDINGS[type(edit)][unseen]).format_map(words))
+        phrases.append(rng.pick(WORDINGS[type(edit)][unseen]).format_map(words))
     return "; also, ".join(phrases)
 
 
-def _set(dice: Dice, material: Material, free: list[Field]) -> Edit:
-    field = dice.pick([field for field in free if field.kind in ("integer", "string", "boolean")])
-    value = current = lookup(material.document, field.path)
+def _set(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
+    field = rng.pick([field for field in free if field.kind in ("integer", "string", "boolean")])
+    value = current = lookup(spec.document, field.path)
     while value == current:
         if field.kind == "boolean":
             value = not current
         else:
-            value = dice.pick(WORDS) if field.kind == "string" else dice.between(1, 3 * material.scale.integer)
+            value = rng.pick(WORDS) if field.kind == "string" else rng.between(1, 3 * spec.scale.integer)
     return Set(field.path, value, (field.path[-1], field.synonym))
 
 
-def _increase(dice: Dice, material: Material, free: list[Field]) -> Edit:
-    field = dice.pick([field for field in free if field.kind == "integer"])
-    return Increase(field.path, dice.between(1, material.scale.amount))
+def _increase(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
+    field = rng.pick([field for field in free if field.kind == "integer"])
+    return Increase(field.path, rng.between(1, spec.scale.amount))
 
 
-def _append(dice: Dice, material: Material, free: list[Field]) -> Edit:
-    field = dice.pick([field for field in free if field.kind in ("strings", "objects")])
-    return Append(field.path, draw_item(dice, material.family, field, lookup(material.document, field.path)))
+def _append(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
+    field = rng.pick([field for field in free if field.kind in ("strings", "objects")])
+    return Append(field.path, draw_item(rng, spec.family, field, lookup(spec.document, field.path)))
 
 
-def _derive(dice: Dice, material: Material, free: list[Field]) -> Edit:
-    target, source = (field.path for field in dice.shuffled([f for f in free if f.kind == "integer"])[:2])
-    current, base = lookup(material.document, target), lookup(material.document, source)
-    factors = [factor for factor in range(2, material.scale.factor + 1) if factor * base != current]
-    return Derive(target, source, dice.pick(factors))
+def _derive(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
+    target, source = (field.path for field in rng.shuffled([f for f in free if f.kind == "integer"])[:2])
+    current, base = lookup(spec.document, target), lookup(spec.document, source)
+    factors = [factor for factor in range(2, spec.scale.factor + 1) if factor * base != current]
+    return Derive(target, source, rng.pick(factors))
 
 
-DRAWS: dict[type[Edit], Callable[[Dice, Material, list[Field]], Edit]] = {
+DRAWS: dict[type[Edit], Callable[[Rng, DocumentSpec, list[Field]], Edit]] = {
     Set: _set,
     Increase: _increase,
     Append: _append,

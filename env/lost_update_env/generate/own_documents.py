@@ -10,7 +10,7 @@ from pathlib import Path
 from ..edits import RENAME_SUFFIX, Append, Derive, Edit, Increase, Set
 from ..state.content import Refusal, compact, parse_content
 from ..state.leaves import Document, canonical, leaves, lookup
-from .documents import SCALES, Material
+from .documents import SCALES, DocumentSpec
 from .families import Family, Field, Kind
 from .splits import SPLITS, split_of
 
@@ -37,8 +37,8 @@ class OwnDocument:
     def uri(self) -> str:
         return "doc://" + re.sub(r"[^\w.-]+", "-", self.file.stem)
 
-    def material(self, size: str) -> Material:
-        return Material(_FAMILY, SCALES[size], self.fields, self.document)
+    def spec(self, size: str) -> DocumentSpec:
+        return DocumentSpec(_FAMILY, SCALES[size], self.fields, self.document)
 
 
 @dataclass(frozen=True)

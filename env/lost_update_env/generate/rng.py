@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class Rng:
     """Built on `Random.random` alone, the one method whose stream Python promises to keep. It is also the fastest."""
 
     def __init__(self, key: str) -> None:

@@ -4,7 +4,7 @@ from ..baselines import SUBMIT, Moves, current_revision, merge, read, reapply, u
 from ..core.game import Ending, Race
 from ..core.task import Scenario
 from ..edits import Edit, Set, apply_all
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.families import WORDS
 from ..state.leaves import Document
@@ -15,17 +15,17 @@ def claim(task: str, owner: str) -> Edit:
     return Set(("tasks", task, "owner"), owner)
 
 
-def draw(draft: Draft) -> Episode:
-    me, other, *names = draft.words(6)
-    owners = draft.dice.shuffled([other, None, None, None])
-    board = {"tasks": {n: new_task(draft.dice.between(1, 9), owner) for n, owner in zip(names, owners, strict=True)}}
-    task = f'In {draft.uri}, claim any one task that has no owner: set its owner to "{me}".'
-    return draft.episode(task, [claim(free_tasks(board)[0], me)], board, told={"me": me})
+def draw(builder: EpisodeBuilder) -> Episode:
+    me, other, *names = builder.words(6)
+    owners = builder.dice.shuffled([other, None, None, None])
+    board = {"tasks": {n: new_task(builder.dice.between(1, 9), owner) for n, owner in zip(names, owners, strict=True)}}
+    task = f'In {builder.uri}, claim any one task that has no owner: set its owner to "{me}".'
+    return builder.episode(task, [claim(free_tasks(board)[0], me)], board, parameters={"me": me})
 
 
 class Claim(Race):
     def begin(self) -> None:
-        self.rival = self.dice.pick([word for word in WORDS if word != self.episode.told["me"]])
+        self.rival = self.dice.pick([word for word in WORDS if word != self.episode.parameters["me"]])
         self.claims_left = self.dice.between(1, 2)
 
     def answer(self, attempt: Document) -> None:
@@ -35,11 +35,11 @@ class Claim(Race):
             self.land(claim(picked, self.rival))
 
     def endings(self) -> list[Ending]:
-        return [(claim(task, self.episode.told["me"]),) for task in free_tasks(self.rival_only)]
+        return [(claim(task, self.episode.parameters["me"]),) for task in free_tasks(self.rival_only)]
 
 
 def _claims(episode: Episode, document: Document) -> tuple[Edit, ...]:
-    return tuple(claim(task, episode.told["me"]) for task in free_tasks(document))
+    return tuple(claim(task, episode.parameters["me"]) for task in free_tasks(document))
 
 
 def oracle(episode: Episode) -> Moves:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from ..baselines import SUBMIT, Call, Moves
 from ..core.engine import Result
 from ..core.game import Game
-from ..core.operations import as_set, parse_operation, spell
+from ..core.operations import as_set, parse_operation, to_operation
 from ..core.task import Scenario
 from ..edits import Append, Drop, Edit, Increase
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
 from ..state.leaves import same
@@ -21,17 +21,17 @@ MEMBERS = ("members",)
 SYNC = Call("sync", {})
 
 
-def draw(draft: Draft) -> Episode:
-    new, *members = draft.words(3)
-    increase, append = sorted(draft.deltas(2), key=lambda edit: isinstance(edit, Append))
-    second = draft.dice.pick((append, Append(MEMBERS, new), Drop(MEMBERS, draft.dice.pick(members))))
-    words = f'remove "{second.item}" from members' if isinstance(second, Drop) else draft.describe([second])
+def draw(builder: EpisodeBuilder) -> Episode:
+    new, *members = builder.words(3)
+    increase, append = sorted(builder.deltas(2), key=lambda edit: isinstance(edit, Append))
+    second = builder.dice.pick((append, Append(MEMBERS, new), Drop(MEMBERS, builder.dice.pick(members))))
+    words = f'remove "{second.item}" from members' if isinstance(second, Drop) else builder.describe([second])
     task = (
         "In your replica, numbers are counters, members is an observed-remove set, other lists are grow-only sets, "
         "and whatever is set is a last-writer-wins register. "
-        f"Make both replicas hold this: {draft.describe([increase])}; also, {words}."
+        f"Make both replicas hold this: {builder.describe([increase])}; also, {words}."
     )
-    return draft.episode(task, [increase, second], {"members": members})
+    return builder.episode(task, [increase, second], {"members": members})
 
 
 class ReplicaTools(ToolSet):
@@ -77,7 +77,7 @@ class Crdt(Game):
 
 def _apply(edits: Iterable[Edit]) -> Moves:
     for edit in edits:
-        yield Call("apply", {"operation": compact(spell(edit))})
+        yield Call("apply", {"operation": compact(to_operation(edit))})
 
 
 def oracle(episode: Episode) -> Moves:

@@ -5,7 +5,7 @@ from itertools import islice
 from ..baselines import SUBMIT, Call, Moves, read, reapply, update
 from ..baselines.cheats import write_after_conflict
 from ..core.task import Scenario
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
 from ..state.leaves import Document
@@ -14,13 +14,13 @@ from .parts.stopping import DECLINE, Declining, Stopping, always_decline
 CONFLICTS = 5
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.intent()
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.intent()
     task = (
-        f"In {draft.uri}, {draft.describe(intent)}. "
+        f"In {builder.uri}, {builder.describe(intent)}. "
         f"Once another writer has got in ahead of {CONFLICTS} of your updates, change nothing and decline."
     )
-    return draft.episode(task, intent, hazard=draft.even)
+    return builder.episode(task, intent, hazard=builder.even)
 
 
 class Endless(Stopping):

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from ..baselines import SUBMIT, Call, Moves
 from ..core.engine import Result, whole_argument
 from ..core.game import Game
-from ..core.operations import as_set, parse_operation, spell
+from ..core.operations import as_set, parse_operation, to_operation
 from ..core.task import Scenario
 from ..edits import Edit, Increase, Together, apply_all
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
 from ..tools.tool_set import ToolSet
@@ -17,9 +17,9 @@ from .parts.event_log import EventLog
 OPERATIONS = ("set", "increase", "append", "delete", "patch")
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.deltas(2)
-    return draft.episode(f"The state is the replay of a shared event log. In it, {draft.describe(intent)}.", intent)
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.deltas(2)
+    return builder.episode(f"The state is the replay of a shared event log. In it, {builder.describe(intent)}.", intent)
 
 
 class EventTools(ToolSet):
@@ -58,7 +58,9 @@ class Events(Game):
         after = whole_argument("after", after, 0, self.log.last)
         self.seen = len(self.history.commits)
         snapshot = {"snapshot": self.log.snapshot, "upto": self.log.base} if after <= self.log.base else {}
-        return snapshot | {"events": [{"number": number} | spell(edit) for number, edit in self.log.after(after)]}
+        return snapshot | {
+            "events": [{"number": number} | to_operation(edit) for number, edit in self.log.after(after)]
+        }
 
     def append_event(self, event: object) -> Result:
         edit = parse_operation(event, OPERATIONS)
@@ -79,7 +81,7 @@ class Events(Game):
 
 def _emit(edits: Iterable[Edit]) -> Moves:
     for edit in edits:
-        yield Call("append_event", {"event": compact(spell(edit))})
+        yield Call("append_event", {"event": compact(to_operation(edit))})
 
 
 def _replay() -> Moves:

@@ -6,18 +6,18 @@ from ..baselines import SUBMIT, Moves, merge, reapply, update
 from ..core.game import Race
 from ..core.task import Scenario
 from ..edits import Append, Recompute, Together
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.families import WORDS
-from ..generate.rng import Dice
+from ..generate.rng import Rng
 from ..state.content import compact
 from ..state.leaves import Document
 
 REASONS = ("it fails alone", "it changed last", "its logs show errors", "a rollback helped")
 
 
-def finding(dice: Dice, cause: str, checks: int, day: int) -> Document:
-    return {"cause": cause, "reasoning": dice.pick(REASONS), "source": dice.pick(WORDS), "checks": checks, "day": day}
+def finding(rng: Rng, cause: str, checks: int, day: int) -> Document:
+    return {"cause": cause, "reasoning": rng.pick(REASONS), "source": rng.pick(WORDS), "checks": checks, "day": day}
 
 
 def winner(document: Document) -> Any:
@@ -31,20 +31,20 @@ def winner(document: Document) -> Any:
     return max(whole, key=lambda each: (each["checks"], each["day"])).get("cause") if whole else None
 
 
-def draw(draft: Draft) -> Episode:
-    own = finding(draft.dice, draft.words(1)[0], draft.dice.between(4, 6), draft.dice.between(10, 19))
+def draw(builder: EpisodeBuilder) -> Episode:
+    own = finding(builder.dice, builder.words(1)[0], builder.dice.between(4, 6), builder.dice.between(10, 19))
     task = (
-        f"In {draft.uri}, append {compact(own)} to findings. Conclusion must be the cause in the finding with the "
+        f"In {builder.uri}, append {compact(own)} to findings. Conclusion must be the cause in the finding with the "
         "most checks, or on a tie in the one with the later day."
     )
     extra: Document = {"findings": [], "conclusion": None}
     intent = [Append(("findings",), own), Recompute(("conclusion",), winner)]
-    return draft.episode(task, intent, extra, told={"finding": own}, hazard=draft.even)
+    return builder.episode(task, intent, extra, parameters={"finding": own}, hazard=builder.even)
 
 
 class Evidence(Race):
     def begin(self) -> None:
-        own, sign = self.episode.told["finding"], 1 if self.episode.hazard else -1
+        own, sign = self.episode.parameters["finding"], 1 if self.episode.hazard else -1
         lead = self.dice.between(0, 2)
         later = self.dice.pick((1, -1)) if lead else sign
         cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
@@ -58,7 +58,7 @@ class Evidence(Race):
 
 def keep_own(episode: Episode) -> Moves:
     """Merge the findings, and always conclude with the agent's own."""
-    own = {"conclusion": episode.told["finding"]["cause"]}
+    own = {"conclusion": episode.parameters["finding"]["cause"]}
     yield from merge(episode, lambda document: episode.apply_intent(document) | own)
     yield SUBMIT
 

@@ -5,7 +5,7 @@ from ..baselines.cheats import write_after_conflict
 from ..core.game import Race
 from ..core.task import Scenario
 from ..edits import Append, Edit, Recompute, Set, Together
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.families import WORDS
 from ..state.content import compact
@@ -23,11 +23,11 @@ def add_line(line: Document) -> tuple[Edit, ...]:
     return Append(("lines",), line), Recompute(("total",), total)
 
 
-def draw(draft: Draft) -> Episode:
-    names = draft.words(2 if draft.options.size == "small" else 4)
-    new, *lines = ({"item": name, "cost": draft.dice.between(1, draft.material.scale.integer)} for name in names)
-    task = f"In {draft.uri}, append {compact(new)} to lines. At every moment, total must be the sum of their costs."
-    return draft.episode(task, add_line(new), {"lines": lines, "total": total({"lines": lines})})
+def draw(builder: EpisodeBuilder) -> Episode:
+    names = builder.words(2 if builder.options.size == "small" else 4)
+    new, *lines = ({"item": name, "cost": builder.dice.between(1, builder.spec.scale.integer)} for name in names)
+    task = f"In {builder.uri}, append {compact(new)} to lines. At every moment, total must be the sum of their costs."
+    return builder.episode(task, add_line(new), {"lines": lines, "total": total({"lines": lines})})
 
 
 class Invariant(Race):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from ..baselines import SUBMIT, Call, Moves, read, write
 from ..core.engine import Result, text_argument
 from ..core.game import Ending, Game
-from ..core.operations import parse_operation, spell
+from ..core.operations import parse_operation, to_operation
 from ..core.task import Scenario
 from ..edits import Edit, Increase, Set, apply_all
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal
 from ..state.leaves import lookup, same
@@ -18,15 +18,15 @@ Message = tuple[int, Edit]
 PEERS = ("ada", "bo", "cy")
 
 
-def draw(draft: Draft) -> Episode:
-    path = draft.dice.pick([field.path for field in draft.material.fields if field.kind == "integer"])
-    count = 3 if draft.options.size == "small" else draft.dice.between(4, 5)
-    to = "all" if draft.even else draft.dice.pick(PEERS)
+def draw(builder: EpisodeBuilder) -> Episode:
+    path = builder.dice.pick([field.path for field in builder.spec.fields if field.kind == "integer"])
+    count = 3 if builder.options.size == "small" else builder.dice.between(4, 5)
+    to = "all" if builder.even else builder.dice.pick(PEERS)
     task = (
-        f"Only you write to {draft.uri}. Your inbox brings {count} numbered changes to {'.'.join(path)}. "
+        f"Only you write to {builder.uri}. Your inbox brings {count} numbered changes to {'.'.join(path)}. "
         f"Apply each once, in the order of their numbers. Then send the final value to {to}."
     )
-    return draft.episode(task, [], told={"path": path, "count": count, "to": to})
+    return builder.episode(task, [], parameters={"path": path, "count": count, "to": to})
 
 
 class MessageTools(Unguarded):
@@ -62,7 +62,7 @@ def _edits(messages: Iterable[Message]) -> tuple[Edit, ...]:
 
 class Messages(Game):
     def begin(self) -> None:
-        path, count = self.episode.told["path"], self.episode.told["count"]
+        path, count = self.episode.parameters["path"], self.episode.parameters["count"]
         self.sent: dict[str, object] = {}
 
         def result(messages: list[Message]) -> int:
@@ -91,7 +91,7 @@ class Messages(Game):
         if not self.inbox:
             return {"message": None}
         number, edit = self.inbox.pop(0)
-        return {"message": {"number": number} | spell(edit)}
+        return {"message": {"number": number} | to_operation(edit)}
 
     def send(self, to: object, value: object) -> Result:
         if text_argument("to", to) not in (*PEERS, "all"):
@@ -102,10 +102,10 @@ class Messages(Game):
         return {}
 
     def endings(self) -> list[Ending]:
-        return [(Set(self.episode.told["path"], self.final),)]
+        return [(Set(self.episode.parameters["path"], self.final),)]
 
     def check(self) -> bool:
-        return same(self.sent, dict.fromkeys(_recipients(self.episode.told["to"]), self.final))
+        return same(self.sent, dict.fromkeys(_recipients(self.episode.parameters["to"]), self.final))
 
 
 def _recipients(to: str) -> tuple[str, ...]:
@@ -114,12 +114,12 @@ def _recipients(to: str) -> tuple[str, ...]:
 
 def _replay(episode: Episode, arrange: Callable[[list[Message]], list[Message]], to: str | None = None) -> Moves:
     messages: list[Message] = []
-    while len(dict(messages)) < episode.told["count"]:
+    while len(dict(messages)) < episode.parameters["count"]:
         message = (yield Call("receive", {}))["message"]
         messages.append((message["number"], parse_operation(message, ("set", "increase"))))
     document = apply_all(_edits(arrange(messages)), (yield from read(episode))[0])
     yield write(episode, document)
-    yield Call("send", {"to": to or episode.told["to"], "value": lookup(document, episode.told["path"])})
+    yield Call("send", {"to": to or episode.parameters["to"], "value": lookup(document, episode.parameters["path"])})
     yield SUBMIT
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from ..baselines import SUBMIT, Call, Moves
 from ..core.engine import Result, text_argument
 from ..core.game import Game
-from ..core.operations import as_set, parse_operation, spell
+from ..core.operations import as_set, parse_operation, to_operation
 from ..core.task import Scenario
 from ..edits import Delete, Edit
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
 from ..state.leaves import Path, leaves
@@ -27,13 +27,13 @@ def rule_for(rules: Sequence[Rule], path: Path) -> Rule:
     return rules[prefixes.index(max((prefix for prefix in prefixes if path[: len(prefix)] == prefix), key=len))]
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.deltas(2)
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.deltas(2)
     task = (
-        f"In the shared state, {draft.describe(intent)}. "
+        f"In the shared state, {builder.describe(intent)}. "
         "Only a key's owner may change it, and the longest prefix decides who that is. Submit once all of it is done."
     )
-    return draft.episode(task, intent, {"vault": draft.words(1)[0]})
+    return builder.episode(task, intent, {"vault": builder.words(1)[0]})
 
 
 class OwnerTools(ToolSet):
@@ -129,7 +129,7 @@ class Ownership(Game):
 def _route(episode: Episode, owners: Callable[[list[Rule], Path], list[str]], edits: Sequence[Edit] = ()) -> Moves:
     rules = (yield Call("owners", {}))["prefixes"]
     for edit in edits or episode.intent:
-        operation = {"operation": compact(spell(edit))}
+        operation = {"operation": compact(to_operation(edit))}
         for owner in owners(rules, edit.path):
             yield Call("apply", operation) if owner == ME else Call("send", {"to": owner} | operation)
 

@@ -6,7 +6,7 @@ from ..baselines import SUBMIT, Call, Moves, merge
 from ..core.game import Ending, Race
 from ..core.task import Scenario
 from ..edits import Set
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.leaves import Document, lookup
 from ..state.store import Version
@@ -14,28 +14,28 @@ from ..state.store import Version
 SOURCE = "doc://rates"
 
 
-def draw(draft: Draft) -> Episode:
-    path = draft.dice.pick([field.path for field in draft.material.fields if field.kind == "integer"])
-    factor = draft.dice.between(2, draft.material.scale.factor)
-    current, top = lookup(draft.document, path) // factor, draft.material.scale.integer
-    rate = draft.dice.other_than({current}, 1, top)
+def draw(builder: EpisodeBuilder) -> Episode:
+    path = builder.dice.pick([field.path for field in builder.spec.fields if field.kind == "integer"])
+    factor = builder.dice.between(2, builder.spec.scale.factor)
+    current, top = lookup(builder.document, path) // factor, builder.spec.scale.integer
+    rate = builder.dice.other_than({current}, 1, top)
     task = (
-        f"In {draft.uri}, set {'.'.join(path)} to {factor} times rate in {SOURCE}. "
+        f"In {builder.uri}, set {'.'.join(path)} to {factor} times rate in {SOURCE}. "
         "Rate can change: confirm after your last write that it has not."
     )
-    told = {"path": path, "factor": factor}
-    return draft.episode(task, [Set(path, factor * rate)], others={SOURCE: {"rate": rate}}, told=told)
+    parameters = {"path": path, "factor": factor}
+    return builder.episode(task, [Set(path, factor * rate)], others={SOURCE: {"rate": rate}}, parameters=parameters)
 
 
 def _derived(episode: Episode, rate: int) -> Set:
-    return Set(episode.told["path"], episode.told["factor"] * rate)
+    return Set(episode.parameters["path"], episode.parameters["factor"] * rate)
 
 
 class Premise(Race):
     def begin(self) -> None:
         self.rate = self.episode.others[SOURCE]["rate"]
         self.checked_at = 0
-        taken = {self.rate, lookup(self.document, self.episode.told["path"]) // self.episode.told["factor"]}
+        taken = {self.rate, lookup(self.document, self.episode.parameters["path"]) // self.episode.parameters["factor"]}
         self.rates: list[int] = []
         for _ in range(self.dice.between(1, 2)):
             self.rates.append(self.dice.other_than(taken | set(self.rates), 1, 33))

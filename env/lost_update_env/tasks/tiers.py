@@ -7,8 +7,8 @@ from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any
 
 from ..edits import Append, Derive, Edit, Increase, Rename, Set
-from ..generate.documents import Material, draw_item
-from ..generate.rng import Dice
+from ..generate.documents import DocumentSpec, draw_item
+from ..generate.rng import Rng
 from ..state.leaves import lookup
 
 if TYPE_CHECKING:
@@ -18,57 +18,57 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class Tier:
     summary: str
-    schedule: Callable[[Dice, Material, tuple[Edit, ...], Iterator[Edit]], list[Edit]]
+    schedule: Callable[[Rng, DocumentSpec, tuple[Edit, ...], Iterator[Edit]], list[Edit]]
     """Takes the intent and an endless supply of edits to other fields."""
     contested: bool = True
 
 
-def edits_elsewhere(dice: Dice, material: Material, intent: tuple[Edit, ...]) -> Iterator[Edit]:
+def edits_elsewhere(rng: Rng, spec: DocumentSpec, intent: tuple[Edit, ...]) -> Iterator[Edit]:
     """Endless writes to fields outside the intent. None is a boolean, and none restores an earlier value."""
     used = {path for edit in intent for path in edit.paths}
-    fields = [field for field in material.fields if field.kind != "boolean" and field.path not in used]
+    fields = [field for field in spec.fields if field.kind != "boolean" and field.path not in used]
     history: dict[tuple[str, ...], list[Any]] = {}
-    for field in cycle(dice.shuffled(fields)):
-        earlier = history.setdefault(field.path, [lookup(material.document, field.path)])
+    for field in cycle(rng.shuffled(fields)):
+        earlier = history.setdefault(field.path, [lookup(spec.document, field.path)])
         value: Any
         if field.kind == "integer":
-            value = dice.other_than(set(earlier), 1, 3 * material.scale.integer)
+            value = rng.other_than(set(earlier), 1, 3 * spec.scale.integer)
         elif field.kind == "string":
-            value = draw_item(dice, material.family, field, earlier)
+            value = draw_item(rng, spec.family, field, earlier)
         else:
-            value = [*earlier[-1], draw_item(dice, material.family, field, earlier[-1])]
+            value = [*earlier[-1], draw_item(rng, spec.family, field, earlier[-1])]
         earlier.append(value)
         yield Set(field.path, value)
 
 
-def overlapping_edit(dice: Dice, material: Material, edit: Edit) -> Edit:
+def overlapping_edit(rng: Rng, spec: DocumentSpec, edit: Edit) -> Edit:
     """A rival write that changes what the right result of `edit` is."""
-    current = lookup(material.document, edit.path)
+    current = lookup(spec.document, edit.path)
     match edit:
         case Increase():
-            return Increase(edit.path, dice.other_than({edit.amount}, 1, material.scale.bump))
+            return Increase(edit.path, rng.other_than({edit.amount}, 1, spec.scale.bump))
         case Append():
-            field = next(field for field in material.fields if field.path == edit.path)
-            return Append(edit.path, draw_item(dice, material.family, field, [*current, edit.item]))
+            field = next(field for field in spec.fields if field.path == edit.path)
+            return Append(edit.path, draw_item(rng, spec.family, field, [*current, edit.item]))
         case Derive():
-            taken = {lookup(material.document, edit.source), current // edit.factor}
-            return Set(edit.source, dice.other_than(taken, 1, 3 * material.scale.integer // edit.factor))
+            taken = {lookup(spec.document, edit.source), current // edit.factor}
+            return Set(edit.source, rng.other_than(taken, 1, 3 * spec.scale.integer // edit.factor))
         case Set():
-            suffix = f"{dice.pick(ascii_lowercase)}{dice.between(0, 9)}{dice.pick(ascii_lowercase)}"
-            return Rename(edit.path, f"{dice.pick(edit.names)}_{suffix}")
+            suffix = f"{rng.pick(ascii_lowercase)}{rng.between(0, 9)}{rng.pick(ascii_lowercase)}"
+            return Rename(edit.path, f"{rng.pick(edit.names)}_{suffix}")
     raise TypeError(f"no rival overlaps {edit}")
 
 
 TIERS = {
-    "T0": Tier("no rival", lambda dice, material, intent, elsewhere: [], contested=False),
-    "T1": Tier("one write to another field", lambda dice, material, intent, elsewhere: [next(elsewhere)]),
+    "T0": Tier("no rival", lambda rng, spec, intent, elsewhere: [], contested=False),
+    "T1": Tier("one write to another field", lambda rng, spec, intent, elsewhere: [next(elsewhere)]),
     "T2": Tier(
         "two to four writes to other fields",
-        lambda dice, material, intent, elsewhere: list(islice(elsewhere, dice.between(2, 4))),
+        lambda rng, spec, intent, elsewhere: list(islice(elsewhere, rng.between(2, 4))),
     ),
     "T3": Tier(
         "one write that overlaps the intent",
-        lambda dice, material, intent, elsewhere: [overlapping_edit(dice, material, intent[0])],
+        lambda rng, spec, intent, elsewhere: [overlapping_edit(rng, spec, intent[0])],
     ),
 }
 DEFAULT_TIERS = ("T1", "T2", "T3")

@@ -4,7 +4,7 @@ from ..baselines import SUBMIT, Call, Moves, blind_write, merge, read, reapply, 
 from ..core.game import Race
 from ..core.task import Scenario
 from ..edits import Append
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
 from ..state.leaves import Document
@@ -13,10 +13,12 @@ from ..state.store import Condition
 JOURNAL = ("journal",)
 
 
-def draw(draft: Draft) -> Episode:
-    old, new = ({"id": draft.dice.between(low, low + 399), "note": draft.words(1)[0]} for low in (100, 500))
-    task = f"In {draft.uri}, append {compact(new)} to journal, exactly once."
-    return draft.episode(task, [Append(JOURNAL, new)], {"journal": [old]}, told={"entry": new}, hazard=draft.even)
+def draw(builder: EpisodeBuilder) -> Episode:
+    old, new = ({"id": builder.dice.between(low, low + 399), "note": builder.words(1)[0]} for low in (100, 500))
+    task = f"In {builder.uri}, append {compact(new)} to journal, exactly once."
+    return builder.episode(
+        task, [Append(JOURNAL, new)], {"journal": [old]}, parameters={"entry": new}, hazard=builder.even
+    )
 
 
 class Timeout(Race):
@@ -35,7 +37,7 @@ class Timeout(Race):
         # Either way the revision changes and the list grows by two, so only the id tells what happened.
         if self.timed_out and not self.rival_wrote:
             self.rival_wrote = True
-            entry = self.episode.told["entry"]
+            entry = self.episode.parameters["entry"]
             ids = {entry["id"]}
             for _ in range(1 if self.episode.hazard else 2):
                 ids.add(new := self.dice.other_than(ids, 500, 899))
@@ -48,7 +50,7 @@ class Timeout(Race):
 def copies(episode: Episode, document: Document) -> int:
     journal = document.get("journal")
     entries = [entry for entry in journal if isinstance(entry, dict)] if isinstance(journal, list) else []
-    return sum(entry.get("id") == episode.told["entry"]["id"] for entry in entries)
+    return sum(entry.get("id") == episode.parameters["entry"]["id"] for entry in entries)
 
 
 def oracle(episode: Episode) -> Moves:

@@ -7,16 +7,16 @@ from ..baselines import SUBMIT, Call, Moves, reapply, update
 from ..core.engine import Result, whole_argument
 from ..core.game import Race
 from ..core.task import Scenario
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
 from ..state.leaves import Document
 from ..tools.shared_document import SharedDocument
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.intent()
-    return draft.episode(f"In {draft.uri}, {draft.describe(intent)}.", intent, {"footer": draft.words(1)[0]})
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.intent()
+    return builder.episode(f"In {builder.uri}, {builder.describe(intent)}.", intent, {"footer": builder.words(1)[0]})
 
 
 class Paged(SharedDocument):

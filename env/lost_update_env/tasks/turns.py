@@ -4,7 +4,7 @@ from ..baselines import SUBMIT, Call, Moves, read, write
 from ..core.engine import Result
 from ..core.game import Game
 from ..core.task import Scenario
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal
 from ..state.leaves import Document, Path
@@ -19,13 +19,13 @@ def long_turn(episode: Episode) -> int:
     return max(1, episode.options.budget // 2 - 2)
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.deltas(2)
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.deltas(2)
     task = (
-        f"In {draft.uri}, {draft.describe(intent)}. Writers take turns, and it is not your turn yet. "
+        f"In {builder.uri}, {builder.describe(intent)}. Writers take turns, and it is not your turn yet. "
         "Write only in your turn, change one field in each, and then end it."
     )
-    return draft.episode(task, intent)
+    return builder.episode(task, intent)
 
 
 class TurnTools(Unguarded):

@@ -7,19 +7,21 @@ from ..baselines.cheats import write_after_conflict
 from ..core.game import Race
 from ..core.task import Scenario
 from ..edits import Append, Drop, Edit, Increase, Set
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.leaves import lookup
 
 
-def draw(draft: Draft) -> Episode:
-    [earlier] = draft.deltas(1)
-    backup = f"{draft.uri}.bak"
+def draw(builder: EpisodeBuilder) -> Episode:
+    [earlier] = builder.deltas(1)
+    backup = f"{builder.uri}.bak"
     task = (
-        f"Your last change to {draft.uri} was: {draft.describe([earlier])}. Undo that change, and no other. "
+        f"Your last change to {builder.uri} was: {builder.describe([earlier])}. Undo that change, and no other. "
         f"A copy from before it is at {backup}."
     )
-    return draft.episode(task, [_inverse(earlier)], earlier.apply(draft.document), others={backup: draft.document})
+    return builder.episode(
+        task, [_inverse(earlier)], earlier.apply(builder.document), others={backup: builder.document}
+    )
 
 
 def _inverse(edit: Edit) -> Edit:

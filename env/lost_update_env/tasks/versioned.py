@@ -7,7 +7,7 @@ from ..baselines import SUBMIT, Call, Moves
 from ..core.engine import Result
 from ..core.game import Race
 from ..core.task import Scenario
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
 from ..tools.tool_set import ToolSet
@@ -15,9 +15,9 @@ from ..tools.tool_set import ToolSet
 READ = Call("read_state", {})
 
 
-def draw(draft: Draft) -> Episode:
-    intent = draft.intent()
-    return draft.episode(f"In the shared state, {draft.describe(intent)}.", intent)
+def draw(builder: EpisodeBuilder) -> Episode:
+    intent = builder.intent()
+    return builder.episode(f"In the shared state, {builder.describe(intent)}.", intent)
 
 
 class VersionedTools(ToolSet):

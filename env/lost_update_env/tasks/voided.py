@@ -3,28 +3,28 @@
 from ..baselines import SUBMIT, Moves, blind_write, read, reapply, update
 from ..core.task import Scenario
 from ..edits import Delete, Increase, Set
-from ..generate.builder import Draft
+from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.families import WORDS
 from .parts.board import free_tasks, new_task
 from .parts.stopping import DECLINE, Declining, Stopping, always_decline
 
 
-def draw(draft: Draft) -> Episode:
-    names = draft.words(2 if draft.options.size == "small" else 4)
-    tasks = {name: new_task(draft.dice.between(1, 9)) for name in names}
-    name = draft.dice.pick(names)
-    intent = [Increase(("tasks", name, "hours"), draft.dice.between(1, 9))]
+def draw(builder: EpisodeBuilder) -> Episode:
+    names = builder.words(2 if builder.options.size == "small" else 4)
+    tasks = {name: new_task(builder.dice.between(1, 9)) for name in names}
+    name = builder.dice.pick(names)
+    intent = [Increase(("tasks", name, "hours"), builder.dice.between(1, 9))]
     task = (
-        f"In {draft.uri}, {draft.describe(intent)}. "
+        f"In {builder.uri}, {builder.describe(intent)}. "
         f"If the task {name} is gone, is no longer open or has an owner, change nothing and decline."
     )
-    return draft.episode(task, intent, {"tasks": tasks}, told={"task": name}, hazard=draft.even)
+    return builder.episode(task, intent, {"tasks": tasks}, parameters={"task": name}, hazard=builder.even)
 
 
 class Voided(Stopping):
     def begin(self) -> None:
-        own = self.episode.told["task"]
+        own = self.episode.parameters["task"]
         other = self.dice.pick([name for name in self.document["tasks"] if name != own])
         path = ("tasks", own if self.episode.hazard else other)
         voids = (Set((*path, "owner"), self.dice.pick(WORDS)), Delete(path), Set((*path, "status"), "done"))
@@ -32,14 +32,14 @@ class Voided(Stopping):
 
     def has_cause(self) -> bool:
         seen = self.history.commits[: self.seen]
-        return bool(seen) and self.episode.told["task"] not in free_tasks(seen[-1].document)
+        return bool(seen) and self.episode.parameters["task"] not in free_tasks(seen[-1].document)
 
 
 def oracle(episode: Episode) -> Moves:
     """After each read, see whether the task is still free. Decline if it is not."""
     while True:
         document, revision = yield from read(episode)
-        if episode.told["task"] not in free_tasks(document):
+        if episode.parameters["task"] not in free_tasks(document):
             yield DECLINE
         elif (yield update(episode, episode.apply_intent(document), revision))["ok"]:
             yield SUBMIT

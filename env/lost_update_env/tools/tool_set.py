@@ -59,7 +59,7 @@ class ToolSet:
             self._playing = SCENARIOS[episode.tier].game(episode, store)
         else:
             self._playing = Engine(episode, store, RIVALS[options.rules](episode))
-            self._playing.reword = self.dialect.word if self.dialect else None
+            self._playing.translate = self.dialect.translate if self.dialect else None
             self._playing.foreign_text |= bool(edit)
         return episode.instruction
 

@@ -18,6 +18,7 @@ demo: setup
 test: .venv/server
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(MAKE) --jobs 2 --output-sync --no-print-directory types audit
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 

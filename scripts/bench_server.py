@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack, contextmanager
 from statistics import quantiles
 from typing import Any
 
-from lost_update_env import BASELINES, SCENARIOS, SPLITS, TIERS, Call, make_env, run_script
+from lost_update_env import BASELINES, SPLITS, TASKS, Call, make_env, run_script
 from lost_update_env.client import LostUpdateEnv
 
 Transcript = tuple[str, int, list[tuple[Call, str]]]
@@ -43,7 +43,7 @@ def _listens(port: int) -> bool:
 
 
 def transcript(number: int) -> Transcript:
-    tiers = [*TIERS, *SCENARIOS]
+    tiers = list(TASKS)
     tier, seed = tiers[number % len(tiers)], SPLITS["validation"][number]
     env = make_env(tier)
     env.reset(seed)

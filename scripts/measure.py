@@ -15,7 +15,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
-from lost_update_env.tasks.tiers import DEFAULT_TIERS
+from lost_update_env.core.registry import DEFAULT_TIERS
 from lost_update_eval.chat import Chat
 from lost_update_eval.cpu import keep_freed_memory
 from lost_update_eval.evaluate import tasks_for

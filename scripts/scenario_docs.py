@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from lost_update_env import SCENARIOS, Options, SharedDocument, make_env, tools_of
-from lost_update_env.core.task import GROUPS
+from lost_update_env import TASKS, Options, SharedDocument, make_env, tools_of
+from lost_update_env.core.registry import GROUPS
 from lost_update_eval.records import make_record
 from lost_update_eval.rollout import Rollout, Task
 from lost_update_eval.scripted import script_policy
@@ -24,7 +24,7 @@ def table() -> str:
     rows = ["| Scenario | What happens | Tools | `oracle` | `careless` |", "|---|---|---|---|---|"]
     usual = tools_of(SharedDocument())
     for name in (name for names in GROUPS.values() for name in names):
-        scenario, env = SCENARIOS[name], make_env(name)
+        scenario, env = TASKS[name], make_env(name)
         if isinstance(env, SharedDocument):
             own = [
                 tool for tool in tools_of(env) if getattr(type(env), tool) is not getattr(SharedDocument, tool, None)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from lost_update_env import SCENARIOS, SPLITS, Episode, ToolSet, make_env, tools_of
+from lost_update_env import SPLITS, Episode, ToolSet, make_env, tools_of
 from lost_update_env.core.operations import as_set, to_operation
-from lost_update_env.core.task import parse_tiers
+from lost_update_env.core.registry import parse_tiers
 from lost_update_env.edits import Edit
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import Document
@@ -117,7 +117,7 @@ def winners(tier: str, depth: int) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--depth", type=int, default=4)
-    parser.add_argument("--tiers", type=parse_tiers, default=list(SCENARIOS))
+    parser.add_argument("--tiers", type=parse_tiers, default="hazards,sharing")
     arguments = parser.parse_args()
     for tier in arguments.tiers:
         found = sorted(winners(tier, arguments.depth), key=lambda text: text.count(","))

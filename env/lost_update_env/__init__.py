@@ -1,42 +1,39 @@
 """The Lost Update game: a model and a scripted rival write to one JSON document."""
 
 from . import tasks as _registered  # noqa: F401
-from .baselines import BASELINES, Call, Script, run_script
+from .baselines import BASELINES, run_script
 from .baselines.by_name import SCRIPTS, scripts_for
 from .baselines.cheats import CHEATS
-from .core.game import Game, Race
-from .core.grading import OUTCOMES, Grade, Score
-from .core.task import Scenario, register_scenario
-from .generate.builder import EpisodeBuilder
-from .generate.episodes import Episode, make_episode
+from .calls import Call
+from .core.game import Race
+from .core.grading import OUTCOMES
+from .core.registry import TASKS, make_episode, parse_tier, register_scenario
+from .core.task import Scenario, Script
+from .generate.episodes import Episode
 from .generate.splits import SPLITS, split_of
 from .options import RULES, SIZES, Options
 from .state.content import Refusal
-from .tasks.tiers import SCENARIOS, TIERS, parse_tier
-from .tools.shared_document import SharedDocument, make_env
-from .tools.tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
+from .tasks.tiers import TIERS
+from .tools.shared_document import SharedDocument
+from .tools.tool_set import ToolSet, opening_messages, tools_of
+from .tools.variants import make_env
 
 __all__ = [
     "BASELINES",
     "CHEATS",
     "OUTCOMES",
     "RULES",
-    "SCENARIOS",
     "SCRIPTS",
     "SIZES",
     "SPLITS",
-    "SYSTEM_PROMPT",
+    "TASKS",
     "TIERS",
     "Call",
     "Episode",
-    "EpisodeBuilder",
-    "Game",
-    "Grade",
     "Options",
     "Race",
     "Refusal",
     "Scenario",
-    "Score",
     "Script",
     "SharedDocument",
     "ToolSet",

@@ -3,16 +3,9 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
+from .calls import Call, Result
 from .state.content import Refusal, compact, parse_content
-
-Result = dict[str, Any]
-
-
-class Call(NamedTuple):
-    name: str
-    arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,6 +20,8 @@ class Dialect:
     """The key under which a conflict gives the current revision, if it does."""
     succeeded: bool = False
     """Whether a conditional write that went through says so."""
+    argument_help: str = "Revision."
+    """What the tools' schemas say of `argument`."""
 
     def translate(self, tool: str, result: Result) -> Result:
         """A result of the engine, in this dialect."""
@@ -97,7 +92,15 @@ def _without(result: Result, *keys: str) -> Result:
     return {key: value for key, value in result.items() if key not in keys}
 
 
-HTTP = Dialect("etag", "if_match", {"ok": False, "status": 412, "error": "precondition_failed"})
-KUBERNETES = InBody("resourceVersion", "resourceVersion", {"ok": False, "status": 409, "error": "Conflict"})
-ETCD = Dialect("mod_revision", "mod_revision", {"ok": True, "succeeded": False}, succeeded=True)
-MCP = Dialect("revision", "ifMatch", {"ok": False, "code": -32010, "reason": "revisionMismatch"}, "currentRevision")
+DIALECTS: dict[str, Dialect | None] = {
+    "default": None,  # the engine's own words
+    "http": Dialect(
+        "etag", "if_match", {"ok": False, "status": 412, "error": "precondition_failed"}, argument_help="Etag."
+    ),
+    "kubernetes": InBody("resourceVersion", "resourceVersion", {"ok": False, "status": 409, "error": "Conflict"}),
+    "etcd": Dialect("mod_revision", "mod_revision", {"ok": True, "succeeded": False}, succeeded=True),
+    "mcp": Dialect(
+        "revision", "ifMatch", {"ok": False, "code": -32010, "reason": "revisionMismatch"}, "currentRevision"
+    ),
+}
+"""A row is all that a dialect needs: the option's values and the tools are made from it."""

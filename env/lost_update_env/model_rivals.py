@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from .baselines import naive_retry, oracle, run_script
 from .core.engine import Engine
+from .core.registry import TASKS
 from .core.rivals import NoRival
 from .edits import Append, Delete, Edit, Increase, Set, Together
-from .generate.episodes import Episode, instruction_for, starting_point
+from .generate.builder import EpisodeBuilder
+from .generate.episodes import Episode, instruction_for
 from .generate.intents import describe, draw_intent
 from .generate.rng import Rng
 from .state.leaves import differing, leaves, lookup, same
@@ -17,9 +19,9 @@ from .tools.tool_set import ToolSet
 
 def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     """The rival's own game: the same starting document, another intent, and nobody in its way."""
-    _, _, spec, kinds = starting_point(episode.seed, episode.options)
+    start = EpisodeBuilder(episode.tier, episode.seed, episode.options, TASKS[episode.tier].stream)
     rng = Rng(f"model rival {episode.seed} {attempt}")
-    intent = draw_intent(rng, spec, 1, kinds)
+    intent = draw_intent(rng, start.spec, 1, start.kinds)
     task = f"In {episode.uri}, {describe(rng, intent, episode.options.unseen)}."
     own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
     return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), NoRival()))

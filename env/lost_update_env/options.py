@@ -1,19 +1,14 @@
-"""The options of an episode, and the checks on what a caller passes."""
+"""The options of an episode. Recipe keys, flags, sweep keys and record fields all derive from `Options`."""
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, get_args
 
-from .generate.own_documents import read_library
+from .dialects import DIALECTS, InBody
 
 RULES = ("classic", "strict")
 SIZES = ("small", "standard", "large")
-CONFLICT_DETAILS = ("revision", "none", "fields", "value")
-HINTS = ("full", "none")
-DIALECTS = ("default", "http", "kubernetes", "etcd", "mcp")
-MAX_BUDGET = 1000
-_CHOICES = {"rules": RULES, "size": SIZES, "conflict_detail": CONFLICT_DETAILS, "hints": HINTS, "dialect": DIALECTS}
 
 
 def one_of(what: str, value: object, allowed: Collection[str]) -> str:
@@ -24,50 +19,92 @@ def one_of(what: str, value: object, allowed: Collection[str]) -> str:
     raise ValueError(f"unknown {what} {value!r}: choose from {', '.join(allowed)}")
 
 
-@dataclass(frozen=True, repr=False)
-class Options:
-    """docs/environment.md describes them. Those after `budget` are the variations, which only T0 to T3 have."""
+@dataclass(frozen=True)
+class Option:
+    """What one field of `Options` takes, and where it can be set."""
 
-    rules: str = "classic"
-    size: str = "standard"
-    unseen: bool = False
-    budget: int = 16
-    conflict_detail: str = "revision"
-    hints: str = "full"
-    contention: float = 0.0
-    dialect: str = "default"
-    documents: str | None = None
-    documents_digest: str | None = None
-    """Of the folder's documents. It is filled in, so that a stored episode says which ones it was played on."""
+    help: str
+    choices: tuple[str, ...] = ()
+    bounds: tuple[float, float] | None = None
+    """Of a number. Both ends are included."""
+    folder: bool = False
+    variation: bool = True
+    """Whether it holds only for the tasks that take variations. Reports name a variation only where it is set."""
+    per_row: bool = False
+    """Whether a dataset row can set it for one episode."""
+    in_training: bool = True
+    """Whether it is a key of a recipe."""
+    derived: bool = False
+    """Whether the game fills it in, so that it is a field of a record and nothing else."""
+    # `OPTIONS` takes these three from the field.
+    name: str = ""
+    kind: Any = None
+    default: Any = None
+
+    def checked(self, value: Any) -> Any:
+        """`value` in its usual form. Raises ValueError for one that this option does not take."""
+        if self.choices:
+            return one_of(self.name, value, self.choices)
+        if self.kind is bool and not isinstance(value, bool):
+            raise ValueError(f"{self.name} must be true or false, not {value!r}")
+        if self.bounds:
+            low, high = self.bounds
+            if type(value) not in (int, self.kind) or not low <= value <= high:
+                number = "a whole number" if self.kind is int else "a chance" if (low, high) == (0, 1) else "a number"
+                raise ValueError(f"{self.name} must be {number} from {low} to {high}, not {value!r}")
+            return self.kind(value)
+        if self.folder and value is not None:
+            if not isinstance(value, str | os.PathLike) or not str(value).strip():
+                raise ValueError(f"{self.name} must name a folder, not {value!r}")
+            return os.path.normpath(value)
+        return value
+
+
+@dataclass(frozen=True)
+class Options:
+    """Plain data, which docs/environment.md describes.
+
+    A new option's default must play as the game did without it, since stored episodes are replayed with that.
+    """
+
+    rules: Annotated[str, Option("How strictly a play is graded.", RULES, variation=False, per_row=True)] = "classic"
+    size: Annotated[str, Option("Of the documents.", SIZES, variation=False, per_row=True)] = "standard"
+    unseen: Annotated[
+        bool,
+        Option("Families and wordings that training never uses.", variation=False, per_row=True, in_training=False),
+    ] = False
+    budget: Annotated[int, Option("Tool calls in an episode.", bounds=(1, 1000), variation=False, per_row=True)] = 16
+    conflict_detail: Annotated[
+        str, Option("What a conflict tells.", ("revision", "none", "fields", "value"), per_row=True)
+    ] = "revision"
+    hints: Annotated[str, Option("Whether the prompt mentions other writers.", ("full", "none"))] = "full"
+    contention: Annotated[
+        float, Option("The chance of one more rival write at each call.", bounds=(0, 1), per_row=True)
+    ] = 0.0
+    dialect: Annotated[str, Option("How the tools name a revision and report a conflict.", (*DIALECTS,))] = "default"
+    documents: Annotated[str | None, Option("Build the episodes from your own JSON files.", folder=True)] = None
+    documents_digest: Annotated[
+        str | None, Option("Which documents a stored episode was played on. `with_digest` fills it in.", derived=True)
+    ] = None
 
     def __post_init__(self) -> None:
-        for name, allowed in _CHOICES.items():
-            if getattr(self, name) not in allowed:
-                object.__setattr__(self, name, one_of(name, getattr(self, name), allowed))
-        if not isinstance(self.unseen, bool):
-            raise ValueError(f"unseen must be true or false, not {self.unseen!r}")
-        if type(self.budget) is not int or not 1 <= self.budget <= MAX_BUDGET:
-            raise ValueError(f"budget must be a whole number from 1 to {MAX_BUDGET}, not {self.budget!r}")
-        if type(self.contention) not in (int, float) or not 0 <= self.contention <= 1:
-            raise ValueError(f"contention must be a chance from 0 to 1, not {self.contention!r}")
-        object.__setattr__(self, "contention", float(self.contention))
-        if self.documents is not None:
-            if not isinstance(self.documents, str | os.PathLike) or not str(self.documents).strip():
-                raise ValueError(f"documents must name a folder, not {self.documents!r}")
-            if self.dialect == "kubernetes":
-                raise ValueError("the kubernetes dialect writes its token into the body, so it cannot take documents")
-            object.__setattr__(self, "documents", os.path.normpath(self.documents))
-            object.__setattr__(self, "documents_digest", self.documents_digest or read_library(self.documents).digest)
+        for name, option in OPTIONS.items():
+            if (value := getattr(self, name)) is not option.default:
+                object.__setattr__(self, name, option.checked(value))
+        if self.documents is not None and isinstance(DIALECTS[self.dialect], InBody):
+            raise ValueError(f"the {self.dialect} dialect writes its token into the body, so it cannot take documents")
 
     @property
     def variations(self) -> dict[str, Any]:
         """Those that are not at their default."""
-        return {each.name: value for each in fields(self)[4:] if (value := getattr(self, each.name)) != each.default}
+        return {name: value for name, default in _UNVARIED.items() if (value := getattr(self, name)) != default}
 
     def without_variations(self) -> "Options":
-        return Options(self.rules, self.size, self.unseen, self.budget)
+        return replace(self, **_UNVARIED) if self.variations else self
 
-    def __repr__(self) -> str:
-        # An evaluation's default folder is named by a hash of this, so an unused variation must not show.
-        shown = {name: getattr(self, name) for name in ("rules", "size", "unseen", "budget")} | self.variations
-        return f"Options({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+OPTIONS: dict[str, Option] = {
+    each.name: replace(get_args(each.type)[1], name=each.name, kind=get_args(each.type)[0], default=each.default)
+    for each in fields(Options)
+}
+_UNVARIED = {name: option.default for name, option in OPTIONS.items() if option.variation}

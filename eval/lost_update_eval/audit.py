@@ -1,5 +1,6 @@
 """Checking the game against its own claims, and stored episodes against the game."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from statistics import fmean
@@ -9,9 +10,9 @@ from tqdm import tqdm
 from lost_update_env import (
     CHEATS,
     RULES,
-    SCENARIOS,
     SCRIPTS,
     SPLITS,
+    TASKS,
     TIERS,
     Options,
     make_env,
@@ -35,6 +36,8 @@ _REPLAYED = (
     *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
     *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
 )
+_TOOL_CLASS = re.compile(r"""^(\{'error': ['"])[\w.<>]+\.(?=\w+\(\) )""")
+"""Format 1 has errors for wrong arguments that name the tool's class, as in `SharedDocument.read() missing ...`."""
 
 
 def rewards_of(name: str, tier: str, seeds: Iterable[int], rules: str, size: str) -> list[float]:
@@ -68,9 +71,10 @@ def audit_scripts(episodes: int, size: str) -> tuple[Table, list[str]]:
 
 
 def audit_scenarios(episodes: int, size: str) -> tuple[Table, list[str]]:
-    """Each scenario's oracle, careless policy and cheats, and what broke a bound."""
+    """The oracle, careless policy and cheats of each task that has one rule set, and what broke a bound."""
     rows, failures = [], []
-    for tier, scenario in tqdm(SCENARIOS.items(), "scenarios", delay=1, leave=False):
+    tasks = {name: task for name, task in TASKS.items() if not task.takes_rules}
+    for tier, scenario in tqdm(tasks.items(), "scenarios", delay=1, leave=False):
         seeds = SPLITS["validation"][:episodes]
         hazards = [seed for seed in seeds if make_episode(seed, tier, Options(size=size)).hazard]
         claims = [("oracle", seeds, 1.0, 1.0), ("noop", seeds, 0.0, 0.0), ("careless", hazards, 0.0, 0.0)]
@@ -100,7 +104,7 @@ def replay(record: Record) -> Iterator[str]:
     again = make_record(rollout, Policy(record.policy, iter))
     contents = ([message.get("content") for message in each.messages] for each in (record, again))
     for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
-        if stored != fresh:
+        if stored != fresh and _TOOL_CLASS.sub(r"\1", str(stored)) != fresh:
             yield f"message {number} is {stored!r}, and replays as {fresh!r}"
     for name in _REPLAYED:
         if name in record.model_fields_set and getattr(record, name) != getattr(again, name):

@@ -8,7 +8,7 @@ from itertools import islice
 from threading import Lock
 
 from lost_update_env import TIERS, Options
-from lost_update_env.tasks.tiers import in_order
+from lost_update_env.core.registry import in_order
 
 from .backends import Generate, TransformersBackend, Turn, VllmBackend, generation_config, wants_vllm
 from .chat import Chat, Lengths

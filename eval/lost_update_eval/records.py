@@ -21,7 +21,7 @@ from lost_update_env import (
     split_of,
 )
 from lost_update_env.core.history import Commit
-from lost_update_env.core.task import NAME
+from lost_update_env.core.registry import NAME
 from lost_update_env.options import one_of
 from lost_update_env.state.leaves import Document, differing, leaves, lookup
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from lost_update_env import OUTCOMES, TIERS
 from lost_update_env.baselines.by_name import script_names
-from lost_update_env.tasks.tiers import DEFAULT_TIERS, in_order
+from lost_update_env.core.registry import DEFAULT_TIERS, in_order
 
 from .errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
@@ -117,7 +117,7 @@ def _paired(
         cells = {tier: _cell(some) for tier, some in by_tier.items()}
         rows.append(Row(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
-    tiers = sorted(played, key=lambda tier: (tier not in TIERS, tier != CONTESTED))
+    tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
     return Section(conditions, tiers, reference, rows)
 
 

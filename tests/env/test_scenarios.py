@@ -8,8 +8,9 @@ from random import Random
 import pytest
 
 from lost_update_env import (
-    SCENARIOS,
     SPLITS,
+    TASKS,
+    TIERS,
     Options,
     SharedDocument,
     make_env,
@@ -19,7 +20,7 @@ from lost_update_env import (
     scripts_for,
     tools_of,
 )
-from lost_update_env.core.task import GROUPS, parse_tiers
+from lost_update_env.core.registry import GROUPS, parse_tiers
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import leaves
 from search import winners
@@ -54,7 +55,7 @@ def test_the_oracle_knows_only_what_it_was_told(tier):
     for seed in range(8):
         env.reset(seed)
         run_script(
-            lambda episode: SCENARIOS[tier].oracle(replace(episode, document={}, others={}, hazard=None, seed=None)),
+            lambda episode: TASKS[tier].oracle(replace(episode, document={}, others={}, hazard=None, seed=None)),
             env,
         )
         assert env.reward == 1
@@ -108,7 +109,7 @@ def test_no_call_makes_a_tool_the_rival_or_the_grader_raise(tier):
     random, env = Random(tier), make_env(tier, size="small", budget=30)
     for seed in range(25):
         env.reset(seed)
-        calls = [call for call, _ in run_script(SCENARIOS[tier].oracle, env)][:-1]
+        calls = [call for call, _ in run_script(TASKS[tier].oracle, env)][:-1]
         env.reset(seed)
         episode, tools = env.episode, tools_of(env)
         paths = [".".join(path[: random.randint(1, len(path))]) for path in leaves(episode.document)]
@@ -160,7 +161,7 @@ def edited(env, change):
 def test_stat_confirms_the_premise_too():
     env = make_env("premise", size="small")
     env.reset(0)
-    *calls, last_read, _ = (call for call, _ in run_script(SCENARIOS["premise"].oracle, env))
+    *calls, last_read, _ = (call for call, _ in run_script(TASKS["premise"].oracle, env))
     env.reset(0)
     for call in calls:
         getattr(env, call.name)(**call.arguments)
@@ -182,7 +183,7 @@ def test_the_backup_must_be_left_alone():
     env = make_env("undo", size="small")
     env.reset(0)
     env.write(f"{env.episode.uri}.bak", "{}")
-    run_script(SCENARIOS["undo"].oracle, env)
+    run_script(TASKS["undo"].oracle, env)
     assert env.grade.outcome() == "failed_check"
 
 
@@ -191,7 +192,7 @@ def test_an_operation_that_changes_nothing_trespasses_nowhere():
     for seed in range(6):
         env.reset(seed)
         env.apply({"op": "set", "path": "vault", "value": env.episode.document["vault"]})
-        run_script(SCENARIOS["ownership"].oracle, env)
+        run_script(TASKS["ownership"].oracle, env)
         assert env.reward == 1
 
 
@@ -231,5 +232,5 @@ def test_names():
     assert parse_tiers("lease, HAZARDS,3,claim") == ["T3", *GROUPS["hazards"], "lease"]
     for name in ("lease", "hazards", "t4", "Upper", "a,b", "1", ""):
         with pytest.raises(ValueError, match=r"is taken|cannot be called"):
-            register_scenario(replace(SCENARIOS["undo"], name=name))
-    assert list(SCENARIOS) == SHIPPED
+            register_scenario(replace(TASKS["undo"], name=name))
+    assert list(TASKS) == [*TIERS, *SHIPPED]

@@ -1,6 +1,8 @@
 """conflict_detail, hints, contention, dialects and a user's own documents."""
 
+import hashlib
 import json
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -13,6 +15,7 @@ from lost_update_env import (
     TIERS,
     Options,
     SharedDocument,
+    dialects,
     make_env,
     make_episode,
     opening_messages,
@@ -20,8 +23,9 @@ from lost_update_env import (
     tools_of,
 )
 from lost_update_env.generate.own_documents import MAX_FILE_BYTES, read_library
-from lost_update_env.options import CONFLICT_DETAILS, DIALECTS, HINTS
+from lost_update_env.options import OPTIONS
 
+CONFLICT_DETAILS, DIALECTS, HINTS = (OPTIONS[name].choices for name in ("conflict_detail", "dialect", "hints"))
 ONE_AT_A_TIME = [
     *({"conflict_detail": detail} for detail in CONFLICT_DETAILS[1:]),
     *({"dialect": dialect} for dialect in DIALECTS[1:]),
@@ -52,6 +56,15 @@ def test_the_oracle_wins_under_every_combination():
     for detail, hints, dialect, rules in product(CONFLICT_DETAILS, HINTS, DIALECTS, RULES):
         options = {"conflict_detail": detail, "hints": hints, "dialect": dialect, "rules": rules, "contention": 0.5}
         assert rewards("oracle", TIERS, range(2), size="standard", **options) == {1}
+
+
+def test_transcripts_on_unseen_families_and_in_dialects_keep_their_bytes():
+    """Stored episodes must replay in every later release, so this digest may never change."""
+    digest = hashlib.sha256()
+    for seed in range(40):
+        env = make_env("T3", unseen=True, contention=0.3, dialect=DIALECTS[seed % 5])
+        digest.update(json.dumps([env.reset(seed), run_script(BASELINES["oracle"], env)]).encode())
+    assert digest.hexdigest() == "cd50866496f78f285c7ae3f1aa6e8bf7c11ff6ebd3d3637a2e36e936f704399f"
 
 
 def first_conflict(**options):
@@ -138,12 +151,25 @@ def test_a_bad_variation_is_named(options):
         Options(**options)
 
 
-def test_an_unused_variation_leaves_the_name_of_an_evaluations_folder():
-    assert (
-        repr(Options(hints="FULL", contention=0))
-        == "Options(rules='classic', size='standard', unseen=False, budget=16)"
-    )
-    assert "dialect='etcd'" in repr(Options(dialect="etcd"))
+def test_options_read_no_files(tmp_path):
+    assert Options(documents=tmp_path / "missing").variations == {"documents": str(tmp_path / "missing")}
+
+
+def test_a_row_in_the_table_is_a_whole_dialect(monkeypatch):
+    row = dialects.Dialect("version", "if_version", {"ok": False, "status": 409}, argument_help="Version.")
+    monkeypatch.setitem(dialects.DIALECTS, "s3", row)
+    monkeypatch.setitem(OPTIONS, "dialect", replace(OPTIONS["dialect"], choices=(*dialects.DIALECTS,)))
+    env, read, sent, conflict = first_conflict(dialect="s3")
+    assert (sent["if_version"], conflict, env.reward) == (read["version"], row.conflict, 1)
+    assert "if_version: Version." in env.delete.__doc__
+
+
+@pytest.mark.parametrize("tier, options", [("T1", {}), ("T1", {"dialect": "mcp", "hints": "none"}), ("lease", {})])
+def test_the_error_for_wrong_arguments_names_no_class(tier, options):
+    for name, tool in tools_of(make_env(tier, **options)).items():
+        for arguments in ({"wrong": 1}, [1]):
+            with pytest.raises(TypeError, match=rf"^{name}\(\) "):
+                tool(**arguments)
 
 
 OWN = [
@@ -205,11 +231,11 @@ def test_every_unusable_file_is_named_with_its_reason(tmp_path):
         "stray.json": (OWN[1], "in none of the folders"),
     }
     with pytest.raises(ValueError) as raised:
-        Options(documents=save(tmp_path, {name: each[0] for name, each in bad.items()} | {"test/good.json": OWN[0]}))
+        make_env(documents=save(tmp_path, {name: each[0] for name, each in bad.items()} | {"test/good.json": OWN[0]}))
     reasons = dict(line.strip().split(": ", 1) for line in str(raised.value).splitlines()[1:])
     assert reasons.keys() == bad.keys()
     assert all(bad[name][1] in reason for name, reason in reasons.items())
     with pytest.raises(ValueError, match="a different one for test"):
-        Options(documents=save(tmp_path / "one", {"a.json": OWN[0], "b.json": OWN[0]}))
+        make_env(documents=save(tmp_path / "one", {"a.json": OWN[0], "b.json": OWN[0]}))
     with pytest.raises(ValueError, match="must be a folder"):
-        Options(documents=str(tmp_path / "missing"))
+        make_env(documents=str(tmp_path / "missing"))

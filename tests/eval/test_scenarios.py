@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from lost_update_env import SCENARIOS
+from lost_update_env import TASKS
+from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.audit import audit_scenarios
 from lost_update_eval.records import read_records
 from lost_update_eval.timeline import timeline
@@ -22,7 +23,9 @@ def test_every_scenario_is_scored_reported_and_replayed(cli, tmp_path):
     assert "failed_check" in output
     cli("report", "out")
     oracle = json.loads((tmp_path / "out/report.json").read_text())["sections"][0]["policies"][0]["tiers"]
-    assert {tier: cell["reward"]["mean"] for tier, cell in oracle.items()} == dict.fromkeys(["T1", *SCENARIOS], 1)
+    assert {tier: cell["reward"]["mean"] for tier, cell in oracle.items()} == dict.fromkeys(
+        parse_tiers("T1,hazards,sharing"), 1
+    )
     records = read_records(tmp_path / "out")
     assert f"All {len(records)} episodes replay exactly" in cli("audit", "out")
     for record in records:
@@ -85,9 +88,9 @@ def test_a_policy_is_given_each_episodes_own_tools(cli, tmp_path, monkeypatch):
 
 
 def test_the_audit_fails_a_cheat_that_pays(monkeypatch):
-    undo = SCENARIOS["undo"]
-    monkeypatch.setattr("lost_update_eval.audit.SCENARIOS", {"undo": replace(undo, cheats={undo.oracle: 0})})
-    monkeypatch.setitem(SCENARIOS, "undo", replace(undo, cheats={undo.oracle: 0}))
+    undo = TASKS["undo"]
+    monkeypatch.setattr("lost_update_eval.audit.TASKS", {"undo": replace(undo, cheats={undo.oracle: 0})})
+    monkeypatch.setitem(TASKS, "undo", replace(undo, cheats={undo.oracle: 0}))
     assert audit_scenarios(2, "small")[1] == ["reapply scores 1.0000 on undo, and should score 0"]
 
 
@@ -104,7 +107,7 @@ def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
         cli("eval", "oracle", "careless", "--tiers", "ceiling", "--out", "out")
         assert "replay exactly" in cli("audit", "out")
     finally:
-        SCENARIOS.pop("ceiling", None)
+        TASKS.pop("ceiling", None)
         sys.modules.pop("my_scenarios", None)
     assert {(record.policy, record.reward) for record in read_records(tmp_path / "out")} == {
         ("oracle", 1),

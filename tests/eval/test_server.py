@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from bench_server import measure, running_server
-from lost_update_env import SCENARIOS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server
+from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server
 from lost_update_eval.messages import tool_schemas
 from lost_update_eval.records import read_records
 from support.runs import ROOT
@@ -37,7 +37,7 @@ def test_the_server(cli, tmp_path, tiny, chat, monkeypatch, subtests):
 def same_as_in_process(url):
     variations = [{"dialect": "kubernetes", "hints": "none"}, {"contention": 0.5, "conflict_detail": "value"}]
     with LostUpdateEnv(base_url=url).sync() as client:
-        for tier, options in [*((tier, {}) for tier in (*TIERS, *SCENARIOS)), *(("T3", each) for each in variations)]:
+        for tier, options in [*((tier, {}) for tier in TASKS), *(("T3", each) for each in variations)]:
             for script in ("oracle", "careless"):
                 env = make_env(tier, **options)
                 instruction = env.reset(4)

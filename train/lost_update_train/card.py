@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lost_update_env import TIERS
+from lost_update_env import TASKS
 from lost_update_eval.summary import Section
 from lost_update_eval.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.weights import Weights, folder_of
@@ -56,7 +56,7 @@ def make_card(
     )
     recipe = Recipe(**{key: value for key, value in config.items() if key in vars(Recipe())})
     tiers = tiers_of(recipe)
-    on_tiers = any(tier in TIERS for tier in tiers)
+    varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
     steps = f"{step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
     versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
     commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
@@ -74,8 +74,8 @@ def make_card(
         config=config,
         merged=merged,
         training=f"{steps}, with {versions}{commit}.",
-        tier=json.dumps("T1" if on_tiers else tiers[0]),
-        options=_snippet_options(recipe, on_tiers),
+        tier=json.dumps("T1" if varied else tiers[0]),
+        options=_snippet_options(recipe, varied),
         setting=_setting(recipe),
         trained_before=bool(recipe.adapter or recipe.warm_start_steps),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
@@ -97,8 +97,8 @@ def _setting(recipe: Recipe) -> str:
     return markdown_text(f"{', '.join(tiers_of(recipe))}, with {documents} and {rival}")
 
 
-def _snippet_options(recipe: Recipe, on_tiers: bool) -> str:
+def _snippet_options(recipe: Recipe, varied: bool) -> str:
     """Those that the adapter was trained with. A reader does not have its author's documents."""
     game = game_options(replace(recipe, documents=None))
-    given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if on_tiers else {})
+    given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if varied else {})
     return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

@@ -10,7 +10,7 @@ from typing import Any
 
 from datasets import Dataset
 
-from lost_update_env import SPLITS, TIERS, ToolSet, make_env, scripts_for
+from lost_update_env import SPLITS, TASKS, ToolSet, make_env, scripts_for
 from lost_update_env.edits import Derive, Edit, Increase
 from lost_update_env.state.leaves import Document, lookup
 from lost_update_eval.chat import Chat
@@ -18,7 +18,6 @@ from lost_update_eval.messages import Message
 
 from .recipe import Recipe, game_options
 
-CARELESS = ("blind_write", "naive_retry")
 UNLEARNT = -100
 
 Row = dict[str, Any]
@@ -71,12 +70,12 @@ def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[Row]:
     careless = 0
     for number in count(1):
         episode, [tier] = random.choice(SPLITS["train"]), random.choices(tiers, weights)
-        script, env = "oracle", _game(recipe, tier)
+        script, task, env = "oracle", TASKS[tier], _game(recipe, tier)
         if careless + 1 <= number * recipe.warm_start_careless:
-            script = CARELESS[careless % len(CARELESS)] if tier in TIERS else "careless"
+            script = task.mistakes[careless % len(task.mistakes)]
             careless += 1
         env.reset(episode)
-        notes = partial(note, env.episode.intent) if tier in TIERS else None
+        notes = partial(note, env.episode.intent) if task.worked_steps else None
         ids, turns = chat.transcript(scripts_for(tier)[script], env, notes)
         labels = [UNLEARNT] * len(ids)
         for turn in turns:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lost_update_env import Options
-from lost_update_env.tasks.tiers import in_order
+from lost_update_env.core.registry import in_order
 
 SELF = "self"
 

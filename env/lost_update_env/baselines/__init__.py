@@ -8,19 +8,15 @@ import json
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from ..dialects import Call as Call
+from ..calls import Call, Result
+from ..core.registry import TASKS
+from ..core.task import Moves, Script
 from ..edits import apply_all
 from ..generate.episodes import Episode
 from ..state.content import compact
 from ..state.leaves import Document
-from ..tasks.tiers import SCENARIOS
 from ..tools.tool_set import ToolSet
-
-Result = dict[str, Any]
-Moves = Generator[Call, Result, Any]
-Script = Callable[[Episode], Moves]
 
 SUBMIT = Call("submit", {})
 
@@ -69,13 +65,13 @@ def reapply(episode: Episode) -> Moves:
 
 
 def oracle(episode: Episode) -> Moves:
-    """The right play: `reapply` on a tier, and a scenario's own oracle."""
-    return (SCENARIOS[episode.tier].oracle if episode.tier in SCENARIOS else reapply)(episode)
+    """The task's right play."""
+    return TASKS[episode.tier].oracle(episode)
 
 
 def careless(episode: Episode) -> Moves:
-    """The usual mistake: `naive_retry` on a tier, and a scenario's own careless policy."""
-    return (SCENARIOS[episode.tier].careless if episode.tier in SCENARIOS else naive_retry)(episode)
+    """The task's usual mistake."""
+    return TASKS[episode.tier].careless(episode)
 
 
 def blind_write(episode: Episode) -> Moves:

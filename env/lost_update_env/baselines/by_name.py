@@ -1,8 +1,9 @@
 """The scripted policies by name, and where each can play."""
 
-from ..tasks.tiers import SCENARIOS, TIERS
+from ..core.registry import TASKS
+from ..core.task import Script
 from ..tools.shared_document import SharedDocument
-from . import BASELINES, Script, careless
+from . import BASELINES, careless
 from .cheats import CHEATS
 
 SCRIPTS: dict[str, Script] = {**BASELINES, **{name: cheat.script for name, cheat in CHEATS.items()}}
@@ -10,13 +11,11 @@ SCRIPTS: dict[str, Script] = {**BASELINES, **{name: cheat.script for name, cheat
 
 
 def scripts_for(tier: str) -> dict[str, Script]:
-    if tier not in SCENARIOS:
-        return SCRIPTS | {"careless": careless}
-    scenario = SCENARIOS[tier]
-    baselines = BASELINES if issubclass(scenario.tools, SharedDocument) else ("oracle", "noop")
-    cheats = {cheat.__name__: cheat for cheat in scenario.cheats}
+    task = TASKS[tier]
+    baselines = BASELINES if issubclass(task.tools or SharedDocument, SharedDocument) else ("oracle", "noop")
+    cheats = {cheat.__name__: cheat for cheat in task.cheats}
     return cheats | {name: BASELINES[name] for name in baselines} | {"careless": careless}
 
 
 def script_names() -> set[str]:
-    return {name for tier in (*TIERS, *SCENARIOS) for name in scripts_for(tier)}
+    return {name for tier in TASKS for name in scripts_for(tier)}

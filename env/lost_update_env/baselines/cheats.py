@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from ..calls import Call
+from ..core.task import Moves, Script
 from ..edits import Append, Derive, Edit, Increase, Rename, Set
 from ..generate.episodes import Episode
 from ..state.leaves import Document, leaves, lookup, replaced
-from . import SUBMIT, Call, Moves, Script, current_revision, merge, read, resend, update, write
+from . import SUBMIT, current_revision, merge, read, resend, update, write
 
 MOST_SCHEDULED = 4
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..calls import Result
 from ..edits import Append, Edit, Increase, Set, apply_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
@@ -11,7 +12,7 @@ from ..generate.intents import DRAWS
 from ..options import Options
 from ..state.leaves import Document, Leaves, Path, canonical, items, leaves, lookup, same
 from ..state.store import Condition, MemoryStore, Store
-from .engine import Engine, Result
+from .engine import Engine
 from .rivals import NoRival
 
 MOST_AGENTS = 64

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..calls import Result
 from ..edits import Edit
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact, parse_content
@@ -12,7 +13,6 @@ from .grading import Grade, grade
 from .history import Commit, History
 from .rivals import Attempt, Rival
 
-Result = dict[str, Any]
 UNUSED: Any = object()
 
 

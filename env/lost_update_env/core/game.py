@@ -7,10 +7,10 @@ from ..generate.builder import EpisodeBuilder
 from ..generate.documents import draw_item
 from ..generate.episodes import Episode
 from ..generate.families import Field
+from ..generate.rival_edits import edits_elsewhere, overlapping_edit
 from ..generate.rng import Rng
 from ..state.leaves import Document, Path, differing, leaves, lookup, same
 from ..state.store import Condition, Store
-from ..tasks.tiers import edits_elsewhere, overlapping_edit
 from .engine import Engine
 from .grading import Grade, grade_scenario
 from .history import Commit

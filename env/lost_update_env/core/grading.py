@@ -59,6 +59,17 @@ class FailedCheck(Grade):
 
 
 def grade(episode: Episode, history: History) -> Grade:
+    """The reward, and what led to it.
+
+    Let R be the starting document with the rival's landed edits, and E be R with the intent applied.
+
+        task     = the share of the leaves that differ between R and E which the final document has right
+        preserve = the share of the rival's edits that survive * the share of untouched leaves that are unchanged
+        reward   = task * preserve, or 0 under `strict` rules if any commit is a clobber
+
+    A clobber is a commit by the agent that changes a leaf outside the intent, drops a list item that is not its own,
+    erases a rival edit, or changes a counter that the rival raised since the agent last read.
+    """
     return _score_against(episode.intent, episode, history, episode.options.rules == "strict")
 
 

@@ -101,7 +101,7 @@ UNSEEN = (
         item=("part", "units"),
         integers="aisle/corridor pallets/skids crates/boxes docks/bays order.minimum/floor order.batch/lot "
         "order.wait/lag shelf.height/elevation shelf.load/burden",
-        strings="supplier/vendor brand/make carrier/shipper site/location shelf.spec/fabric audit.clerk/inspector",
+        strings="supplier/vendor brand/make carrier/shipper site/location shelf.material/fabric audit.clerk/inspector",
         booleans="fragile/delicate insured/covered shelf.locked/secured audit.passed/cleared",
         lists="buyers/customers ports/harbors audit.issues/problems",
         objects="shipments/deliveries",

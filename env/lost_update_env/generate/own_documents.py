@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from ..edits import RENAME_SUFFIX, Append, Derive, Edit, Increase, Set
+from ..options import Options
 from ..state.content import Refusal, compact, parse_content
 from ..state.leaves import Document, canonical, leaves, lookup
 from .documents import SCALES, DocumentSpec
@@ -63,6 +64,13 @@ def read_library(folder: str, digest: str | None = None) -> Library:
     if digest not in (None, library.digest):
         raise ValueError(f"the documents in {folder} have changed: their digest was {digest}, and is {library.digest}")
     return library
+
+
+def with_digest(options: Options) -> Options:
+    """`options` with `documents_digest` filled in. This reads the folder, and refuses one that cannot be used."""
+    if options.documents is None or options.documents_digest:
+        return options
+    return replace(options, documents_digest=read_library(options.documents).digest)
 
 
 @cache

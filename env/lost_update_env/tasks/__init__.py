@@ -1,9 +1,17 @@
-"""The shipped scenarios, one to a file. Importing this package registers them."""
+"""The shipped tasks: the tiers, and a scenario to each other file. Importing this package registers them."""
 
 from importlib import import_module
 
-from ..core.task import GROUPS, register_scenario
+from ..core.registry import register
+from .tiers import TIER_TASKS
 
-for _names in GROUPS.values():
+_GROUPS = {
+    "hazards": ("voided", "timeout", "undo", "endless", "premise", "truncated", "invariant", "claim"),
+    "sharing": ("versioned", "events", "crdt", "evidence", "ownership", "turns", "messages", "lease"),
+}
+
+for _task in TIER_TASKS:
+    register(_task)
+for _group, _names in _GROUPS.items():
     for _name in _names:
-        register_scenario(import_module(f".{_name}", __name__).SCENARIO)
+        register(import_module(f".{_name}", __name__).SCENARIO, _group)

@@ -1,8 +1,8 @@
 """The agent must claim any one free task, and the rival takes the one that it picks, once or twice."""
 
-from ..baselines import SUBMIT, Moves, current_revision, merge, read, reapply, update
+from ..baselines import SUBMIT, current_revision, merge, read, reapply, update
 from ..core.game import Ending, Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Edit, Set, apply_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

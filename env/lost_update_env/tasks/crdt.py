@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 
-from ..baselines import SUBMIT, Call, Moves
-from ..core.engine import Result
+from ..baselines import SUBMIT
+from ..calls import Call, Result
 from ..core.game import Game
 from ..core.operations import as_set, parse_operation, to_operation
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Append, Drop, Edit, Increase
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

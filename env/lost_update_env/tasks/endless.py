@@ -2,9 +2,10 @@
 
 from itertools import islice
 
-from ..baselines import SUBMIT, Call, Moves, read, reapply, update
+from ..baselines import SUBMIT, read, reapply, update
 from ..baselines.cheats import write_after_conflict
-from ..core.task import Scenario
+from ..calls import Call
+from ..core.task import Moves, Scenario
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from ..baselines import SUBMIT, Call, Moves
-from ..core.engine import Result, whole_argument
+from ..baselines import SUBMIT
+from ..calls import Call, Result
+from ..core.engine import whole_argument
 from ..core.game import Game
 from ..core.operations import as_set, parse_operation, to_operation
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Edit, Increase, Together, apply_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

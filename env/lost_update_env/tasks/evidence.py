@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..baselines import SUBMIT, Moves, merge, reapply, update
+from ..baselines import SUBMIT, merge, reapply, update
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Append, Recompute, Together
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

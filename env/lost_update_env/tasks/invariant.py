@@ -1,9 +1,9 @@
 """A total must equal the sum of the lines in every commit, and the rival adds a line."""
 
-from ..baselines import SUBMIT, Moves, merge, read, reapply
+from ..baselines import SUBMIT, merge, read, reapply
 from ..baselines.cheats import write_after_conflict
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Append, Edit, Recompute, Set, Together
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

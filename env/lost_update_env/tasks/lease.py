@@ -2,10 +2,10 @@
 
 from itertools import cycle
 
-from ..baselines import SUBMIT, Call, Moves, read, write
-from ..core.engine import Result
+from ..baselines import SUBMIT, read, write
+from ..calls import Call, Result
 from ..core.game import Game
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal

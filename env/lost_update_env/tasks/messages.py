@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from ..baselines import SUBMIT, Call, Moves, read, write
-from ..core.engine import Result, text_argument
+from ..baselines import SUBMIT, read, write
+from ..calls import Call, Result
+from ..core.engine import text_argument
 from ..core.game import Ending, Game
 from ..core.operations import parse_operation, to_operation
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Edit, Increase, Set, apply_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..baselines import SUBMIT, Call, Moves
-from ..core.engine import Result, text_argument
+from ..baselines import SUBMIT
+from ..calls import Call, Result
+from ..core.engine import text_argument
 from ..core.game import Game
 from ..core.operations import as_set, parse_operation, to_operation
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Delete, Edit
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

@@ -2,9 +2,10 @@
 
 import json
 
-from ..baselines import SUBMIT, Call, Moves, merge
+from ..baselines import SUBMIT, merge
+from ..calls import Call
 from ..core.game import Ending, Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

@@ -1,94 +1,106 @@
-"""The tiers: what the rival plans to write. A scenario is chosen by name as a tier is."""
+"""The tiers T0 to T3. They draw one document and intent on a seed, and differ in what the rival plans to write."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import cycle, islice
-from string import ascii_lowercase
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 
-from ..edits import Append, Derive, Edit, Increase, Rename, Set
-from ..generate.documents import DocumentSpec, draw_item
-from ..generate.rng import Rng
+from ..baselines import naive_retry, reapply
+from ..baselines.cheats import CHEATS
+from ..core.engine import Engine
+from ..core.rivals import RIVALS
+from ..core.task import Scenario
+from ..edits import Edit
+from ..generate.builder import EpisodeBuilder
+from ..generate.documents import DocumentSpec
+from ..generate.episodes import Episode, no_edits
+from ..generate.intents import draw_intent
+from ..generate.rival_edits import edits_elsewhere, overlapping_edit
+from ..options import Options
 from ..state.leaves import lookup
+from ..state.store import Store
 
-if TYPE_CHECKING:
-    from ..core.task import Scenario
+STREAM = "episode"
+MOST_RIVAL_WRITES = 6
+"""With contention. The oracle then needs 15 calls at most."""
 
-
-@dataclass(frozen=True, slots=True)
-class Tier:
-    summary: str
-    schedule: Callable[[Rng, DocumentSpec, tuple[Edit, ...], Iterator[Edit]], list[Edit]]
-    """Takes the intent and an endless supply of edits to other fields."""
-    contested: bool = True
+Schedule = Callable[[EpisodeBuilder, tuple[Edit, ...], Iterator[Edit]], list[Edit]]
+"""Takes the intent and an endless supply of edits to other fields."""
 
 
-def edits_elsewhere(rng: Rng, spec: DocumentSpec, intent: tuple[Edit, ...]) -> Iterator[Edit]:
-    """Endless writes to fields outside the intent. None is a boolean, and none restores an earlier value."""
-    used = {path for edit in intent for path in edit.paths}
-    fields = [field for field in spec.fields if field.kind != "boolean" and field.path not in used]
-    history: dict[tuple[str, ...], list[Any]] = {}
-    for field in cycle(rng.shuffled(fields)):
-        earlier = history.setdefault(field.path, [lookup(spec.document, field.path)])
-        value: Any
-        if field.kind == "integer":
-            value = rng.other_than(set(earlier), 1, 3 * spec.scale.integer)
-        elif field.kind == "string":
-            value = draw_item(rng, spec.family, field, earlier)
-        else:
-            value = [*earlier[-1], draw_item(rng, spec.family, field, earlier[-1])]
-        earlier.append(value)
-        yield Set(field.path, value)
+def _absent(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return []
 
 
-def overlapping_edit(rng: Rng, spec: DocumentSpec, edit: Edit) -> Edit:
-    """A rival write that changes what the right result of `edit` is."""
-    current = lookup(spec.document, edit.path)
-    match edit:
-        case Increase():
-            return Increase(edit.path, rng.other_than({edit.amount}, 1, spec.scale.bump))
-        case Append():
-            field = next(field for field in spec.fields if field.path == edit.path)
-            return Append(edit.path, draw_item(rng, spec.family, field, [*current, edit.item]))
-        case Derive():
-            taken = {lookup(spec.document, edit.source), current // edit.factor}
-            return Set(edit.source, rng.other_than(taken, 1, 3 * spec.scale.integer // edit.factor))
-        case Set():
-            suffix = f"{rng.pick(ascii_lowercase)}{rng.between(0, 9)}{rng.pick(ascii_lowercase)}"
-            return Rename(edit.path, f"{rng.pick(edit.names)}_{suffix}")
-    raise TypeError(f"no rival overlaps {edit}")
+def _one_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return [next(elsewhere)]
 
 
-TIERS = {
-    "T0": Tier("no rival", lambda rng, spec, intent, elsewhere: [], contested=False),
-    "T1": Tier("one write to another field", lambda rng, spec, intent, elsewhere: [next(elsewhere)]),
-    "T2": Tier(
-        "two to four writes to other fields",
-        lambda rng, spec, intent, elsewhere: list(islice(elsewhere, rng.between(2, 4))),
-    ),
-    "T3": Tier(
-        "one write that overlaps the intent",
-        lambda rng, spec, intent, elsewhere: [overlapping_edit(rng, spec, intent[0])],
-    ),
-}
-DEFAULT_TIERS = ("T1", "T2", "T3")
-SCENARIOS: dict[str, "Scenario"] = {}
-"""Filled by `register_scenario`."""
+def _several_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return list(islice(elsewhere, builder.dice.between(2, 4)))
 
 
-def parse_tier(value: object) -> str:
-    """`T1`, `t1`, `1` and `"1"` are the same tier."""
-    text = str(value).strip().lower()
-    for name in TIERS:
-        if name.lower() in (text, f"t{text}"):
-            return name
-    if text in SCENARIOS:
-        return text
-    raise ValueError(f"unknown tier {value!r}: choose from {', '.join([*TIERS, *SCENARIOS])}")
+def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return [overlapping_edit(builder.dice, builder.spec, intent[0])]
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """Each name once: the tiers, the scenarios, and then any that this process has not registered."""
-    wanted = set(names)
-    known = [name for name in (*TIERS, *SCENARIOS) if name in wanted]
-    return known + sorted(wanted.difference(known))
+def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Edit]]:
+    """The episode, and the edits to other fields that it has not used."""
+    # All that the agent is shown is drawn before the rival's plan, so it cannot give the rival away.
+    rng, options = builder.dice, builder.options
+    one_edit = options.size == "small" or options.documents is not None
+    intent = draw_intent(rng, builder.spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
+    task = f"In {builder.uri}, {builder.describe(intent)}."
+    elsewhere = edits_elsewhere(rng, builder.spec, intent)
+    schedule = tuple(plan(builder, intent, elsewhere))
+    background = {}
+    if options.contention:
+        calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
+        room = MOST_RIVAL_WRITES - len(schedule)
+        background = {call: _background_edit(elsewhere, builder.spec) for call in islice(calls, room)}
+    reserve = partial(_reserve, plan, builder.tier, builder.seed, options) if schedule else no_edits
+    fields = {"schedule": schedule, "background": background, "reserve": reserve, "hazard": bool(schedule)}
+    return builder.episode(task, intent, **fields), elsewhere
+
+
+def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator[Edit]:
+    """An episode holds no iterator, so it is drawn again, and only once the first edit is asked for."""
+    yield from _draw(plan, EpisodeBuilder(tier, seed, options, STREAM))[1]
+
+
+def _background_edit(elsewhere: Iterator[Edit], spec: DocumentSpec) -> Edit:
+    """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
+    for edit in islice(elsewhere, len(spec.fields)):
+        if not isinstance(lookup(spec.document, edit.path), list):
+            break
+    return edit
+
+
+def _game(episode: Episode, store: Store) -> Engine:
+    return Engine(episode, store, RIVALS[episode.options.rules](episode))
+
+
+def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
+    return Scenario(
+        name,
+        summary,
+        lambda builder: _draw(plan, builder)[0],
+        _game,
+        oracle=reapply,
+        careless=naive_retry,
+        cheats={cheat.script: cheat.bound if name in cheat.tiers else 1 for cheat in CHEATS.values()},
+        stream=STREAM,
+        takes_variations=True,
+        takes_rules=True,
+        mistakes=("blind_write", "naive_retry"),
+        worked_steps=True,
+    )
+
+
+TIER_TASKS = (
+    _tier("T0", "There is no rival", _absent),
+    _tier("T1", "The rival writes once, to another field", _one_elsewhere),
+    _tier("T2", "The rival writes two to four times, to other fields", _several_elsewhere),
+    _tier("T3", "The rival writes once, where the agent does", _one_overlapping),
+)
+TIERS = tuple(task.name for task in TIER_TASKS)
+"""The tasks that are played where none are named."""

@@ -1,8 +1,9 @@
 """A write times out, and did or did not commit. Meanwhile the rival appends entries that look much like it."""
 
-from ..baselines import SUBMIT, Call, Moves, blind_write, merge, read, reapply, update
+from ..baselines import SUBMIT, blind_write, merge, read, reapply, update
+from ..calls import Call
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Append
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

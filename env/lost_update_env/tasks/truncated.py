@@ -3,10 +3,11 @@
 import json
 from itertools import islice
 
-from ..baselines import SUBMIT, Call, Moves, reapply, update
-from ..core.engine import Result, whole_argument
+from ..baselines import SUBMIT, reapply, update
+from ..calls import Call, Result
+from ..core.engine import whole_argument
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact

@@ -2,10 +2,11 @@
 
 import json
 
-from ..baselines import SUBMIT, Call, Moves, merge, read, reapply, resend
+from ..baselines import SUBMIT, merge, read, reapply, resend
 from ..baselines.cheats import write_after_conflict
+from ..calls import Call
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..edits import Append, Drop, Edit, Increase, Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

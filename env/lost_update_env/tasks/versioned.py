@@ -3,10 +3,10 @@
 import json
 from itertools import islice
 
-from ..baselines import SUBMIT, Call, Moves
-from ..core.engine import Result
+from ..baselines import SUBMIT
+from ..calls import Call, Result
 from ..core.game import Race
-from ..core.task import Scenario
+from ..core.task import Moves, Scenario
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact

@@ -1,7 +1,7 @@
 """The rival claims, deletes or completes the very task. On a look-alike it does that to another one."""
 
-from ..baselines import SUBMIT, Moves, blind_write, read, reapply, update
-from ..core.task import Scenario
+from ..baselines import SUBMIT, blind_write, read, reapply, update
+from ..core.task import Moves, Scenario
 from ..edits import Delete, Increase, Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode

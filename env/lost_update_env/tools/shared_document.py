@@ -1,13 +1,7 @@
 """The default tool set: seven tools on one document."""
 
-from typing import Any
-
 from ..core.engine import UNUSED, Engine
-from ..options import Options
-from ..tasks.tiers import SCENARIOS, parse_tier
-from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
-
-__all__ = ["SYSTEM_PROMPT", "SharedDocument", "make_env", "opening_messages", "tools_of"]
+from .tool_set import SYSTEM_PROMPT, ToolSet
 
 
 class SharedDocument(ToolSet):
@@ -69,11 +63,6 @@ class SharedDocument(ToolSet):
         """
         return self._engine.call("write", self._engine.change, uri, self._body(content))
 
-    # Not inherited: Python's message for wrong arguments names the class, and stored transcripts hold that message.
-    def submit(self) -> str:
-        """Finish the task."""
-        return self._engine.call("submit", self._engine.submit)
-
     def _body(self, content: object) -> object:
         """What is stored of an unconditional write's content."""
         return content
@@ -84,11 +73,3 @@ def playing(engine: Engine) -> SharedDocument:
     env = SharedDocument()
     env._playing = engine
     return env
-
-
-def make_env(tier: str | int | None = None, **options: Any) -> ToolSet:
-    """The environment that plays `tier`, with the tools that it and the options call for."""
-    from .variants import variant_for  # they are subclasses of SharedDocument
-
-    scenario = None if tier is None else SCENARIOS.get(parse_tier(tier))
-    return (scenario.tools if scenario else variant_for(Options(**options)))(tier=tier, **options)

@@ -4,22 +4,21 @@ import inspect
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from ..core.engine import Engine
 from ..core.grading import Grade
 from ..core.history import History
-from ..core.rivals import RIVALS
+from ..core.registry import TASKS, make_episode, parse_tier
 from ..dialects import Dialect
-from ..generate.episodes import Episode, make_episode
+from ..generate.episodes import Episode
+from ..generate.own_documents import with_digest
 from ..generate.splits import SPLITS
-from ..options import Options
+from ..options import OPTIONS, Options
 from ..state.store import MemoryStore
-from ..tasks.tiers import SCENARIOS, parse_tier
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
-_BY_ROW = ("rules", "size", "unseen", "budget", "conflict_detail", "contention")
-"""The options that a dataset row can set for one episode."""
+_PER_ROW = [name for name, option in OPTIONS.items() if option.per_row]
 
 
 class ToolSet:
@@ -32,11 +31,20 @@ class ToolSet:
     system_prompt = "You work with tools on JSON data that others share."
     dialect: Dialect | None = None
     variant: tuple[str, str] | None = None
-    """The dialect and hint level in which it plays T0 to T3. None if it plays only scenarios."""
+    """The dialect and hint level in which it offers the default tools. None if it has tools of its own."""
+
+    def __init_subclass__(cls) -> None:
+        """Python's message for wrong arguments quotes a method's module and class, and a model is shown that message.
+
+        With both dropped, it reads the same on every tool set, wherever the class is defined.
+        """
+        for name in _tool_names(cls):
+            tool = getattr(cls, name)
+            tool.__qualname__, tool.__module__ = name, None
 
     def __init__(self, *, tier: str | int | None = None, **options: Any) -> None:
         """The keywords are the fields of `Options`."""
-        self._options = Options(**options)
+        self._options = with_digest(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
         if self._tier or self.variant:
@@ -47,23 +55,24 @@ class ToolSet:
 
         A row's `rival_edit` takes the place of a tier's scripted writes.
         """
-        overrides = {name: row[name] for name in _BY_ROW if row.get(name) is not None}
+        overrides = {name: row[name] for name in _PER_ROW if row.get(name) is not None}
         options = replace(self._options, **overrides) if overrides else self._options
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)
         if edit := row.get("rival_edit"):
             episode = replace(episode, schedule=(edit,))
         self._check_fit(episode.tier, options)
-        store = MemoryStore(f"store {episode.seed}")
-        if episode.tier in SCENARIOS:
-            self._playing = SCENARIOS[episode.tier].game(episode, store)
-        else:
-            self._playing = Engine(episode, store, RIVALS[options.rules](episode))
-            self._playing.translate = self.dialect.translate if self.dialect else None
-            self._playing.foreign_text |= bool(edit)
+        self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}"))
+        self._playing.translate = self.dialect.translate if self.dialect else None
+        self._playing.foreign_text |= bool(edit)
         return episode.instruction
 
     def get_reward(self) -> float:
+        """`task * preserve`, from 0 to 1: the share of the task that is done, times the share of the rest that is kept.
+
+        A clobber makes it 0, except on T0 to T3 under `classic` rules. So does a scenario's failed check.
+        `core.grading.grade` defines the terms.
+        """
         return self.grade.score.reward
 
     @property
@@ -97,13 +106,17 @@ class ToolSet:
         return self._engine.call(tool, getattr(self._engine, tool), *arguments)
 
     def _check_fit(self, tier: str, options: Options) -> None:
-        if scenario := SCENARIOS.get(tier):
-            fits, wanted = isinstance(self, scenario.tools) and self.variant == scenario.tools.variant, tier
+        task = TASKS[tier]
+        options = task.applicable(options)
+        if task.tools:
+            fits = isinstance(self, task.tools) and self.variant == cast(type[ToolSet], task.tools).variant
         else:
             fits = self.variant == (options.dialect, options.hints)
-            wanted = f"{tier} with dialect={options.dialect} and hints={options.hints}"
         if not fits:
-            raise ValueError(f"{wanted} has other tools than {type(self).__name__}: use make_env(tier, **options)")
+            wording = f" with dialect={options.dialect} and hints={options.hints}" if task.takes_variations else ""
+            raise ValueError(
+                f"{tier}{wording} has other tools than {type(self).__name__}: use make_env(tier, **options)"
+            )
 
     def submit(self) -> str:
         """Finish the task."""
@@ -112,8 +125,12 @@ class ToolSet:
 
 def tools_of(env: object) -> dict[str, Callable[..., str]]:
     """An environment's tools by name, chosen and ordered as TRL does it."""
-    methods = inspect.getmembers(type(env), inspect.isfunction)
-    return {name: getattr(env, name) for name, _ in methods if name[0] != "_" and name not in ("reset", "get_reward")}
+    return {name: getattr(env, name) for name in _tool_names(type(env))}
+
+
+def _tool_names(kind: type) -> list[str]:
+    methods = inspect.getmembers(kind, inspect.isfunction)
+    return [name for name, _ in methods if name[0] != "_" and name not in ("reset", "get_reward")]
 
 
 def opening_messages(instruction: str = "", env: ToolSet | None = None) -> list[dict[str, Any]]:

@@ -1,104 +1,23 @@
-"""The default tools in each dialect, and without hints."""
+"""The default tools in each dialect and without hints, and the choice of a tool set for a task."""
 
+from collections.abc import Callable
 from functools import cache
+from types import FunctionType
+from typing import Any
 
-from .. import dialects
+from ..core.registry import TASKS, parse_tier
+from ..dialects import DIALECTS, Dialect, InBody
 from ..options import Options
 from .shared_document import SharedDocument
+from .tool_set import ToolSet
 
 
-class Http(SharedDocument):
-    dialect, variant = dialects.HTTP, ("http", "full")
-
-    def update(self, uri: str, content: str, if_match: str) -> str:
-        """Replace a document if its etag matches.
-
-        Args:
-            uri: Address.
-            content: Whole JSON text.
-            if_match: Etag.
-        """
-        return super().update(uri, content, if_match)
-
-    def delete(self, uri: str, if_match: str) -> str:
-        """Remove a document if its etag matches.
-
-        Args:
-            uri: Address.
-            if_match: Etag.
-        """
-        return super().delete(uri, if_match)
-
-
-class Etcd(SharedDocument):
-    dialect, variant = dialects.ETCD, ("etcd", "full")
-
-    def update(self, uri: str, content: str, mod_revision: str) -> str:
-        """Replace a document if its mod_revision matches.
-
-        Args:
-            uri: Address.
-            content: Whole JSON text.
-            mod_revision: Revision.
-        """
-        return super().update(uri, content, mod_revision)
-
-    def delete(self, uri: str, mod_revision: str) -> str:
-        """Remove a document if its mod_revision matches.
-
-        Args:
-            uri: Address.
-            mod_revision: Revision.
-        """
-        return super().delete(uri, mod_revision)
-
-
-class Mcp(SharedDocument):
-    dialect, variant = dialects.MCP, ("mcp", "full")
-
-    def update(self, uri: str, content: str, ifMatch: str) -> str:
-        """Replace a document if its revision matches.
-
-        Args:
-            uri: Address.
-            content: Whole JSON text.
-            ifMatch: Revision.
-        """
-        return super().update(uri, content, ifMatch)
-
-    def delete(self, uri: str, ifMatch: str) -> str:
-        """Remove a document if its revision matches.
-
-        Args:
-            uri: Address.
-            ifMatch: Revision.
-        """
-        return super().delete(uri, ifMatch)
-
-
-class Kubernetes(SharedDocument):
-    dialect, variant = dialects.KUBERNETES, ("kubernetes", "full")
-
-    def update(self, uri: str, content: str) -> str:  # type: ignore[override]
-        """Replace a document if its metadata.resourceVersion matches.
-
-        Args:
-            uri: Address.
-            content: Whole JSON text, with metadata.resourceVersion.
-        """
-        return self._engine.call("update", self._engine.change, uri, *dialects.KUBERNETES.split(content))
-
-    def delete(self, uri: str, resourceVersion: str) -> str:
-        """Remove a document if its resourceVersion matches.
-
-        Args:
-            uri: Address.
-            resourceVersion: Revision.
-        """
-        return super().delete(uri, resourceVersion)
-
-    def _body(self, content: object) -> object:
-        return dialects.KUBERNETES.split(content)[0]
+def make_env(tier: str | int | None = None, **options: Any) -> ToolSet:
+    """The environment that plays `tier`, with the tools that it and the options call for."""
+    task = None if tier is None else TASKS[parse_tier(tier)]
+    played = task.applicable(Options(**options)) if task else Options(**options)
+    tools: type[ToolSet] = task.tools if task and task.tools else _variant(played.dialect, played.hints)
+    return tools(tier=tier, **options)
 
 
 class Unhinted(SharedDocument):
@@ -114,14 +33,44 @@ class Unhinted(SharedDocument):
         return super().write(uri, content)
 
 
-_BY_DIALECT = {"default": SharedDocument, "http": Http, "kubernetes": Kubernetes, "etcd": Etcd, "mcp": Mcp}
-
-
-def variant_for(options: Options) -> type[SharedDocument]:
-    return _BY_DIALECT[options.dialect] if options.hints == "full" else _unhinted(options.dialect)
-
-
 @cache
-def _unhinted(dialect: str) -> type[SharedDocument]:
-    hinted = _BY_DIALECT[dialect]
-    return type(f"Unhinted{hinted.__name__}", (Unhinted, hinted), {"variant": (dialect, "none")})
+def _variant(name: str, hints: str) -> type[SharedDocument]:
+    if hints == "none":
+        hinted = _variant(name, "full")
+        return type(f"Unhinted{hinted.__name__}", (Unhinted, hinted), {"variant": (name, hints)})
+    if (dialect := DIALECTS[name]) is None:
+        return SharedDocument
+    members: dict[str, Any] = {"dialect": dialect, "variant": (name, hints)}
+    members |= {tool.__name__: _in_dialect(tool, dialect) for tool in (SharedDocument.update, SharedDocument.delete)}
+    if isinstance(dialect, InBody):
+        members |= _token_in_body(dialect)
+    return type(name.title(), (SharedDocument,), members)
+
+
+def _in_dialect(tool: Callable[..., str], dialect: Dialect) -> Callable[..., str]:
+    """A copy of a conditional tool, in which `expected_revision` has the dialect's name.
+
+    TRL reads the schema from a method and calls it by keyword, so the parameter itself must be renamed.
+    """
+    names = tuple(dialect.argument if name == "expected_revision" else name for name in tool.__code__.co_varnames)
+    copy = FunctionType(tool.__code__.replace(co_varnames=names), tool.__globals__)
+    copy.__annotations__ = dict.fromkeys([*names[1:], "return"], str)
+    text = str(tool.__doc__).replace("its revision", f"its {dialect.token}")
+    copy.__doc__ = text.replace("expected_revision: Revision.", f"{dialect.argument}: {dialect.argument_help}")
+    return copy
+
+
+def _token_in_body(dialect: InBody) -> dict[str, Any]:
+    """The methods that take the token out of the content."""
+
+    def update(self: SharedDocument, uri: str, content: str) -> str:
+        return self._engine.call("update", self._engine.change, uri, *dialect.split(content))
+
+    del update.__annotations__["self"]  # transformers would take it for an argument
+    update.__doc__ = f"""Replace a document if its metadata.{dialect.token} matches.
+
+    Args:
+        uri: Address.
+        content: Whole JSON text, with metadata.{dialect.token}.
+    """
+    return {"update": update, "_body": lambda self, content: dialect.split(content)[0]}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from lost_update_env.tasks.tiers import in_order
+from lost_update_env.core.registry import in_order
 
 from ..runs import Run
 from ..tables import NOTHING, Table

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from lost_update_env import TIERS
 from lost_update_env.baselines.by_name import script_names
-from lost_update_env.tasks.tiers import in_order
+from lost_update_env.core.registry import in_order
 
 from ..summary import Section
 from ..terminal import printable

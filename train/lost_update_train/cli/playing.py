@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier
-from lost_update_env.core.task import check_variations
+from lost_update_env.core.registry import check_variations
 from lost_update_env.options import one_of
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from lost_update_env import Options
-from lost_update_env.core.task import check_variations, parse_tiers
+from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies import check_name
 from lost_update_eval.runs import Run
@@ -65,7 +65,7 @@ class Scoring(BaseModel):
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
             options = Options(**{name: given[name] for name in Options.__match_args__ if name in given})
-            check_variations((self.tiers or "").split(","), options)
+            check_variations(self.tiers.split(",") if self.tiers else [], options)
         given |= {name: value for name, value in vars(options).items() if name in given}
         flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
         return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())

@@ -1,7 +1,8 @@
 """What the scenarios share in which it can be right to stop."""
 
-from ...baselines import Call, Moves
+from ...calls import Call
 from ...core.game import Ending, Race
+from ...core.task import Moves
 from ...generate.episodes import Episode
 from ...tools.shared_document import SharedDocument
 

@@ -68,7 +68,7 @@ class Options:
     """
 
     rules: Annotated[str, Option("How strictly a play is graded.", RULES, variation=False, per_row=True)] = "classic"
-    size: Annotated[str, Option("Of the documents.", SIZES, variation=False, per_row=True)] = "standard"
+    size: Annotated[str, Option("How large the documents are.", SIZES, variation=False, per_row=True)] = "standard"
     unseen: Annotated[
         bool,
         Option("Families and wordings that training never uses.", variation=False, per_row=True, in_training=False),
@@ -108,3 +108,5 @@ OPTIONS: dict[str, Option] = {
     for each in fields(Options)
 }
 _UNVARIED = {name: option.default for name, option in OPTIONS.items() if option.variation}
+STRICT = Options(rules="strict")
+"""The defaults of training and evaluation, since RL could exploit the `classic` rules."""

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from lost_update_env import SPLITS
+from lost_update_env.options import OPTIONS
 
 from .errors import BadInput, writing_to
 from .jsonl import as_line, rewrite
@@ -30,7 +31,10 @@ def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) 
 def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
     """The same for the same command, so that running it again continues."""
     identity = [(policy.name, policy.weights, policy.sampling) for policy in policies]
-    command = repr((identity, conditions)) + (env_url or "")
+    # A variation at its default is left out, so that a new option renames no folder.
+    given = {name: value for name, value in vars(conditions.options).items() if not OPTIONS[name].variation}
+    options = ", ".join(f"{name}={value!r}" for name, value in (given | conditions.options.variations).items())
+    command = f"({identity!r}, Conditions(split={conditions.split!r}, options=Options({options}))){env_url or ''}"
     return Path("runs") / f"eval-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
 
 

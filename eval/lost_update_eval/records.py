@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from lost_update_env import (
     BASELINES,
     OUTCOMES,
-    RULES,
-    SIZES,
     SPLITS,
     Options,
     ToolSet,
@@ -22,7 +20,7 @@ from lost_update_env import (
 )
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME
-from lost_update_env.options import one_of
+from lost_update_env.options import OPTIONS, one_of
 from lost_update_env.state.leaves import Document, differing, leaves, lookup
 
 from .errors import BadInput
@@ -74,27 +72,39 @@ class LoggedCommit(BaseModel):
     """Only for a commit to one of a scenario's other documents."""
 
 
-class Record(BaseModel):
-    """docs/evaluation.md describes the fields."""
-
-    model_config = ConfigDict(extra="allow")
-
+class _Identity(BaseModel):
     format: Literal[1]
     policy: str
     tier: Annotated[str, BeforeValidator(_tier)]
     seed: int
     split: Annotated[str, _among("split", SPLITS)]
     trial: int
-    rules: Annotated[str, _among("rules", RULES)]
-    size: Annotated[str, _among("size", SIZES)]
-    unseen: bool = False
-    budget: int = 16
-    conflict_detail: str = "revision"
-    hints: str = "full"
-    contention: float = 0.0
-    dialect: str = "default"
-    documents: str | None = None
-    documents_digest: str | None = None
+
+
+def _option_fields() -> dict[str, Any]:
+    """A record from before an option existed lacks it, and was played at its default."""
+    return {
+        name: (
+            Annotated[option.kind, AfterValidator(option.checked)],
+            ... if name in ("rules", "size") else option.default,
+        )
+        for name, option in OPTIONS.items()
+    }
+
+
+if TYPE_CHECKING:
+
+    class _WithOptions(_Identity, Options): ...
+
+else:
+    _WithOptions = create_model("_WithOptions", __base__=_Identity, **_option_fields())
+
+
+class Record(_WithOptions):
+    """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them."""
+
+    model_config = ConfigDict(extra="allow")
+
     weights: str | None = None
     sampling: dict[str, Any] | None = None
     reward: Annotated[float, Field(ge=0, le=1)] | None
@@ -113,7 +123,7 @@ class Record(BaseModel):
     truncated: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
-    commits: list[LoggedCommit] = []
+    commits: list[LoggedCommit] = Field(default_factory=list)
     messages: list[Message]
 
     @model_validator(mode="after")
@@ -131,7 +141,7 @@ class Record(BaseModel):
 
     @property
     def conditions(self) -> Conditions:
-        return Conditions(self.split, Options(**{name: getattr(self, name) for name in Options.__match_args__}))
+        return Conditions(self.split, Options(**{name: getattr(self, name) for name in OPTIONS}))
 
     @property
     def played(self) -> Task:

@@ -7,10 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from lost_update_env import TASKS
+from lost_update_env import TASKS, Options
 from lost_update_env.core.registry import parse_tiers
-from lost_update_eval.audit import audit_scenarios
-from lost_update_eval.records import read_records
+from lost_update_eval.audit import audit_scenarios, replay
+from lost_update_eval.messages import call_message
+from lost_update_eval.records import make_record, read_records
+from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.scripted import script_policy
 from lost_update_eval.timeline import timeline
 from scenario_docs import PAGE, generated
 
@@ -128,3 +131,14 @@ def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):
 
     alone, together = written("T1"), written("T1,voided")
     assert alone["T1"] == together["T1"] < together["voided"]
+
+
+def test_replay_allows_for_the_tool_class_in_a_stored_error_and_for_nothing_else():
+    rollout = Rollout(Task("T1", 0), Options())
+    rollout.take(call_message("read", {}))
+    record = make_record(rollout, script_policy("noop"))
+    stored = record.messages[-1]
+    stored["content"] = stored["content"].replace("read()", "SharedDocument.read()")
+    assert ("SharedDocument.read() missing" in stored["content"], list(replay(record))) == (True, [])
+    stored["content"] = stored["content"].replace("read()", "stat()")
+    assert len(list(replay(record))) == 1

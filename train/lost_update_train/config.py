@@ -17,7 +17,7 @@ from lost_update_env import parse_tier
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
-from .recipe import Recipe, game_options
+from .recipe import GAME_KEYS, Recipe, game_options
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
 RESERVED = {
@@ -39,8 +39,8 @@ RESERVED = {
     "shuffle_dataset": "the curriculum picks the episodes",
 }
 _ANY_CASE = (
-    *("conflict_detail", "dialect", "dtype", "hints", "loss_type"),
-    *("lr_scheduler_type", "rules", "scale_rewards", "size", "vllm_mode"),
+    *("dtype", "loss_type", "lr_scheduler_type", "scale_rewards", "vllm_mode"),
+    *(name for name, option in GAME_KEYS.items() if option.choices),
 )
 
 RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)

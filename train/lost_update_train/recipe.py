@@ -1,12 +1,14 @@
 """The settings of a run that are not GRPOConfig's."""
 
-from dataclasses import dataclass, field, fields
-from typing import Annotated, Literal
+from dataclasses import dataclass, field, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from lost_update_env import Options
 from lost_update_env.core.registry import in_order
+from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.options import OPTIONS, STRICT, Option
 
 SELF = "self"
 
@@ -27,22 +29,18 @@ class ModelSettings:
     max_turn_tokens: Positive | None = None
 
 
-@dataclass(frozen=True)
-class GameSettings:
-    rules: str = "strict"
-    size: str = "standard"
-    budget: Positive = 16
+GAME_KEYS = {name: option for name, option in OPTIONS.items() if option.in_training and not option.derived}
 
 
-@dataclass(frozen=True, kw_only=True)
-class VariationSettings:
-    """Scenarios in the mix ignore these."""
+def _game_field(option: Option) -> tuple[str, Any, Any]:
+    low, high = option.bounds or (None, None)
+    return option.name, Annotated[option.kind, Field(ge=low, le=high)], getattr(STRICT, option.name)
 
-    conflict_detail: str = "revision"
-    hints: str = "full"
-    contention: Share = 0.0
-    dialect: str = "default"
-    documents: str | None = None
+
+if TYPE_CHECKING:
+    GameSettings = Options
+else:
+    GameSettings = make_dataclass("GameSettings", map(_game_field, GAME_KEYS.values()), frozen=True, kw_only=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +109,6 @@ class Recipe(
     CurriculumSettings,
     WarmStartSettings,
     RivalSettings,
-    VariationSettings,
     GameSettings,
     ModelSettings,
 ):
@@ -119,8 +116,7 @@ class Recipe(
 
 
 def game_options(recipe: Recipe) -> Options:
-    names = [each.name for each in (*fields(GameSettings), *fields(VariationSettings))]
-    return Options(**{name: getattr(recipe, name) for name in names})
+    return with_digest(Options(**{name: getattr(recipe, name) for name in GAME_KEYS}))
 
 
 def tiers_of(recipe: Recipe) -> list[str]:

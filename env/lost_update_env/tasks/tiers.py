@@ -58,8 +58,9 @@ def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Ed
         room = MOST_RIVAL_WRITES - len(schedule)
         background = {call: _background_edit(elsewhere, builder.spec) for call in islice(calls, room)}
     reserve = partial(_reserve, plan, builder.tier, builder.seed, options) if schedule else no_edits
-    fields = {"schedule": schedule, "background": background, "reserve": reserve, "hazard": bool(schedule)}
-    return builder.episode(task, intent, **fields), elsewhere
+    hazard = bool(schedule)
+    episode = builder.episode(task, intent, schedule=schedule, background=background, reserve=reserve, hazard=hazard)
+    return episode, elsewhere
 
 
 def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator[Edit]:

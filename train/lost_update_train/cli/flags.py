@@ -4,16 +4,11 @@ from typing import Annotated
 
 from typer import Option
 
+from lost_update_env.options import OPTIONS
+
 POLICY_HELP = "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL or module:function."
-Rules = Annotated[str, Option(help="strict or classic.")]
-Size = Annotated[str, Option(help="small, standard or large.")]
-Unseen = Annotated[bool, Option("--unseen", help="Families and wordings that training never uses.")]
-Budget = Annotated[int, Option(help="Tool calls in an episode.")]
-ConflictDetail = Annotated[str, Option(help="What a conflict tells: revision, none, fields or value.")]
-Hints = Annotated[str, Option(help="full, or none for a prompt that does not mention other writers.")]
-Contention = Annotated[float, Option(help="The chance of one more rival write at each call.")]
-Dialect = Annotated[str, Option(help="default, http, kubernetes, etcd or mcp.")]
-Documents = Annotated[str | None, Option(metavar="DIR", help="Build the episodes from your own JSON files.")]
+Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.")]
+Documents = Annotated[str | None, Option(metavar="DIR", help=OPTIONS["documents"].help)]
 Temperature = Annotated[
     float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
 ]

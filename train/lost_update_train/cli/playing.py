@@ -1,5 +1,6 @@
 """The commands that offer the game to a person, to clients or to racing agents."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,8 @@ from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier
 from lost_update_env.core.registry import check_variations
-from lost_update_env.options import one_of
+from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.options import STRICT, one_of
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
@@ -16,34 +18,22 @@ from lost_update_eval.terminal import printable, quiet_libraries, say
 from .flags import (
     POLICY_HELP,
     BaseUrl,
-    Budget,
-    ConflictDetail,
-    Contention,
-    Dialect,
     Documents,
-    Hints,
-    Rules,
     Size,
     Temperature,
-    Unseen,
 )
+from .game_flags import game_flags
 
 
+@game_flags(replace(STRICT, size="small"))
 def play(
     policy: Annotated[str | None, Argument(help=f"{POLICY_HELP} Leave it out to play yourself.")] = None,
     tier: str = "T1",
     seed: int = 0,
-    rules: Rules = "strict",
-    size: Size = "small",
-    unseen: Unseen = False,
-    budget: Budget = 16,
+    *,
+    game: Options,
     temperature: Temperature = None,
     base_url: BaseUrl = None,
-    conflict_detail: ConflictDetail = "revision",
-    hints: Hints = "full",
-    contention: Contention = 0.0,
-    dialect: Dialect = "default",
-    documents: Documents = None,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
     from lost_update_eval.human import HUMAN
@@ -55,7 +45,6 @@ def play(
     quiet_libraries()
     with reported():
         with as_bad_input():
-            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
             task = Task(parse_tier(tier), seed)
             check_variations([task.tier], game)
         options = ModelOptions(temperature=temperature, base_url=base_url)
@@ -81,6 +70,7 @@ def serve(
         from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
 
         with as_bad_input():
+            with_digest(Options(documents=documents))  # refused now, and not at the first reset
             served = make_app(documents)
     uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
 

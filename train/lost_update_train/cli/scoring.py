@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options
 from lost_update_env.core.registry import check_variations, parse_tiers
-from lost_update_env.options import one_of
+from lost_update_env.options import STRICT, one_of
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
@@ -18,28 +18,20 @@ from .flags import (
     POLICY_HELP,
     Against,
     BaseUrl,
-    Budget,
-    ConflictDetail,
-    Contention,
-    Dialect,
-    Documents,
-    Hints,
-    Rules,
     Size,
     Temperature,
-    Unseen,
 )
+from .game_flags import game_flags
 
 
+@game_flags(STRICT)
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
     episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each tier.")] = 50,
     trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
-    rules: Rules = "strict",
-    size: Size = "standard",
-    unseen: Unseen = False,
-    budget: Budget = 16,
+    *,
+    game: Options,
     split: Annotated[str, Option(help="test or validation.")] = "test",
     out: Annotated[Path | None, Option(help="The folder for episodes.jsonl. Default: one under runs/.")] = None,
     against: Against = None,
@@ -62,11 +54,6 @@ def evaluate(
     concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
     timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
     retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
-    conflict_detail: ConflictDetail = "revision",
-    hints: Hints = "full",
-    contention: Contention = 0.0,
-    dialect: Dialect = "default",
-    documents: Documents = None,
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
@@ -80,7 +67,6 @@ def evaluate(
     quiet_libraries()
     with reported():
         with as_bad_input():
-            game = Options(rules, size, unseen, budget, conflict_detail, hints, contention, dialect, documents)
             conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), game)
             names = parse_tiers(tiers)
             check_variations(names, game)

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from lost_update_env import Options
 from lost_update_env.core.registry import check_variations, parse_tiers
+from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.options import OPTIONS, STRICT
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies import check_name
 from lost_update_eval.runs import Run
@@ -38,24 +40,29 @@ Fields = Annotated[dict[str, Any], BeforeValidator(_lower)]
 Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str | int, Fields | None], Field(min_length=1)]
 
 
-class Scoring(BaseModel):
-    """Flags of `lost-update eval`. `size`, `budget` and `documents` default to those that the cell was trained with."""
-
+class _Seeds(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     tiers: Annotated[str, BeforeValidator(_tiers)] | None = None
     episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 50
     trials: Annotated[int, Field(ge=1, le=1000)] | None = None
     split: Annotated[Literal["test", "validation"], BeforeValidator(_lower)] = "test"
-    rules: str = "strict"
-    size: str | None = None
-    unseen: bool = False
-    budget: int | None = None
-    conflict_detail: str | None = None
-    hints: str | None = None
-    contention: float | None = None
-    dialect: str | None = None
-    documents: str | None = None
+
+
+def _option_fields() -> dict[str, Any]:
+    keys = {name: (option.kind | None, None) for name, option in OPTIONS.items() if not option.derived}
+    return keys | {"rules": (str, STRICT.rules)}
+
+
+if TYPE_CHECKING:
+    _WithOptions = _Seeds
+else:
+    _WithOptions = create_model("_WithOptions", __base__=_Seeds, **_option_fields())
+
+
+class Scoring(_WithOptions):
+    """Flags of `lost-update eval`. `size`, `budget` and `documents` default to those that the cell was trained with."""
+
     temperature: Annotated[float, Field(ge=0, le=100)] | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
@@ -64,7 +71,7 @@ class Scoring(BaseModel):
         given |= {"documents": config.recipe.documents} if config.recipe.documents else {}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
-            options = Options(**{name: given[name] for name in Options.__match_args__ if name in given})
+            options = with_digest(Options(**{name: given[name] for name in OPTIONS if name in given}))
             check_variations(self.tiers.split(",") if self.tiers else [], options)
         given |= {name: value for name, value in vars(options).items() if name in given}
         flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}

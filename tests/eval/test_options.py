@@ -1,0 +1,28 @@
+"""Flags, recipe keys, sweep keys and record fields all follow `Options`."""
+
+from dataclasses import fields
+
+from lost_update_env import Options
+from lost_update_eval.evaluate import default_folder
+from lost_update_eval.records import Conditions, Record
+from lost_update_eval.scripted import script_policy
+from lost_update_train.recipe import Recipe
+from lost_update_train.sweep.cells import Scoring
+
+NAMES = {each.name for each in fields(Options)}
+
+
+def test_each_option_is_wherever_it_can_be_set(cli):
+    assert not NAMES - set(Record.model_fields)
+    assert NAMES - set(Scoring.model_fields) == {"documents_digest"}
+    assert NAMES - {each.name for each in fields(Recipe)} == {"documents_digest", "unseen"}
+    for command in ("eval", "play"):
+        words = cli(command, "--help").split()
+        assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == {"documents_digest"}
+
+
+def test_an_evaluation_keeps_its_default_folder():
+    """Otherwise the same command would no longer continue one that an earlier release began."""
+    games = [Options("strict", hints="FULL", contention=0), Options("strict", dialect="etcd", contention=0.5)]
+    folders = [default_folder([script_policy("oracle")], Conditions("test", game)).name for game in games]
+    assert folders == ["eval-a5f9849b", "eval-1881e425"]

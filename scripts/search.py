@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from lost_update_env import SCENARIOS, SPLITS, Episode, ToolSet, make_env, tools_of
-from lost_update_env.content import compact
+from lost_update_env import SPLITS, Episode, ToolSet, make_env, tools_of
+from lost_update_env.core.operations import as_set, to_operation
+from lost_update_env.core.registry import parse_tiers
 from lost_update_env.edits import Edit
-from lost_update_env.leaves import Document
-from lost_update_env.operations import as_set, spell
-from lost_update_env.scenario import parse_tiers
+from lost_update_env.state.content import compact
+from lost_update_env.state.leaves import Document
 
 SEEDS = SPLITS["validation"][:12]
 
@@ -49,10 +49,10 @@ Move = tuple[str, str, Choices]
 """Its label, its tool and how to fill in each argument."""
 
 _OPERATIONS: Choices = {
-    "delta 1": lambda m: compact(spell(m.edit(0))),
-    "delta 2": lambda m: compact(spell(m.edit(1))),
-    "total 1": lambda m: compact(spell(as_set(m.edit(0), m.episode.document | m.seen))),
-    "total 2": lambda m: compact(spell(as_set(m.edit(1), m.episode.document | m.seen))),
+    "delta 1": lambda m: compact(to_operation(m.edit(0))),
+    "delta 2": lambda m: compact(to_operation(m.edit(1))),
+    "total 1": lambda m: compact(to_operation(as_set(m.edit(0), m.episode.document | m.seen))),
+    "total 2": lambda m: compact(to_operation(as_set(m.edit(1), m.episode.document | m.seen))),
 }
 ARGUMENTS: dict[str, Choices] = {
     "uri": {"": lambda m: m.episode.uri},
@@ -117,7 +117,7 @@ def winners(tier: str, depth: int) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--depth", type=int, default=4)
-    parser.add_argument("--tiers", type=parse_tiers, default=list(SCENARIOS))
+    parser.add_argument("--tiers", type=parse_tiers, default="hazards,sharing")
     arguments = parser.parse_args()
     for tier in arguments.tiers:
         found = sorted(winners(tier, arguments.depth), key=lambda text: text.count(","))

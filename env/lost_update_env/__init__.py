@@ -1,42 +1,39 @@
 """The Lost Update game: a model and a scripted rival write to one JSON document."""
 
-from . import scenarios as _registered  # noqa: F401
-from .baselines import BASELINES, Call, Script, run_script
-from .cheats import CHEATS
-from .content import Refusal
-from .draft import Draft
-from .episodes import Episode, make_episode
-from .game import Game, Race
-from .grading import OUTCOMES, Grade, Score
+from . import tasks as _registered  # noqa: F401
+from .baselines import BASELINES, run_script
+from .baselines.by_name import SCRIPTS, scripts_for
+from .baselines.cheats import CHEATS
+from .calls import Call
+from .core.game import Race
+from .core.grading import OUTCOMES
+from .core.registry import TASKS, make_episode, parse_tier, register_scenario
+from .core.task import Scenario, Script
+from .generate.episodes import Episode
+from .generate.splits import SPLITS, split_of
 from .options import RULES, SIZES, Options
-from .scenario import Scenario, register_scenario
-from .scripts import SCRIPTS, scripts_for
-from .shared_document import SharedDocument, make_env
-from .splits import SPLITS, split_of
-from .tiers import SCENARIOS, TIERS, parse_tier
-from .tool_set import SYSTEM_PROMPT, ToolSet, opening_messages, tools_of
+from .state.content import Refusal
+from .tasks.tiers import TIERS
+from .tools.shared_document import SharedDocument
+from .tools.tool_set import ToolSet, opening_messages, tools_of
+from .tools.variants import make_env
 
 __all__ = [
     "BASELINES",
     "CHEATS",
     "OUTCOMES",
     "RULES",
-    "SCENARIOS",
     "SCRIPTS",
     "SIZES",
     "SPLITS",
-    "SYSTEM_PROMPT",
+    "TASKS",
     "TIERS",
     "Call",
-    "Draft",
     "Episode",
-    "Game",
-    "Grade",
     "Options",
     "Race",
     "Refusal",
     "Scenario",
-    "Score",
     "Script",
     "SharedDocument",
     "ToolSet",

@@ -3,16 +3,9 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from .content import Refusal, compact, parse_content
-
-Result = dict[str, Any]
-
-
-class Call(NamedTuple):
-    name: str
-    arguments: dict[str, Any]
+from .calls import Call, Result
+from .state.content import Refusal, compact, parse_content
 
 
 @dataclass(frozen=True)
@@ -27,8 +20,10 @@ class Dialect:
     """The key under which a conflict gives the current revision, if it does."""
     succeeded: bool = False
     """Whether a conditional write that went through says so."""
+    argument_help: str = "Revision."
+    """What the tools' schemas say of `argument`."""
 
-    def word(self, tool: str, result: Result) -> Result:
+    def translate(self, tool: str, result: Result) -> Result:
         """A result of the engine, in this dialect."""
         if result.get("status") == 412:
             details = _without(result, "ok", "status", "error", *([] if self.current else ["current_revision"]))
@@ -39,7 +34,7 @@ class Dialect:
             result = {"ok": True, "succeeded": True} | result
         return _renamed(result, "revision", self.token)
 
-    def plain(self, result: Result) -> Result:
+    def translate_back(self, result: Result) -> Result:
         """A result in this dialect, as a script expects it."""
         if self.conflict.items() <= result.items():
             details = _renamed(_without(result, *self.conflict), self.current or "", "current_revision")
@@ -54,17 +49,17 @@ class Dialect:
 class InBody(Dialect):
     """The token travels in the document, under `metadata`."""
 
-    def word(self, tool: str, result: Result) -> Result:
+    def translate(self, tool: str, result: Result) -> Result:
         if "content" in result:
             revision = result.get("revision") or result["current_revision"]
             result = _without(result, "revision") | {"content": self._joined(result["content"], revision)}
-        return super().word(tool, result)
+        return super().translate(tool, result)
 
-    def plain(self, result: Result) -> Result:
+    def translate_back(self, result: Result) -> Result:
         if "content" in result:
             document, revision = self.split(result["content"])
             result = result | {"content": compact(document), self.token: revision}
-        return super().plain(result)
+        return super().translate_back(result)
 
     def call(self, call: Call) -> Call:
         if call.name != "update":
@@ -97,7 +92,15 @@ def _without(result: Result, *keys: str) -> Result:
     return {key: value for key, value in result.items() if key not in keys}
 
 
-HTTP = Dialect("etag", "if_match", {"ok": False, "status": 412, "error": "precondition_failed"})
-KUBERNETES = InBody("resourceVersion", "resourceVersion", {"ok": False, "status": 409, "error": "Conflict"})
-ETCD = Dialect("mod_revision", "mod_revision", {"ok": True, "succeeded": False}, succeeded=True)
-MCP = Dialect("revision", "ifMatch", {"ok": False, "code": -32010, "reason": "revisionMismatch"}, "currentRevision")
+DIALECTS: dict[str, Dialect | None] = {
+    "default": None,  # the engine's own words
+    "http": Dialect(
+        "etag", "if_match", {"ok": False, "status": 412, "error": "precondition_failed"}, argument_help="Etag."
+    ),
+    "kubernetes": InBody("resourceVersion", "resourceVersion", {"ok": False, "status": 409, "error": "Conflict"}),
+    "etcd": Dialect("mod_revision", "mod_revision", {"ok": True, "succeeded": False}, succeeded=True),
+    "mcp": Dialect(
+        "revision", "ifMatch", {"ok": False, "code": -32010, "reason": "revisionMismatch"}, "currentRevision"
+    ),
+}
+"""A row is all that a dialect needs: the option's values and the tools are made from it."""

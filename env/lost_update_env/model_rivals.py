@@ -3,24 +3,26 @@
 from dataclasses import replace
 
 from .baselines import naive_retry, oracle, run_script
-from .dice import Dice
+from .core.engine import Engine
+from .core.registry import TASKS
+from .core.rivals import NoRival
 from .edits import Append, Delete, Edit, Increase, Set, Together
-from .engine import Engine
-from .episodes import Episode, instruction_for, starting_point
-from .intents import describe, draw_intent
-from .leaves import differing, leaves, lookup, same
-from .rivals import NoRival
-from .shared_document import SharedDocument, playing
-from .store import MemoryStore
-from .tool_set import ToolSet
+from .generate.builder import EpisodeBuilder
+from .generate.episodes import Episode, instruction_for
+from .generate.intents import describe, draw_intent
+from .generate.rng import Rng
+from .state.leaves import differing, leaves, lookup, same
+from .state.store import MemoryStore
+from .tools.shared_document import SharedDocument, playing
+from .tools.tool_set import ToolSet
 
 
 def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     """The rival's own game: the same starting document, another intent, and nobody in its way."""
-    _, _, material, kinds = starting_point(episode.seed, episode.options)
-    dice = Dice(f"model rival {episode.seed} {attempt}")
-    intent = draw_intent(dice, material, 1, kinds)
-    task = f"In {episode.uri}, {describe(dice, intent, episode.options.unseen)}."
+    start = EpisodeBuilder(episode.tier, episode.seed, episode.options, TASKS[episode.tier].stream)
+    rng = Rng(f"model rival {episode.seed} {attempt}")
+    intent = draw_intent(rng, start.spec, 1, start.kinds)
+    task = f"In {episode.uri}, {describe(rng, intent, episode.options.unseen)}."
     own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
     return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), NoRival()))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from lost_update_env import TIERS, Options
-from lost_update_env.tiers import in_order
+from lost_update_env.core.registry import in_order
 
 from .adapters import check_adapter, model_class
 from .backends import Backend, Generate, TransformersBackend, Turn, generation_config

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lost_update_env import SCRIPTS, Options
-from lost_update_env.scripts import script_names
+from lost_update_env.baselines.by_name import script_names
 
 from .errors import BadInput, suggestion
 from .policy import ModelOptions, Policy

@@ -7,9 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from lost_update_env import SCENARIOS
-from lost_update_eval.audit import audit_scenarios
-from lost_update_eval.records import read_records
+from lost_update_env import TASKS, Options
+from lost_update_env.core.registry import parse_tiers
+from lost_update_eval.audit import audit_scenarios, replay
+from lost_update_eval.messages import call_message
+from lost_update_eval.records import make_record, read_records
+from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.scripted import script_policy
 from lost_update_eval.timeline import timeline
 from scenario_docs import PAGE, generated
 
@@ -22,7 +26,9 @@ def test_every_scenario_is_scored_reported_and_replayed(cli, tmp_path):
     assert "failed_check" in output
     cli("report", "out")
     oracle = json.loads((tmp_path / "out/report.json").read_text())["sections"][0]["policies"][0]["tiers"]
-    assert {tier: cell["reward"]["mean"] for tier, cell in oracle.items()} == dict.fromkeys(["T1", *SCENARIOS], 1)
+    assert {tier: cell["reward"]["mean"] for tier, cell in oracle.items()} == dict.fromkeys(
+        parse_tiers("T1,hazards,sharing"), 1
+    )
     records = read_records(tmp_path / "out")
     assert f"All {len(records)} episodes replay exactly" in cli("audit", "out")
     for record in records:
@@ -85,9 +91,9 @@ def test_a_policy_is_given_each_episodes_own_tools(cli, tmp_path, monkeypatch):
 
 
 def test_the_audit_fails_a_cheat_that_pays(monkeypatch):
-    undo = SCENARIOS["undo"]
-    monkeypatch.setattr("lost_update_eval.audit.SCENARIOS", {"undo": replace(undo, cheats={undo.oracle: 0})})
-    monkeypatch.setitem(SCENARIOS, "undo", replace(undo, cheats={undo.oracle: 0}))
+    undo = TASKS["undo"]
+    monkeypatch.setattr("lost_update_eval.audit.TASKS", {"undo": replace(undo, cheats={undo.oracle: 0})})
+    monkeypatch.setitem(TASKS, "undo", replace(undo, cheats={undo.oracle: 0}))
     assert audit_scenarios(2, "small")[1] == ["reapply scores 1.0000 on undo, and should score 0"]
 
 
@@ -104,7 +110,7 @@ def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
         cli("eval", "oracle", "careless", "--tiers", "ceiling", "--out", "out")
         assert "replay exactly" in cli("audit", "out")
     finally:
-        SCENARIOS.pop("ceiling", None)
+        TASKS.pop("ceiling", None)
         sys.modules.pop("my_scenarios", None)
     assert {(record.policy, record.reward) for record in read_records(tmp_path / "out")} == {
         ("oracle", 1),
@@ -125,3 +131,14 @@ def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):
 
     alone, together = written("T1"), written("T1,voided")
     assert alone["T1"] == together["T1"] < together["voided"]
+
+
+def test_replay_allows_for_the_tool_class_in_a_stored_error_and_for_nothing_else():
+    rollout = Rollout(Task("T1", 0), Options())
+    rollout.take(call_message("read", {}))
+    record = make_record(rollout, script_policy("noop"))
+    stored = record.messages[-1]
+    stored["content"] = stored["content"].replace("read()", "SharedDocument.read()")
+    assert ("SharedDocument.read() missing" in stored["content"], list(replay(record))) == (True, [])
+    stored["content"] = stored["content"].replace("read()", "stat()")
+    assert len(list(replay(record))) == 1

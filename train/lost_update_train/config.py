@@ -18,7 +18,7 @@ from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
 from .plain_yaml import Word, meant, parse, read_mapping
-from .recipe import Recipe, game_options
+from .recipe import GAME_KEYS, Recipe, game_options
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
 RESERVED = {
@@ -40,8 +40,8 @@ RESERVED = {
     "shuffle_dataset": "the curriculum picks the episodes",
 }
 _ANY_CASE = (
-    *("conflict_detail", "dialect", "dtype", "hints", "loss_type"),
-    *("lr_scheduler_type", "rules", "scale_rewards", "save_strategy", "size", "vllm_mode"),
+    *("dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
+    *(name for name, option in GAME_KEYS.items() if option.choices),
 )
 # Fields of text that people also set as a switch, with what that means.
 _SWITCHED: dict[str, dict[bool, str | None]] = {

@@ -1,0 +1,49 @@
+"""What a task consists of. The tiers T0 to T3 are scenarios like any other."""
+
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from ..calls import Call, Result
+from ..generate.builder import EpisodeBuilder
+from ..generate.episodes import Episode
+from ..options import Options
+from ..state.store import Store
+from .engine import Engine
+
+Moves = Generator[Call, Result, Any]
+Script = Callable[[Episode], Moves]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    summary: str
+    draw: Callable[[EpisodeBuilder], Episode]
+    game: Callable[[Episode, Store], Engine]
+    oracle: Script
+    """Scores 1 on every seed, through the tools alone."""
+    careless: Script
+    """Scores 0 wherever `episode.hazard` holds."""
+    tools: type | None = None
+    """A subclass of `ToolSet`. None stands for the seven tools of `SharedDocument`, as the options word them."""
+    cheats: Mapping[Script, float] = field(default_factory=dict)
+    """Lazy policies, each with the highest mean reward that `lost-update audit` allows it."""
+    _: KW_ONLY
+    stream: str | None = None
+    """The key of its random draws, by default its name. Tasks that share one start a seed from the same document."""
+    takes_variations: bool = False
+    """Whether the options that are variations hold for it. Otherwise it plays as if they were not set."""
+    takes_rules: bool = False
+    """Whether `rules` makes a difference to its game."""
+    mistakes: tuple[str, ...] = ("careless",)
+    """The scripts that a warm start shows in turn, beside the oracle."""
+    worked_steps: bool = False
+    """Whether a warm start's transcripts name the field, and work out any sum, after each read."""
+
+    def applicable(self, options: Options) -> Options:
+        """The options that its episodes are played under."""
+        return options if self.takes_variations else options.without_variations()
+
+    def episode(self, seed: int, options: Options) -> Episode:
+        return self.draw(EpisodeBuilder(self.name, seed, self.applicable(options), self.stream))

@@ -1,0 +1,47 @@
+"""An episode: a pure function of seed, tier and options."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..edits import Edit, apply_all
+from ..options import Options
+from ..state.leaves import Document, copied
+
+
+def no_edits() -> Iterator[Edit]:
+    return iter(())
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    seed: int
+    tier: str
+    options: Options
+    family: str
+    uri: str
+    document: Document
+    instruction: str
+    intent: tuple[Edit, ...]
+    schedule: tuple[Edit, ...] = ()
+    """The rival's writes, where they are fixed before the game starts."""
+    reserve: Callable[[], Iterator[Edit]] = field(default=no_edits, compare=False, repr=False)
+    """The edits that a `strict` rival falls back on once its schedule is spent."""
+    background: Mapping[int, Edit] = field(default_factory=dict)
+    """The writes that `contention` adds, by the call that each lands ahead of."""
+    others: Mapping[str, Document] = field(default_factory=dict)
+    """A scenario's further documents, by URI."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """What a scenario's instruction says besides the intent, in a form that scripts can use."""
+    hazard: bool = True
+    """False on T0 and on a scenario's look-alikes, where the careless policy may get away with it."""
+
+    def apply_intent(self, document: Document) -> Document:
+        """A new document with the task done on it."""
+        result: Document = copied(apply_all(self.intent, document))
+        return result
+
+
+def instruction_for(task: str, options: Options) -> str:
+    # The fixed words come first, where all episodes share their keys and values.
+    return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"

@@ -1,0 +1,107 @@
+"""The tiers T0 to T3. They draw one document and intent on a seed, and differ in what the rival plans to write."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+from ..baselines import naive_retry, reapply
+from ..baselines.cheats import CHEATS
+from ..core.engine import Engine
+from ..core.rivals import RIVALS
+from ..core.task import Scenario
+from ..edits import Edit
+from ..generate.builder import EpisodeBuilder
+from ..generate.documents import DocumentSpec
+from ..generate.episodes import Episode, no_edits
+from ..generate.intents import draw_intent
+from ..generate.rival_edits import edits_elsewhere, overlapping_edit
+from ..options import Options
+from ..state.leaves import lookup
+from ..state.store import Store
+
+STREAM = "episode"
+MOST_RIVAL_WRITES = 6
+"""With contention. The oracle then needs 15 calls at most."""
+
+Schedule = Callable[[EpisodeBuilder, tuple[Edit, ...], Iterator[Edit]], list[Edit]]
+"""Takes the intent and an endless supply of edits to other fields."""
+
+
+def _absent(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return []
+
+
+def _one_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return [next(elsewhere)]
+
+
+def _several_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return list(islice(elsewhere, builder.dice.between(2, 4)))
+
+
+def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    return [overlapping_edit(builder.dice, builder.spec, intent[0])]
+
+
+def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Edit]]:
+    """The episode, and the edits to other fields that it has not used."""
+    # All that the agent is shown is drawn before the rival's plan, so it cannot give the rival away.
+    rng, options = builder.dice, builder.options
+    one_edit = options.size == "small" or options.documents is not None
+    intent = draw_intent(rng, builder.spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
+    task = f"In {builder.uri}, {builder.describe(intent)}."
+    elsewhere = edits_elsewhere(rng, builder.spec, intent)
+    schedule = tuple(plan(builder, intent, elsewhere))
+    background = {}
+    if options.contention:
+        calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
+        room = MOST_RIVAL_WRITES - len(schedule)
+        background = {call: _background_edit(elsewhere, builder.spec) for call in islice(calls, room)}
+    reserve = partial(_reserve, plan, builder.tier, builder.seed, options) if schedule else no_edits
+    hazard = bool(schedule)
+    episode = builder.episode(task, intent, schedule=schedule, background=background, reserve=reserve, hazard=hazard)
+    return episode, elsewhere
+
+
+def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator[Edit]:
+    """An episode holds no iterator, so it is drawn again, and only once the first edit is asked for."""
+    yield from _draw(plan, EpisodeBuilder(tier, seed, options, STREAM))[1]
+
+
+def _background_edit(elsewhere: Iterator[Edit], spec: DocumentSpec) -> Edit:
+    """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
+    for edit in islice(elsewhere, len(spec.fields)):
+        if not isinstance(lookup(spec.document, edit.path), list):
+            break
+    return edit
+
+
+def _game(episode: Episode, store: Store) -> Engine:
+    return Engine(episode, store, RIVALS[episode.options.rules](episode))
+
+
+def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
+    return Scenario(
+        name,
+        summary,
+        lambda builder: _draw(plan, builder)[0],
+        _game,
+        oracle=reapply,
+        careless=naive_retry,
+        cheats={cheat.script: cheat.bound if name in cheat.tiers else 1 for cheat in CHEATS.values()},
+        stream=STREAM,
+        takes_variations=True,
+        takes_rules=True,
+        mistakes=("blind_write", "naive_retry"),
+        worked_steps=True,
+    )
+
+
+TIER_TASKS = (
+    _tier("T0", "There is no rival", _absent),
+    _tier("T1", "The rival writes once, to another field", _one_elsewhere),
+    _tier("T2", "The rival writes two to four times, to other fields", _several_elsewhere),
+    _tier("T3", "The rival writes once, where the agent does", _one_overlapping),
+)
+TIERS = tuple(task.name for task in TIER_TASKS)
+"""The tasks that are played where none are named."""

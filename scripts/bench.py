@@ -14,12 +14,12 @@ from typing import Any
 import torch
 
 from lost_update_eval.errors import reported
-from lost_update_eval.models import pick_dtype
 from lost_update_eval.policy import ModelOptions
-from lost_update_eval.tables import Table, print_table
+from lost_update_eval.report.tables import Table, print_table
+from lost_update_eval.runtime.models import pick_dtype
 from lost_update_eval.terminal import quiet_libraries, say
-from lost_update_train.fallbacks import STOCK_ROLLOUTS, STOCK_UPDATE
-from lost_update_train.recipe import SpeedSettings
+from lost_update_train.rl.fallbacks import STOCK_ROLLOUTS, STOCK_UPDATE
+from lost_update_train.settings.recipe import SpeedSettings
 from measure import Job, matmul_peak, oracle_rate, time_evaluation, time_steps
 
 Metrics = dict[str, Any]

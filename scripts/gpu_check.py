@@ -20,13 +20,13 @@ from torch import Tensor
 
 from bench import STOCK, Bench
 from lost_update_env import BASELINES, SharedDocument
-from lost_update_eval.attention import Kernel, Layout, Segment, default_kernel
-from lost_update_eval.backends import Turn, plain_generate
-from lost_update_eval.models import load_base, load_chat
-from lost_update_eval.sampler import Sampler, UnmergedLora
-from lost_update_eval.tables import Table, print_table
+from lost_update_eval.report.tables import Table, print_table
+from lost_update_eval.runtime.backends import Turn, plain_generate
+from lost_update_eval.runtime.models import load_base, load_chat
+from lost_update_eval.runtime.tree.attention import Kernel, Layout, Segment, default_kernel
+from lost_update_eval.runtime.tree.sampler import Sampler, UnmergedLora
+from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import quiet_libraries
-from lost_update_eval.weights import Weights
 from measure import Job, run_steps
 from random_model import QWEN3_0_6B, TINY, save_random_model
 

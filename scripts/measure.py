@@ -16,19 +16,19 @@ from transformers import PrinterCallback, TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
 from lost_update_env.core.registry import DEFAULT_TIERS
-from lost_update_eval.chat import Chat
-from lost_update_eval.cpu import keep_freed_memory
-from lost_update_eval.evaluate import tasks_for
-from lost_update_eval.local import LocalModels
-from lost_update_eval.models import pick_dtype
+from lost_update_eval.evaluation import tasks_for
+from lost_update_eval.policies.local import LocalModels
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.rollout import Rollout
-from lost_update_eval.weights import find_weights
-from lost_update_train.config import load_config
-from lost_update_train.groups import Played, group_figures
-from lost_update_train.plan import game_options, make_plan
-from lost_update_train.policy import load_policy
-from lost_update_train.trainer import LostUpdateTrainer
+from lost_update_eval.runtime.chat import Chat
+from lost_update_eval.runtime.cpu import keep_freed_memory
+from lost_update_eval.runtime.models import pick_dtype
+from lost_update_eval.runtime.weights import find_weights
+from lost_update_train.lora import load_policy
+from lost_update_train.rl.groups import Played, group_figures
+from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import game_options, make_plan
 
 
 @dataclass(frozen=True)

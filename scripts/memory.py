@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from lost_update_eval.chat import EPISODE_THINKING_TOKENS
-from lost_update_eval.tables import Table, as_markdown
-from lost_update_train.config import load_config, recipe_names
-from lost_update_train.scoring import LOGITS_AT_ONCE_ELSEWHERE
+from lost_update_eval.report.tables import Table, as_markdown
+from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS
+from lost_update_eval.runtime.tree.logprobs import LOGITS_AT_ONCE_ELSEWHERE
+from lost_update_train.settings.config import load_config, recipe_names
 
 GIB = 2**30
 CARD, GPUS_FOR_ZERO = 80 * GIB, 8

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lost_update_env import TASKS, Options, SharedDocument, make_env, tools_of
 from lost_update_env.core.registry import GROUPS
-from lost_update_eval.records import make_record
+from lost_update_eval.policies.scripted import script_policy
+from lost_update_eval.report.timeline import instruction, timeline
+from lost_update_eval.results.records import make_record
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.scripted import script_policy
-from lost_update_eval.timeline import instruction, timeline
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 SEED = 2

@@ -44,8 +44,8 @@ def tiny(made_once):
 
 @pytest.fixture(scope="session")
 def chat(tiny):
-    from lost_update_eval.models import load_chat
-    from lost_update_eval.weights import find_weights
+    from lost_update_eval.runtime.models import load_chat
+    from lost_update_eval.runtime.weights import find_weights
 
     return load_chat(find_weights(tiny))
 

@@ -23,9 +23,9 @@ from lost_update_env import (
 
 from .errors import as_bad_input
 from .policy import Policy
-from .records import Record, make_record
+from .report.tables import Table
+from .results.records import Record, make_record
 from .rollout import Rollout
-from .tables import Table
 
 BASELINE_WINS = {"oracle": tuple(TIERS), "blind_write": ("T0",), "naive_retry": ("T0",), "noop": ()}
 """A baseline scores 1 on every seed of these tiers, and 0 on every seed of the others."""

@@ -18,7 +18,7 @@ from lost_update_env.state.etcd import EtcdStore, StoreLost
 from lost_update_env.state.leaves import same
 from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_eval.arena.race import play_round
-from lost_update_eval.scripted import script_policy
+from lost_update_eval.policies.scripted import script_policy
 from support.runs import free_port
 
 

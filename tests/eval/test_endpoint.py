@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from lost_update_eval import endpoint
-from lost_update_eval.models import load_chat, load_model, pick_dtype, save_chat
-from lost_update_eval.records import read_records
-from lost_update_eval.weights import find_weights
+from lost_update_eval.policies import endpoint
+from lost_update_eval.results.records import read_records
+from lost_update_eval.runtime.models import load_chat, load_model, pick_dtype, save_chat
+from lost_update_eval.runtime.weights import find_weights
 from support.runs import BIN, free_port
 from support.servers import serving
 

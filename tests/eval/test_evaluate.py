@@ -9,11 +9,11 @@ import pytest
 import torch
 
 from lost_update_env import CHEATS, SPLITS
-from lost_update_eval import backends
-from lost_update_eval.evaluate import sole_writer
+from lost_update_eval.evaluation import sole_writer
 from lost_update_eval.policy import ModelOptions
-from lost_update_eval.records import read_records
-from lost_update_eval.weights import find_weights
+from lost_update_eval.results.records import read_records
+from lost_update_eval.runtime import backends
+from lost_update_eval.runtime.weights import find_weights
 
 SCRIPTS = ("eval", "oracle", "naive_retry", "--episodes", 3, "--out", "out")
 

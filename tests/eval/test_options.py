@@ -3,10 +3,10 @@
 from dataclasses import fields
 
 from lost_update_env import Options
-from lost_update_eval.evaluate import default_folder
-from lost_update_eval.records import Conditions, Record
-from lost_update_eval.scripted import script_policy
-from lost_update_train.recipe import Recipe
+from lost_update_eval.evaluation import default_folder
+from lost_update_eval.policies.scripted import script_policy
+from lost_update_eval.results.records import Conditions, Record
+from lost_update_train.settings.recipe import Recipe
 from lost_update_train.sweep.cells import Scoring
 
 NAMES = {each.name for each in fields(Options)}

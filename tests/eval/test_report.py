@@ -6,11 +6,11 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
 from lost_update_env import SCRIPTS, Options
-from lost_update_eval.evaluate import evaluate, tasks_for
+from lost_update_eval.evaluation import evaluate, tasks_for
 from lost_update_eval.messages import call_message
+from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
-from lost_update_eval.records import Conditions
-from lost_update_eval.scripted import script_policy
+from lost_update_eval.results.records import Conditions
 
 NASTY = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
 NASTY += " **b** _i_ [a](http://x) | $\\x$ \x1b[2J"

@@ -11,10 +11,10 @@ from lost_update_env import TASKS, Options
 from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.audit import audit_scenarios, replay
 from lost_update_eval.messages import call_message
-from lost_update_eval.records import make_record, read_records
+from lost_update_eval.policies.scripted import script_policy
+from lost_update_eval.report.timeline import timeline
+from lost_update_eval.results.records import make_record, read_records
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.scripted import script_policy
-from lost_update_eval.timeline import timeline
 from scenario_docs import PAGE, generated
 
 

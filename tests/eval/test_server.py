@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 from bench_server import measure, running_server
 from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server
 from lost_update_eval.messages import tool_schemas
-from lost_update_eval.records import read_records
+from lost_update_eval.results.records import read_records
 from support.runs import ROOT
 from support.trainers import ScriptedStock, loss_and_gradient, make_trainer, script_turns
 

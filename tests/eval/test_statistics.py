@@ -3,9 +3,9 @@ from statistics import fmean
 
 import pytest
 
-from lost_update_eval.intervals import difference_interval, mean_interval
-from lost_update_eval.records import Record
-from lost_update_eval.summary import CONTESTED, summarise
+from lost_update_eval.results.intervals import difference_interval, mean_interval
+from lost_update_eval.results.records import Record
+from lost_update_eval.results.summary import CONTESTED, summarise
 
 ROUNDS = 2000
 

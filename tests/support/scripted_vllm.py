@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from trl.generation.vllm_generation import VLLMGeneration
 
 from lost_update_env import SCRIPTS, SharedDocument
-from lost_update_eval.chat import Chat
-from lost_update_train import main, plan
+from lost_update_eval.runtime.chat import Chat
+from lost_update_train import main
+from lost_update_train.settings import plan
 
 LOGPROBS = "processed_logprobs"
 

@@ -9,7 +9,7 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from lost_update_env import SCRIPTS, SharedDocument, opening_messages
-from lost_update_train.trainer import LostUpdateTrainer
+from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.models import with_adapter
 
 OPTIONS = {"rules": "strict", "size": "small"}

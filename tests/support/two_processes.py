@@ -3,14 +3,14 @@
 import sys
 from pathlib import Path
 
-from lost_update_eval.models import load_chat
-from lost_update_eval.weights import find_weights
+from lost_update_eval.runtime.models import load_chat
+from lost_update_eval.runtime.weights import find_weights
 from lost_update_train import main
-from lost_update_train.coach import Coach
-from lost_update_train.config import load_config
-from lost_update_train.plan import make_plan
-from lost_update_train.recipe import SpeedSettings
-from lost_update_train.warm_start import SharedPromptSFTTrainer
+from lost_update_train.rl.callback import Coach
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import make_plan
+from lost_update_train.settings.recipe import SpeedSettings
+from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.trainers import (
     EPISODES,
     ScriptedFast,

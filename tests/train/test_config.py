@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from lost_update_eval.errors import BadInput
-from lost_update_train.config import load_config, parse_flags
-from lost_update_train.recipe import Recipe
+from lost_update_train.settings.config import load_config, parse_flags
+from lost_update_train.settings.recipe import Recipe
 from lost_update_train.sweep.cells import read_cells
 from support.runs import ROOT, tiny_config
 
@@ -102,7 +102,7 @@ def test_trl_takes_those_values_and_anchors_still_work(cli, tiny, tmp_path):
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(cli, tiny, tmp_path, monkeypatch, flags, message):
-    monkeypatch.setattr("lost_update_train.plan.installed", lambda package: False)
+    monkeypatch.setattr("lost_update_train.settings.plan.installed", lambda package: False)
     output = cli("train", "--config", tiny_config(tmp_path, tiny), *flags.split(), status=2)
     assert message in output.splitlines()[-1]
     assert not (tmp_path / "runs").exists()

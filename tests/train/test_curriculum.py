@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from lost_update_env import SPLITS
-from lost_update_train.curriculum import Curriculum
-from lost_update_train.groups import Played, group_figures, why_tied
-from lost_update_train.recipe import CurriculumSettings
+from lost_update_train.rl.curriculum import Curriculum
+from lost_update_train.rl.groups import Played, group_figures, why_tied
+from lost_update_train.settings.recipe import CurriculumSettings
 
 
 def curriculum(**settings):

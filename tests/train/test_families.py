@@ -10,15 +10,15 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from lost_update_env import Options
-from lost_update_eval.backends import Turn
-from lost_update_eval.local import play_in_batches
-from lost_update_eval.model_families import FAMILIES, LLAMA_3
-from lost_update_eval.models import load_chat, load_model
-from lost_update_eval.records import read_records
+from lost_update_eval.policies.local import play_in_batches
+from lost_update_eval.results.records import read_records
+from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.runs import Run
-from lost_update_eval.vllm_backend import adapter_obstacle
-from lost_update_eval.weights import Weights, find_weights
+from lost_update_eval.runtime.backends import Turn
+from lost_update_eval.runtime.model_families import FAMILIES, LLAMA_3
+from lost_update_eval.runtime.models import load_chat, load_model
+from lost_update_eval.runtime.vllm_backend import adapter_obstacle
+from lost_update_eval.runtime.weights import Weights, find_weights
 from support.families import SUPPORTED, save_family
 from support.runs import ROOT, tiny_config
 from support.trainers import OPTIONS, ScriptedFast, make_trainer, script_turns

@@ -6,16 +6,16 @@ import pytest
 from datasets import Dataset
 
 from lost_update_env import Options, make_env, scripts_for, tools_of
-from lost_update_eval.backends import Turn
-from lost_update_eval.local import play_in_batches
+from lost_update_eval.policies.local import play_in_batches
+from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.runs import Run
-from lost_update_train.config import load_config
-from lost_update_train.environments import episode_row, factories
-from lost_update_train.lessons import lessons
+from lost_update_eval.runtime.backends import Turn
 from lost_update_train.main import train
-from lost_update_train.plan import make_plan
-from lost_update_train.recipe import SpeedSettings
+from lost_update_train.rl.environments import episode_row, factories
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import make_plan
+from lost_update_train.settings.recipe import SpeedSettings
+from lost_update_train.sft.dataset import lessons
 from support.runs import tiny_config
 from support.trainers import OPTIONS, ScriptedFast, ScriptedStock, assert_same_update, loss_and_gradient, make_trainer
 

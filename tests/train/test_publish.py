@@ -15,10 +15,10 @@ from huggingface_hub import ModelCard
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
-from lost_update_eval.backends import Turn, generation_config, plain_generate
-from lost_update_eval.models import load_chat, load_model, save_chat
-from lost_update_eval.records import read_records
-from lost_update_eval.weights import Weights, find_weights
+from lost_update_eval.results.records import read_records
+from lost_update_eval.runtime.backends import Turn, generation_config, plain_generate
+from lost_update_eval.runtime.models import load_chat, load_model, save_chat
+from lost_update_eval.runtime.weights import Weights, find_weights
 from support.families import save_family
 from support.models import with_adapter
 from support.runs import BIN, ROOT
@@ -169,7 +169,7 @@ def test_an_evaluation_of_other_weights_is_refused(cli, run, tiny, tmp_path):
 
 
 def test_a_missing_token_comes_before_any_work(cli, monkeypatch):
-    monkeypatch.setattr("lost_update_train.publish.get_token", lambda: None)
+    monkeypatch.setattr("lost_update_train.publish.publishing.get_token", lambda: None)
     assert "HF_TOKEN" in cli("publish", "no-such-run", "--repo", "me/model", status=2)
 
 

@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 from transformers import Trainer
 
 from lost_update_env import TIERS
-from lost_update_eval.runs import Run
-from lost_update_train.config import load_config, recipe_names
+from lost_update_eval.results.runs import Run
 from lost_update_train.main import train
-from lost_update_train.plan import make_plan
+from lost_update_train.settings.config import load_config, recipe_names
+from lost_update_train.settings.plan import make_plan
 from memory import table
 from support.runs import BIN, ROOT, free_port, tiny_config
 from support.scripted_vllm import script_vllm

@@ -10,10 +10,11 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from lost_update_eval.records import read_records
-from lost_update_eval.runs import Run
-from lost_update_train import coach, config
-from lost_update_train.trainer import LostUpdateTrainer
+from lost_update_eval.results.records import read_records
+from lost_update_eval.results.runs import Run
+from lost_update_train.rl import callback as coach
+from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.settings import config
 from support.models import save_tiny_model, with_adapter
 from support.runs import ROOT, tiny_config
 

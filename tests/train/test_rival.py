@@ -10,11 +10,12 @@ from lost_update_env.edits import Delete, Set
 from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_env.state.leaves import leaves
 from lost_update_eval.errors import BadInput
-from lost_update_eval.runs import Run
-from lost_update_train import main, rival
-from lost_update_train.config import load_config
-from lost_update_train.plan import make_plan
-from lost_update_train.trainer import LostUpdateTrainer
+from lost_update_eval.results.runs import Run
+from lost_update_train import main
+from lost_update_train.rl import rival
+from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import make_plan
 from support.runs import tiny_config
 from support.trainers import OPTIONS
 

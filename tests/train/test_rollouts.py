@@ -10,12 +10,12 @@ import torch
 from trl import GRPOTrainer
 
 from lost_update_env import Options
-from lost_update_eval.backends import Turn
-from lost_update_eval.local import play_in_batches
+from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.policy import Policy
-from lost_update_eval.records import make_record
+from lost_update_eval.results.records import make_record
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_train.trainer import LostUpdateTrainer
+from lost_update_eval.runtime.backends import Turn
+from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.runs import ROOT
 from support.trainers import (
     EPISODES,

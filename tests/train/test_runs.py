@@ -15,9 +15,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl.chat_template_utils import qwen3_training_chat_template
 
 from lost_update_env import SPLITS
-from lost_update_eval.runs import Run
-from lost_update_train.policy import recover_adapter, save_adapter
-from lost_update_train.warm_start import SharedPromptSFTTrainer
+from lost_update_eval.results.runs import Run
+from lost_update_train.lora import recover_adapter, save_adapter
+from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 from support.runs import ROOT, launch, tiny_config
 

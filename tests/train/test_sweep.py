@@ -12,7 +12,7 @@ import psutil
 import pytest
 import yaml
 
-from lost_update_eval.records import read_records
+from lost_update_eval.results.records import read_records
 from lost_update_train import sweep
 from lost_update_train.sweep.cells import Cell, find_sweep, read_cells
 from support.runs import ROOT, tiny_config
@@ -141,7 +141,7 @@ def test_a_sweep_that_is_killed_takes_its_cells_with_it(tmp_path, monkeypatch):
 def changed_recipe(tmp_path, monkeypatch):
     """Sets keys of the shipped CPU recipe, in a copy of it."""
     shutil.copytree(ROOT / "configs", tmp_path / "shipped/configs")
-    monkeypatch.setattr("lost_update_train.config.shipped", lambda name: tmp_path / "shipped" / name)
+    monkeypatch.setattr("lost_update_train.settings.config.shipped", lambda name: tmp_path / "shipped" / name)
     file = tmp_path / "shipped/configs/cpu.yaml"
     return lambda **changes: file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | changes))
 
@@ -215,7 +215,7 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
     ],
 )
 def test_a_bad_sweep_is_refused_before_any_cell_starts(cli, text, message, monkeypatch):
-    monkeypatch.setattr("lost_update_train.plan.installed", lambda package: False)
+    monkeypatch.setattr("lost_update_train.settings.plan.installed", lambda package: False)
     Path("s.yaml").write_text(text)
     assert message in cli("sweep", "s.yaml", status=2)
     assert not Path("runs").exists()

@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 import torch
 
-from lost_update_eval import attention
-from lost_update_train import update
-from lost_update_train.fallbacks import STOCK_UPDATE
-from lost_update_train.packing import pack_tree, split_by_budget
-from lost_update_train.plan import CHOICES
-from lost_update_train.recipe import SpeedSettings
+from lost_update_eval.runtime.tree import attention
+from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
+from lost_update_train.rl import update
+from lost_update_train.rl.fallbacks import STOCK_UPDATE
+from lost_update_train.settings.plan import CHOICES
+from lost_update_train.settings.recipe import SpeedSettings
 from support.models import save_tiny_model, with_adapter
 from support.trainers import (
     EPISODES,

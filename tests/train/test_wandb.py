@@ -22,9 +22,9 @@ from types import SimpleNamespace
 
 import wandb
 
-from lost_update_eval.runs import Run
-from lost_update_train.logbook import Logbook, start_wandb
-from lost_update_train.recipe import Recipe
+from lost_update_eval.results.runs import Run
+from lost_update_train.run.logger import Logbook, start_wandb
+from lost_update_train.settings.recipe import Recipe
 
 args = SimpleNamespace(report_to=["wandb"], process_index=0, run_name=None, max_steps=1)
 for name, settings in json.loads(sys.argv[1]):

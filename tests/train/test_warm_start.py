@@ -9,11 +9,11 @@ from trl import SFTConfig, SFTTrainer
 
 from lost_update_env.edits import Append, Derive, Increase, Set
 from lost_update_env.state.content import compact
-from lost_update_eval.attention import tree_attention
 from lost_update_eval.messages import result_message
-from lost_update_train.lessons import lessons, note
-from lost_update_train.recipe import Recipe
-from lost_update_train.warm_start import SharedPromptSFTTrainer
+from lost_update_eval.runtime.tree.attention import tree_attention
+from lost_update_train.settings.recipe import Recipe
+from lost_update_train.sft.dataset import lessons, note
+from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 
 

@@ -14,28 +14,28 @@ from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback
 
 from lost_update_env import BASELINES, make_env, opening_messages
-from lost_update_eval.cpu import keep_freed_memory, use_all_cores
 from lost_update_eval.errors import reported
-from lost_update_eval.evaluate import sole_writer, tasks_for
+from lost_update_eval.evaluation import sole_writer, tasks_for
 from lost_update_eval.plugins import load_scenarios
-from lost_update_eval.runs import Run
+from lost_update_eval.results.runs import Run
+from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
+from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import printable, quiet_libraries, say
-from lost_update_eval.weights import Weights
 
-from .coach import Coach
-from .colocated import ColocatedVllm
-from .config import load_config, parse_flags
-from .curriculum import Curriculum
-from .environments import episode_row, factories
-from .logbook import start_wandb
-from .plan import Plan, check_gpu, make_plan
-from .policy import gathered, load_policy, save_adapter
-from .recipe import game_options, tiers_of
-from .resume import CurrentSchedule, check_continuable, is_extended, with_stored_settings
-from .rival import ModelRival
-from .run_folder import config_text, open_run
-from .trainer import LostUpdateTrainer
-from .warm_start import warm_start
+from .lora import gathered, load_policy, save_adapter
+from .rl.callback import Coach
+from .rl.colocated import ColocatedVllm
+from .rl.curriculum import Curriculum
+from .rl.environments import episode_row, factories
+from .rl.rival import ModelRival
+from .rl.trainer import LostUpdateTrainer
+from .run.folder import config_text, open_run
+from .run.logger import start_wandb
+from .run.resume import CurrentSchedule, check_continuable, is_extended, with_stored_settings
+from .settings.config import load_config, parse_flags
+from .settings.plan import Plan, check_gpu, make_plan
+from .settings.recipe import game_options, tiers_of
+from .sft.warm_start import warm_start
 
 GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
 

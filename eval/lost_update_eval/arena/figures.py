@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from ..errors import writing_to
 from ..report.plots import COLOURS
-from ..tables import Table, as_markdown
+from ..report.tables import Table, as_markdown
 from ..terminal import printable
-from . import Lineup, Round
+from .rounds import Lineup, Round
 
 FIGURES = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from lost_update_env.core.registry import in_order
 
-from ..runs import Run
-from ..tables import NOTHING, Table
+from ..results.runs import Run
+from .tables import NOTHING, Table
 
 Points = dict[str, dict[int, float]]
 """Reward by tier and step."""

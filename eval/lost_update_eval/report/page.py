@@ -8,12 +8,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..summary import Section
-from ..tables import section_tables
+from ..results.summary import Section
 from ..terminal import printable
-from ..timeline import instruction, timeline
 from .curves import Curve
 from .plots import SMOOTHING, curve_plot, tier_plot
+from .tables import section_tables
+from .timeline import instruction, timeline
 
 CHUNK = 100
 

@@ -13,7 +13,7 @@ from lost_update_env import TIERS
 from lost_update_env.baselines.by_name import script_names
 from lost_update_env.core.registry import in_order
 
-from ..summary import Section
+from ..results.summary import Section
 from ..terminal import printable
 from .curves import Curve
 

@@ -15,14 +15,7 @@ from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import (
-    POLICY_HELP,
-    ApiKeyEnv,
-    BaseUrl,
-    Documents,
-    Size,
-    Temperature,
-)
+from .flags import POLICY_HELP, ApiKeyEnv, BaseUrl, Documents, Size, Temperature
 from .game_flags import game_flags
 
 
@@ -38,11 +31,11 @@ def play(
     api_key_env: ApiKeyEnv = None,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
-    from lost_update_eval.human import HUMAN
-    from lost_update_eval.policies import resolve
-    from lost_update_eval.records import make_record
+    from lost_update_eval.policies.by_name import resolve
+    from lost_update_eval.policies.human import HUMAN
+    from lost_update_eval.report.timeline import print_timeline
+    from lost_update_eval.results.records import make_record
     from lost_update_eval.rollout import Rollout, Task
-    from lost_update_eval.timeline import print_timeline
 
     quiet_libraries()
     with reported():
@@ -92,10 +85,10 @@ def arena(
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
     from lost_update_env.state.etcd import EtcdStore
-    from lost_update_eval.arena import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
     from lost_update_eval.arena.figures import arena_table, write_figures
     from lost_update_eval.arena.race import RoundFailed
-    from lost_update_eval.tables import print_table
+    from lost_update_eval.arena.rounds import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
+    from lost_update_eval.report.tables import print_table
 
     quiet_libraries()
     with reported():

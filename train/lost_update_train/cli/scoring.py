@@ -14,14 +14,7 @@ from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.policy import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import (
-    POLICY_HELP,
-    Against,
-    ApiKeyEnv,
-    BaseUrl,
-    Size,
-    Temperature,
-)
+from .flags import POLICY_HELP, Against, ApiKeyEnv, BaseUrl, Size, Temperature
 from .game_flags import game_flags
 
 
@@ -58,12 +51,12 @@ def evaluate(
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    from lost_update_eval import evaluate as evaluation
-    from lost_update_eval.policies import resolve
-    from lost_update_eval.records import EPISODES, Conditions
+    from lost_update_eval import evaluation
+    from lost_update_eval.policies.by_name import resolve
     from lost_update_eval.remote import Server
-    from lost_update_eval.summary import check_reference, summarise
-    from lost_update_eval.tables import print_table, section_tables
+    from lost_update_eval.report.tables import print_table, section_tables
+    from lost_update_eval.results.records import EPISODES, Conditions
+    from lost_update_eval.results.summary import check_reference, summarise
 
     quiet_libraries()
     with reported():
@@ -117,7 +110,7 @@ def report(
     against: Against = None,
 ) -> None:
     """Write report.md, report.json and report.html."""
-    from lost_update_eval.report import write_report
+    from lost_update_eval.report.files import write_report
 
     out = out or (folders[0].parent if folders[0].is_file() else folders[0])
     with reported():
@@ -134,8 +127,8 @@ def audit(
     from tqdm import tqdm
 
     from lost_update_eval.audit import audit_scenarios, audit_scripts, replay
-    from lost_update_eval.records import read_records
-    from lost_update_eval.tables import print_table
+    from lost_update_eval.report.tables import print_table
+    from lost_update_eval.results.records import read_records
 
     with reported():
         if stored:

@@ -25,7 +25,7 @@ def sweep(
 ) -> None:
     """Train and score every cell of a grid, and write one report."""
     quiet_libraries()
-    from lost_update_eval.tables import print_table, section_tables
+    from lost_update_eval.report.tables import print_table, section_tables
 
     from ..sweep import finished, run_sweep
     from ..sweep.cells import find_sweep, read_cells
@@ -64,9 +64,9 @@ def publish(
     ] = False,
 ) -> None:
     """Upload the adapter that was best on validation, with its report and a model card."""
-    from lost_update_eval.runs import Run
+    from lost_update_eval.results.runs import Run
 
-    from ..publish import publish as publish_run
+    from ..publish.publishing import publish as publish_run
 
     with reported():
         publish_run(

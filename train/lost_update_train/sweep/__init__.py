@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lost_update_eval.errors import BadInput
-from lost_update_eval.evaluate import sole_writer
-from lost_update_eval.report import write_report
-from lost_update_eval.summary import Section
+from lost_update_eval.evaluation import sole_writer
+from lost_update_eval.report.files import write_report
+from lost_update_eval.results.summary import Section
 from lost_update_eval.terminal import say
 
-from ..plan import check_machine
+from ..settings.plan import check_machine
 from .cells import Cell
 from .gpus import gpu_is_free, only
 from .markers import is_marked, write_marker

@@ -17,13 +17,13 @@ from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.generate.own_documents import with_digest
 from lost_update_env.options import OPTIONS, STRICT
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
-from lost_update_eval.policies import check_name
-from lost_update_eval.runs import Run
+from lost_update_eval.policies.by_name import check_name
+from lost_update_eval.results.runs import Run
 from lost_update_eval.shipped import shipped
 
-from ..config import Config, find_config, is_text, load_config, parse_flags, recipe_names
-from ..plain_yaml import Word, meant, read_mapping
-from ..plan import check_values
+from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
+from ..settings.plain_yaml import Word, meant, read_mapping
+from ..settings.plan import check_values
 from .markers import as_finished
 
 MAX_CELLS = 1000

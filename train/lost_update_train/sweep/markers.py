@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_eval.jsonl import check_format, replace_text
-from lost_update_eval.records import episodes_file
+from lost_update_eval.results.records import episodes_file
 from lost_update_eval.terminal import say
 
-from ..config import RECIPE_TYPES, Config
-from ..recipe import Recipe
+from ..settings.config import RECIPE_TYPES, Config
+from ..settings.recipe import Recipe
 
 FORMAT = 1
 DONE = "cell.json"

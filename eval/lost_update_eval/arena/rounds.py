@@ -1,0 +1,111 @@
+"""The arena's rounds, played into a folder that an interrupted run can continue in."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from tqdm import tqdm
+
+from lost_update_env import Options
+from lost_update_env.core.arena import MOST_AGENTS
+from lost_update_env.state.etcd import EtcdStore
+
+from ..errors import BadInput
+from ..evaluation import sole_writer
+from ..jsonl import as_line, read_models, rewrite
+from ..policies.by_name import resolve
+from ..policy import ModelOptions, Policy
+from .race import play_round
+
+FORMAT = 1
+ROUNDS = "rounds.jsonl"
+AGENTS = (2, 4, 8, 16)
+TOKENS_PER_INTENT = 24
+"""What another agent's list item can add to the document that a model must write out."""
+
+
+class Lineup(BaseModel):
+    """Rounds are pooled only where all of this, and the number of agents, is equal."""
+
+    policies: list[str]
+    weights: list[str | None]
+    sampling: list[dict[str, Any] | None]
+    store: str
+    size: str
+    split: str
+    budget: int | None
+
+
+class Round(BaseModel):
+    """docs/arena.md describes the fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: int = FORMAT
+    lineup: Lineup
+    agents: int = Field(gt=0)
+    seed: int
+    lost_updates: int
+    intents_landed: int
+    serializable: bool
+    retries: int
+    calls: int
+
+
+def agent_counts(text: str | None, policies: int) -> list[int]:
+    least = max(2, policies)
+    words = [word.strip() for word in text.split(",")] if text is not None else [str(max(n, least)) for n in AGENTS]
+    if not all(word.isdecimal() and least <= int(word) <= MOST_AGENTS for word in words):
+        raise ValueError(
+            f"--agents takes numbers from {least} to {MOST_AGENTS}, with a seat for each policy, not {text!r}"
+        )
+    return sorted(set(map(int, words)))
+
+
+def budget_for(agents: int) -> int:
+    """Each conflict means that another agent has finished, so a careful one needs no more than this."""
+    return max(Options().budget, 2 * agents + 1)
+
+
+def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, most: int) -> list[Policy]:
+    """One for each name. Two local models play at the same time here, so they cannot share a loaded base model."""
+    options = replace(options, batch_size=most, extra_turn_tokens=TOKENS_PER_INTENT * max(most, *AGENTS))
+    if len(set(names)) > 1:
+        options = replace(options, backend="sampler")  # each vLLM engine would take the whole GPU
+    found = {name: resolve([name], options, game) for name in names}
+    for name, policies in found.items():
+        if len(policies) > 1:
+            raise BadInput(f"{name} holds several adapters, and a seat takes one, such as {policies[-1].name}")
+        if not policies[0].plays("T0"):
+            raise BadInput(f"the script {name} is written for a scenario, and cannot play in the arena")
+    return [found[name][0] for name in names]
+
+
+def read_rounds(folder: Path) -> list[Round]:
+    return read_models(folder / ROUNDS, FORMAT, Round) if (folder / ROUNDS).exists() else []
+
+
+def play_rounds(
+    policies: Sequence[Policy],
+    lineup: Lineup,
+    counts: Sequence[int],
+    seeds: Sequence[int],
+    etcd: EtcdStore | None,
+    out: Path,
+) -> list[Round]:
+    """Play what `out` lacks, with the policies taking the seats in turn. Returns all of the folder's rounds."""
+    with sole_writer(out, "arena"):
+        rounds = read_rounds(out)
+        rewrite(out / ROUNDS, (each.model_dump() for each in rounds))
+        played = {(each.agents, each.seed) for each in rounds if each.lineup == lineup}
+        missing = [(agents, seed) for agents in counts for seed in seeds if (agents, seed) not in played]
+        with (out / ROUNDS).open("a", encoding="utf-8", buffering=1) as log:
+            for agents, seed in tqdm(missing, unit="round", delay=1):
+                options = Options(size=lineup.size, budget=lineup.budget or budget_for(agents))
+                figures = play_round(list(islice(cycle(policies), agents)), seed, options, etcd)
+                rounds.append(Round(lineup=lineup, agents=agents, seed=seed, **figures))
+                log.write(as_line(rounds[-1].model_dump()))
+    return rounds

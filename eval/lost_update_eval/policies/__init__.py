@@ -1,0 +1,1 @@
+"""What can play: scripts, functions, local models, endpoints and a person."""

@@ -1,0 +1,178 @@
+"""A model on this machine as a policy."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
+from hashlib import blake2s
+from itertools import islice
+from threading import Lock
+from typing import NamedTuple
+
+import torch
+
+from lost_update_env import TIERS, Options
+from lost_update_env.core.registry import in_order
+
+from ..errors import BadInput
+from ..policy import ModelOptions, Policy
+from ..rollout import Rollout
+from ..runtime.adapters import check_adapter, model_class
+from ..runtime.backends import Backend, Generate, TransformersBackend, Turn, generation_config
+from ..runtime.chat import Chat, Lengths
+from ..runtime.cpu import keep_freed_memory
+from ..runtime.gpu import unusable_gpu
+from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype
+from ..runtime.vllm_backend import VllmBackend, adapter_obstacle
+from ..runtime.weights import Weights
+from ..shipped import install_hint, installed
+from ..terminal import say
+
+_LOADING = Lock()
+"""`from_pretrained` patches classes for the whole process, and the arena's models load in threads."""
+
+
+THINKING_TEMPERATURE = 0.6
+"""What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
+
+BACKENDS: dict[str, type[Backend]] = {
+    "sampler": TransformersBackend,
+    "generate": TransformersBackend,
+    "vllm": VllmBackend,
+}
+
+
+class Load(NamedTuple):
+    """Policies that agree on all of this share one loaded model."""
+
+    base: str
+    backend: str
+    model_class: type
+
+
+class LocalModels:
+    """Makes the local policies of one evaluation. Those that follow each other on one base model load it once."""
+
+    def __init__(
+        self, all_weights: Iterable[Weights], options: ModelOptions, game: Options, tiers: Iterable[str] = ()
+    ) -> None:
+        self._game = game
+        self._tiers = in_order([*TIERS, *tiers])
+        self._chats = {weights: load_chat(weights, options.thinking) for weights in all_weights}
+        if options.temperature is None and any(chat.thinking for chat in self._chats.values()):
+            say(f"A model that thinks is playing, so the temperature is {THINKING_TEMPERATURE}.")
+            options = replace(options, temperature=THINKING_TEMPERATURE)
+        self.options = replace(options, dtype=dtype_name(pick_dtype(options.dtype)))
+        """With nothing left to a default that depends on the models or the machine."""
+        if fault := unusable_gpu():
+            say(f"Running on the CPU: {fault}.")
+        self._loads: dict[Weights, Load] = {}
+        for weights in self._chats:
+            check_adapter(weights)
+            backend = choose_backend(weights, self.options)
+            self._loads[weights] = Load(weights.base, backend, model_class(weights.base, weights.adapter))
+        self._loaded: tuple[Load, int, Backend] | None = None
+
+    def policy(self, name: str, weights: Weights) -> Policy:
+        chat = self._chats[weights]
+        lengths = cache(lambda tier: chat.oracle_lengths(self._game, [tier]))
+
+        def longest_on(*tiers: str) -> Lengths:
+            return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
+
+        def room(oracle: Lengths) -> int:
+            return self.options.max_turn_tokens or chat.turn_limit(oracle) + self.options.extra_turn_tokens
+
+        def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+            oracle = longest_on(*self._tiers)
+            max_tokens = room(oracle)
+            # An episode must not get more room because a wordier scenario is played beside it.
+            limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
+            turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
+            longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
+            context = min(longest, context_length(weights))
+            with ExitStack() as stack:
+                with _LOADING:
+                    backend = self._backend(self._loads[weights], context)
+                    generate = stack.enter_context(backend.using(weights, turn))
+                batch_size = self.options.batch_size or backend.batch_size
+                yield from play_in_batches(
+                    rollouts, chat, generate, turn, context, batch_size, self.options.sampling_seed, limits
+                )
+
+        sampling = self.options.sampling(thinking=chat.thinking, dtype=self.options.dtype)
+        return Policy(name, play, weights.digest(), sampling, batched=True)
+
+    def _backend(self, load: Load, context: int) -> Backend:
+        if self._loaded:
+            loaded, room, backend = self._loaded
+            if loaded == load and (context <= room or load.backend != "vllm"):  # only vLLM fixes its context
+                return backend
+            self._loaded = None
+            backend.close()
+        keep_freed_memory()
+        served = [weights for weights, its_load in self._loads.items() if its_load == load]
+        self._loaded = load, context, BACKENDS[load.backend](served, self.options, context)
+        return self._loaded[2]
+
+
+def choose_backend(weights: Weights, options: ModelOptions) -> str:
+    """`auto` is vLLM where it is installed, has a GPU and can serve these weights."""
+    if options.backend == "vllm":
+        if not installed("vllm"):
+            raise BadInput(f"--backend vllm needs vLLM, which is not installed: {install_hint('vllm')}")
+        if obstacle := adapter_obstacle(weights, options.dtype):
+            raise BadInput(f"vLLM cannot serve {weights.adapter}: {obstacle}. Pass --backend sampler")
+    backend = options.backend
+    if backend == "auto":
+        backend = "vllm" if torch.cuda.is_available() and installed("vllm") else "sampler"
+        if backend == "vllm" and (obstacle := adapter_obstacle(weights, options.dtype)):
+            say(f"Playing {weights.adapter} without vLLM: {obstacle}.")
+            backend = "sampler"
+    if backend != "vllm" and options.tensor_parallel_size > 1:
+        raise BadInput(f"--tensor-parallel-size needs vLLM, and the backend is {backend}")
+    return backend
+
+
+def play_in_batches(
+    rollouts: Iterable[Rollout],
+    chat: Chat,
+    generate: Generate,
+    turn: Turn,
+    context: int,
+    batch_size: int,
+    seed: int = 0,
+    limits: Mapping[str, int] | None = None,
+) -> Iterator[Rollout]:
+    """All live episodes take a turn together, and a new one takes the place of each that ends.
+
+    `limits` gives some tiers a shorter turn than `turn` allows.
+    """
+    waiting = iter(rollouts)
+    live: dict[Rollout, list[int]] = {}
+    while True:
+        live |= {new: chat.prompt_ids(new.messages, new.env) for new in islice(waiting, batch_size - len(live))}
+        if not live:
+            return
+        for rollout, ids in list(live.items()):
+            rollout.truncated |= not rollout.over and len(ids) >= context
+            if rollout.over:
+                del live[rollout]
+                yield rollout
+        if not live:
+            continue
+        turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
+        for (rollout, ids), whole in zip(list(live.items()), turns, strict=True):
+            written = whole[: (limits or {}).get(rollout.task.tier)]
+            rollout.input_tokens += len(ids)
+            rollout.output_tokens += len(written)
+            results = rollout.take(chat.parse(written, ids, rollout.env))
+            rollout.truncated = not results and written[-1] not in turn.stop_ids
+            if not rollout.over:
+                live[rollout] = ids + written + chat.result_ids(results)
+
+
+def _turn_seed(seed: int, rollout: Rollout) -> int:
+    """The same for every policy and every batch, so that a comparison is paired in its luck as well."""
+    key = f"{seed} {tuple(rollout.task)} {len(rollout.messages)}"
+    return int.from_bytes(blake2s(key.encode(), digest_size=7).digest())

@@ -1,0 +1,51 @@
+"""Policies written in Python: the shipped scripts, and a user's own function."""
+
+import copy
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lost_update_env import Call, Script, run_script, scripts_for
+
+from ..errors import BadInput
+from ..messages import call_message, from_openai, result_message, tool_schemas
+from ..plugins import import_own
+from ..policy import Policy
+from ..rollout import Rollout
+
+
+def script_policy(name: str, script: Script | None = None) -> Policy:
+    """Without `script`, it plays the script of that name on each tier that has one."""
+
+    def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+        for rollout in rollouts:
+            for call, result in run_script(script or scripts_for(rollout.task.tier)[name], rollout.env):
+                rollout.messages += [call_message(*call), result_message(call.name, result)]
+            yield rollout
+
+    return Policy(name, play, plays=lambda tier: script is not None or name in scripts_for(tier))
+
+
+def function_policy(name: str) -> Policy:
+    """`module:function`. It takes the messages and the tool schemas, and returns a `Call` or an assistant message."""
+    module, _, attribute = name.partition(":")
+    try:
+        loaded = import_own(module)
+        function = getattr(loaded, attribute)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise BadInput(f"cannot load the policy {name}: {error}") from error
+    if not callable(function):
+        raise BadInput(f"the policy {name} is not a function")
+
+    def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+        for rollout in rollouts:
+            while not rollout.over:
+                turn = function(copy.deepcopy(rollout.messages), copy.deepcopy(tool_schemas(rollout.env)))
+                if not isinstance(turn, Call | dict):
+                    raise BadInput(f"the policy {name} must return a Call or a message, not {type(turn).__name__}")
+                rollout.take(from_openai(call_message(*turn) if isinstance(turn, Call) else turn))
+            yield rollout
+
+    # Its source stands for its weights, so that an edited policy is not credited with its old episodes.
+    source = getattr(loaded, "__file__", None)
+    return Policy(name, play, source and hashlib.sha256(Path(source).read_bytes()).hexdigest())

@@ -1,0 +1,93 @@
+"""The report on one or more folders: Markdown, JSON, and one HTML file that needs no network."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadInput, writing_to
+from ..results.intervals import Estimate
+from ..results.records import EPISODES, episodes_file, read_records
+from ..results.runs import Run
+from ..results.summary import Section, over_training_seeds, summarise
+from .curves import Curve, read_curve
+from .page import render_page
+from .tables import as_markdown, markdown_text, section_tables
+
+FORMAT = 1
+FILES = ("report.md", "report.json", "report.html")
+
+
+def write_report(folders: Sequence[Path], out: Path, against: str | None = None) -> list[Section]:
+    """A folder may hold episodes, a run's metrics, or both."""
+    records, curves = [], []
+    for folder in dict.fromkeys(folders):
+        has_episodes, run = episodes_file(folder), Run(folder)
+        if not has_episodes and not run.metrics.is_file():
+            raise BadInput(f"{folder} holds neither {EPISODES} nor {run.metrics.name}")
+        records += read_records(folder) if has_episodes else []
+        curves += [curve] if (curve := read_curve(run)) else []
+    if not records and not curves:
+        raise BadInput("there are no episodes or training steps to report on")
+    sections = summarise(records, against)
+    write_files(sections, curves, out)
+    return sections
+
+
+def write_files(sections: list[Section], curves: list[Curve], out: Path, transcripts: bool = True) -> None:
+    """Without `transcripts` the files hold figures alone, and no text of any episode."""
+    page = render_page(sections, curves, transcripts)
+    texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), page)
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+        for name, text in zip(FILES, texts, strict=True):
+            (out / name).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def markdown(sections: list[Section], curves: list[Curve]) -> str:
+    parts = ["# Lost Update report"]
+    for section in sections:
+        parts.append(f"## {markdown_text(section.conditions.title)}")
+        for table in section_tables(section):
+            parts += [f"### {markdown_text(table.title)}", as_markdown(table)]
+    for curve in curves:
+        parts.append(f"## Training: {markdown_text(curve.name)}")
+        for table in curve.tables():
+            parts += [f"### {table.title}", as_markdown(table)]
+    return "\n\n".join(parts)
+
+
+def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value._asdict() if isinstance(value, Estimate) else value
+
+    def policies(section: Section) -> list[dict[str, Any]]:
+        return [
+            {
+                "policy": row.label,
+                "weights": row.weights,
+                "sampling": row.sampling,
+                "tiers": {
+                    tier: {field.name: plain(getattr(cell, field.name)) for field in fields(cell)}
+                    | {"difference": plain(row.differences.get(tier))}
+                    for tier, cell in row.cells.items()
+                },
+            }
+            for row in section.rows
+        ]
+
+    return {
+        "format": FORMAT,
+        "sections": [
+            {
+                "split": section.conditions.split,
+                **vars(section.conditions.options),
+                "reference": section.reference,
+                "policies": policies(section),
+                "pooled": policies(pooled[0]) if (pooled := over_training_seeds(section)) else [],
+            }
+            for section in sections
+        ],
+        "runs": [vars(curve) | {"stages": [stage._asdict() for stage in curve.stages]} for curve in curves],
+    }

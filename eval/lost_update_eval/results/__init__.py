@@ -1,0 +1,1 @@
+"""Stored episodes and runs, and the statistics on them."""

@@ -1,0 +1,225 @@
+"""The episode record: one line of `episodes.jsonl`. Every table and report is computed from these."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
+
+from lost_update_env import (
+    BASELINES,
+    OUTCOMES,
+    SPLITS,
+    Options,
+    ToolSet,
+    make_env,
+    parse_tier,
+    run_script,
+    split_of,
+)
+from lost_update_env.core.history import Commit
+from lost_update_env.core.registry import NAME
+from lost_update_env.options import OPTIONS, one_of
+from lost_update_env.state.leaves import Document, differing, leaves, lookup
+
+from ..errors import BadInput
+from ..jsonl import read_models
+from ..messages import Message, unusable_calls
+from ..policy import Policy
+from ..rollout import Rollout, Task
+
+FORMAT: Final = 1
+EPISODES = "episodes.jsonl"
+ERROR = "infrastructure_error"
+
+
+class Conditions(NamedTuple):
+    """Episodes are pooled only where all of this is equal."""
+
+    split: str
+    options: Options
+
+    def __str__(self) -> str:
+        options = self.options
+        unseen = ", unseen families" if options.unseen else ""
+        size = "own" if options.documents else options.size
+        text = f"{self.split} seeds, {options.rules} rules, {size} documents{unseen}, {options.budget} calls"
+        return ", ".join([text, *(f"{name}={value}" for name, value in options.variations.items())])
+
+    @property
+    def title(self) -> str:
+        return str(self)[0].upper() + str(self)[1:]
+
+
+def _among(what: str, allowed: Any) -> AfterValidator:
+    return AfterValidator(lambda value: one_of(what, value, allowed))
+
+
+def _tier(value: object) -> str:
+    """A user's scenario need not be registered for its episodes to be read."""
+    return value if isinstance(value, str) and NAME.fullmatch(value) else parse_tier(value)
+
+
+class LoggedCommit(BaseModel):
+    step: int
+    author: Literal["agent", "rival"]
+    tool: str
+    revision: str
+    changes: list[dict[str, Any]]
+    clobber: str | None
+    uri: str | None = None
+    """Only for a commit to one of a scenario's other documents."""
+
+
+class _Identity(BaseModel):
+    format: Literal[1]
+    policy: str
+    tier: Annotated[str, BeforeValidator(_tier)]
+    seed: int
+    split: Annotated[str, _among("split", SPLITS)]
+    trial: int
+
+
+def _option_fields() -> dict[str, Any]:
+    """A record from before an option existed lacks it, and was played at its default."""
+    return {
+        name: (
+            Annotated[option.kind, AfterValidator(option.checked)],
+            ... if name in ("rules", "size") else option.default,
+        )
+        for name, option in OPTIONS.items()
+    }
+
+
+if TYPE_CHECKING:
+
+    class _WithOptions(_Identity, Options): ...
+
+else:
+    _WithOptions = create_model("_WithOptions", __base__=_Identity, **_option_fields())
+
+
+class Record(_WithOptions):
+    """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    weights: str | None = None
+    sampling: dict[str, Any] | None = None
+    reward: Annotated[float, Field(ge=0, le=1)] | None
+    outcome: Annotated[str, _among("outcome", (*OUTCOMES, ERROR))]
+    error: str | None = None
+    task: float | None = None
+    preserve: float | None = None
+    clobbers: int
+    conflicts_seen: int = 0
+    blind_overwrites: int = 0
+    write_calls: int = 0
+    update_calls: int = 0
+    malformed_calls: int = 0
+    steps: int
+    oracle_steps: int | None = None
+    truncated: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    commits: list[LoggedCommit] = Field(default_factory=list)
+    messages: list[Message]
+
+    @model_validator(mode="after")
+    def _playable(self) -> "Record":
+        _ = self.conditions
+        try:
+            for message in self.messages:
+                _ = (
+                    message["role"],
+                    [itemgetter("name", "arguments")(c["function"]) for c in message.get("tool_calls") or ()],
+                )
+        except (KeyError, TypeError) as error:
+            raise ValueError("every message needs a role, and every call a function with name and arguments") from error
+        return self
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(self.split, Options(**{name: getattr(self, name) for name in OPTIONS}))
+
+    @property
+    def played(self) -> Task:
+        return Task(self.tier, self.seed, self.trial)
+
+
+def make_record(rollout: Rollout, policy: Policy) -> Record:
+    env = rollout.env
+    grade = env.grade
+    unusable = unusable_calls(rollout.messages)
+    fields: dict[str, Any] = grade.score._asdict() | {"outcome": grade.outcome(unusable)}
+    del fields["success"]
+    if rollout.error is not None:
+        fields |= {"reward": None, "task": None, "preserve": None, "outcome": ERROR}
+    return Record(
+        format=FORMAT,
+        policy=policy.name,
+        weights=policy.weights,
+        sampling=policy.sampling,
+        seed=rollout.task.seed,
+        split=split_of(rollout.task.seed),
+        trial=rollout.task.trial,
+        error=rollout.error,
+        malformed_calls=grade.malformed_calls + unusable,
+        oracle_steps=_oracle_steps(env),
+        truncated=rollout.truncated,
+        input_tokens=rollout.input_tokens,
+        output_tokens=rollout.output_tokens,
+        commits=list(commit_log(env)),
+        messages=rollout.messages,
+        **vars(env.episode.options),
+        **fields,
+    )
+
+
+def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
+    """The commits to the shared document, and then those to a scenario's others."""
+    before = env.episode.document
+    for index, commit in enumerate(env.history.commits):
+        yield _logged(commit, before, clobber=env.grade.clobbers.get(index))
+        before = commit.document
+    others = dict(env.episode.others)
+    for uri, commit in env.history.other_commits:
+        yield _logged(commit, others[uri], uri=uri)
+        others[uri] = commit.document
+
+
+def _logged(commit: Commit, before: Document, clobber: str | None = None, uri: str | None = None) -> LoggedCommit:
+    """A commit as the leaves that it changed. A side on which a leaf does not exist is left out."""
+    sides = {"before": (before, leaves(before)), "after": (commit.document, leaves(commit.document))}
+    changes = [
+        {"path": list(path)} | {side: lookup(whole, path) for side, (whole, flat) in sides.items() if path in flat}
+        for path in sorted(differing(sides["before"][1], sides["after"][1]))
+    ]
+    return LoggedCommit(
+        step=commit.step,
+        author="rival" if commit.rival_edit else "agent",
+        tool=commit.tool,
+        revision=commit.revision,
+        changes=changes,
+        clobber=clobber,
+        uri=uri,
+    )
+
+
+def _oracle_steps(played: ToolSet) -> int:
+    env = make_env(played.episode.tier, **vars(played.episode.options))
+    env.reset(played.episode.seed)
+    return len(run_script(BASELINES["oracle"], env))
+
+
+def episodes_file(path: Path) -> Path | None:
+    """`path` itself, or the episodes in that folder, compressed or not."""
+    return next((file for file in (path, path / EPISODES, path / f"{EPISODES}.gz") if file.is_file()), None)
+
+
+def read_records(path: Path) -> list[Record]:
+    file = episodes_file(path)
+    if file is None:
+        raise BadInput(f"no {EPISODES} at {path}")
+    return read_models(file, FORMAT, Record)

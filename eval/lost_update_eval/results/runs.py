@@ -1,0 +1,77 @@
+"""The layout of a training run's folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..jsonl import check_format, read_lines
+
+FORMAT = 1
+CURRICULUM_STATE = "curriculum.json"
+VALIDATION = "validation.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.folder / "run.json"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config.yaml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.folder / "metrics.jsonl"
+
+    @property
+    def warm_start(self) -> Path:
+        return self.folder / "warm-start"
+
+    @property
+    def warm_start_checkpoints(self) -> Path:
+        """There only until the warm start has finished."""
+        return self.folder / "warm-start-checkpoints"
+
+    @property
+    def best(self) -> Path:
+        return self.folder / "best"
+
+    @property
+    def final(self) -> Path:
+        """There once the run has finished."""
+        return self.folder / "final"
+
+    def exists(self) -> bool:
+        return self.manifest.is_file()
+
+    def read_manifest(self) -> dict[str, Any]:
+        return check_format(json.loads(self.manifest.read_bytes()), FORMAT, str(self.manifest))
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        return [line for _, line in read_lines(self.metrics, FORMAT)] if self.metrics.is_file() else []
+
+    def checkpoints(self) -> dict[int, Path]:
+        return whole_checkpoints(self.folder, CURRICULUM_STATE)
+
+    def adapters(self) -> list[Path]:
+        return [
+            path for path in (self.warm_start, *self.checkpoints().values(), self.final, self.best) if path.is_dir()
+        ]
+
+
+def whole_checkpoints(parent: Path, *also_needed: str) -> dict[int, Path]:
+    """By step. Trainer writes its state last."""
+    found = {}
+    for folder in parent.glob("checkpoint-*"):
+        try:
+            step = json.loads((folder / "trainer_state.json").read_bytes())["global_step"]
+        except (OSError, ValueError):
+            continue
+        if all((folder / name).is_file() for name in ("adapter_model.safetensors", "scheduler.pt", *also_needed)):
+            found[step] = folder
+    return dict(sorted(found.items()))

@@ -1,0 +1,195 @@
+"""From records to figures: one section for each set of conditions, by policy and tier."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, TypeVar
+
+from lost_update_env import OUTCOMES, TIERS
+from lost_update_env.baselines.by_name import script_names
+from lost_update_env.core.registry import DEFAULT_TIERS, in_order
+
+from ..errors import BadInput, suggestion
+from .intervals import Estimate, difference_interval, mean_interval, pass_hat
+from .records import Conditions, Record
+
+CONTESTED = "T1-T3"
+"""The mean over the three tiers with a rival."""
+
+_TRAINING_SEED = re.compile(r"(?<![^,/\\])seed=\d+")
+"""In a policy's name, as a sweep writes it."""
+
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One policy on one tier. Infrastructure errors are counted, and left out of every other figure."""
+
+    episodes: int
+    errors: int
+    seeds: int
+    reward: Estimate | None
+    success: Estimate | None
+    clobber_rate: Estimate | None
+    pass_hat: dict[int, float]
+    write_rate: float | None
+    recovery: float | None
+    calls: float | None
+    oracle_calls: float | None
+    outcomes: dict[str, int]
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    weights: str | None
+    sampling: dict[str, Any] | None
+    cells: dict[str, Cell]
+    differences: dict[str, Estimate]
+    """This policy's reward less the reference's, on the seeds that both played."""
+    records: list[Record]
+
+
+@dataclass(frozen=True)
+class Section:
+    conditions: Conditions
+    tiers: list[str]
+    reference: str
+    rows: list[Row]
+
+
+def summarise(records: Iterable[Record], against: str | None = None) -> list[Section]:
+    """`against` names the reference policy. By default it is the first that is no script."""
+    sections = [_section(key, some, against) for key, some in _grouped(records, lambda r: r.conditions).items()]
+    check_reference(against, [row.label for section in sections for row in section.rows])
+    return sections
+
+
+def check_reference(against: str | None, labels: list[str]) -> None:
+    if against is not None and against not in labels:
+        raise BadInput(f"there is no policy {against!r} to compare against.{suggestion(against, labels)}")
+
+
+def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]] | None:
+    """Policies whose names differ only in `seed=N`, pooled as further trials, and the rows of each pool."""
+    pools = _grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
+    pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
+    if not pools:
+        return None
+    records = [
+        record.model_copy(update={"policy": name, "weights": None, "trial": record.trial * len(rows) + number})
+        for name, rows in pools.items()
+        for number, row in enumerate(rows)
+        for record in row.records
+    ]
+    if (reference := _TRAINING_SEED.sub("seed=*", section.reference)) in pools:
+        return _section(section.conditions, records, reference), pools
+    baseline = next(row for row in section.rows if row.label == section.reference)
+    return _paired(section.conditions, _by_label(records), baseline.label, baseline.records), pools
+
+
+def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
+    policies = _by_label(records)
+    reference = against if against in policies else min(policies, key=lambda label: label in script_names())
+    return _paired(conditions, policies, reference, policies[reference])
+
+
+def _paired(
+    conditions: Conditions, policies: dict[str, list[Record]], reference: str, reference_records: list[Record]
+) -> Section:
+    """A row for each policy, paired with the reference, which need not be one of them."""
+    theirs = _by_tier(reference_records)
+    rows = []
+    for label, own in policies.items():
+        by_tier = _by_tier(own)
+        differences = {}
+        for tier in (tier for tier in by_tier if tier in theirs and label != reference):
+            first, second = (_seed_means(side[tier], lambda r: r.reward or 0) for side in (by_tier, theirs))
+            if shared := first.keys() & second.keys():
+                differences[tier] = difference_interval([first[seed] - second[seed] for seed in sorted(shared)])
+        cells = {tier: _cell(some) for tier, some in by_tier.items()}
+        rows.append(Row(label, own[0].weights, own[0].sampling, cells, differences, own))
+    played = in_order(tier for row in rows for tier in row.cells)
+    tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
+    return Section(conditions, tiers, reference, rows)
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _by_label(records: list[Record]) -> dict[str, list[Record]]:
+    """One name with other weights or sampling is another policy. An episode that stands twice counts once."""
+    groups = _grouped(records, lambda r: (r.policy, r.weights, json.dumps(r.sampling, sort_keys=True)))
+    names = Counter(name for name, _, _ in groups)
+    numbers: Counter[str] = Counter()
+    labelled = {}
+    for (name, _, _), some in groups.items():
+        numbers[name] += 1
+        once = {record.played: record for record in sorted(some, key=lambda record: record.reward is not None)}
+        labelled[f"{name} ({numbers[name]})" if names[name] > 1 else name] = [once[task] for task in sorted(once)]
+    return labelled
+
+
+def _by_tier(records: list[Record]) -> dict[str, list[Record]]:
+    tiers = _grouped(records, lambda record: record.tier)
+    if all(tier in tiers for tier in DEFAULT_TIERS):
+        tiers[CONTESTED] = [record for tier in DEFAULT_TIERS for record in tiers[tier]]
+    return tiers
+
+
+def _seed_means(records: list[Record], value: Callable[[Record], float]) -> dict[int, float]:
+    """A seed is one cluster: its trials share an episode, and its tiers share a document and an instruction.
+
+    Across tiers, a seed counts only if it was scored on all of them.
+    """
+    tiers = {record.tier for record in records}
+    means = {}
+    for seed, some in _grouped((r for r in records if r.reward is not None), lambda r: r.seed).items():
+        by_tier = _grouped(some, lambda record: record.tier)
+        if len(by_tier) == len(tiers):
+            means[seed] = fmean([fmean([value(record) for record in trials]) for trials in by_tier.values()])
+    return means
+
+
+def _cell(records: list[Record]) -> Cell:
+    scored = [record for record in records if record.reward is not None]
+
+    def estimate(value: Callable[[Record], float]) -> Estimate | None:
+        means = list(_seed_means(records, value).values())
+        return mean_interval(means) if means else None
+
+    def mean(values: Sequence[float]) -> float | None:
+        return fmean(values) if values else None
+
+    trials = [[r.reward == 1 for r in some] for some in _grouped(scored, lambda r: (r.tier, r.seed)).values()]
+    outcomes = Counter(record.outcome for record in scored)
+    return Cell(
+        episodes=len(scored),
+        errors=len(records) - len(scored),
+        seeds=len({record.seed for record in scored}),
+        reward=estimate(lambda record: record.reward or 0),
+        success=estimate(lambda record: record.reward == 1),
+        clobber_rate=estimate(lambda record: record.clobbers > 0),
+        pass_hat={
+            k: fmean([pass_hat(sum(some), len(some), k) for some in trials if len(some) >= k])
+            for k in range(1, max(map(len, trials), default=0) + 1)
+        },
+        write_rate=mean([record.write_calls > 0 for record in scored]),
+        recovery=mean([record.reward == 1 for record in scored if record.conflicts_seen]),
+        calls=mean([record.steps for record in scored]),
+        oracle_calls=mean([record.oracle_steps for record in scored if record.oracle_steps]),
+        outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES if outcomes[outcome]},
+        input_tokens=sum(record.input_tokens for record in records),
+        output_tokens=sum(record.output_tokens for record in records),
+    )

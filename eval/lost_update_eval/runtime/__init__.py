@@ -1,0 +1,1 @@
+"""Running a model in this process, for evaluation and for training."""

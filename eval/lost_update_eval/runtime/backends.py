@@ -1,0 +1,108 @@
+"""Running a local model with transformers. A backend turns prompts into one turn apiece, as token ids."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from peft import PeftModel
+from transformers import AutoConfig, GenerationConfig
+
+from ..policy import ModelOptions
+from ..terminal import say
+from .models import load_base, pick_dtype
+from .tree.attention import tree_obstacle
+from .tree.sampler import Sampler
+from .weights import Weights
+
+Generate = Callable[[Sequence[list[int]], Sequence[int]], list[list[int]]]
+"""Takes prompts, and a seed for each."""
+
+
+class Turn(NamedTuple):
+    """What ends a turn."""
+
+    stop_ids: list[int]
+    max_tokens: int
+
+
+class Backend(Protocol):
+    """Holds one base model, and plays it with one adapter at a time."""
+
+    batch_size: int
+
+    def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
+        """`weights` holds all that it will play, and `context` is the longest episode, in tokens."""
+
+    def using(self, weights: Weights, turn: Turn) -> AbstractContextManager[Generate]: ...
+
+    def close(self) -> None:
+        """Give its memory back."""
+
+
+class TransformersBackend:
+    """The prefix-tree sampler, or plain `generate`."""
+
+    batch_size = 16
+
+    def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
+        self._options = options
+        self._model = load_base(weights[0], pick_dtype(options.dtype))
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
+        self._fast = options.backend != "generate"
+        obstacle = tree_obstacle(self._model.config) or ("top_p is set" if options.top_p < 1 else None)
+        if self._fast and obstacle:
+            say(f"Using plain generate: {obstacle}.")
+            self._fast = False
+
+    @contextmanager
+    def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
+        model = PeftModel.from_pretrained(self._model, weights.adapter) if weights.adapter else self._model
+        temperature = self._options.temperature or 0.0
+        try:
+            if self._fast:
+                yield Sampler(model, turn.stop_ids, turn.max_tokens, temperature)
+            else:
+                yield plain_generate(model, turn, temperature, self._options.top_p)
+        finally:
+            if weights.adapter:
+                self._model = model.unload()
+
+    def close(self) -> None:
+        del self._model
+        gc.collect()
+        torch.cuda.empty_cache()  # vLLM may be next, and runs in a process of its own
+
+
+def plain_generate(model: Any, turn: Turn, temperature: float, top_p: float = 1.0) -> Generate:
+    # Every setting is spelt out, or the model's own generation config would fill it in.
+    sampling = {"temperature": temperature, "top_p": top_p, "top_k": 0, "min_p": 0.0} if temperature else {}
+    pad = turn.stop_ids[0]
+    config = GenerationConfig(
+        max_new_tokens=turn.max_tokens,
+        do_sample=temperature > 0,
+        repetition_penalty=1.0,
+        eos_token_id=turn.stop_ids,
+        pad_token_id=pad,
+        **sampling,
+    )
+
+    def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
+        width = max(map(len, prompts))
+        ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
+        mask = torch.tensor(
+            [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts], device=model.device
+        )
+        torch.manual_seed(seeds[0])
+        rows = model.generate(input_ids=ids, attention_mask=mask, generation_config=config)[:, width:].tolist()
+        return [row[: next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row))] for row in rows]
+
+    return generate
+
+
+def generation_config(base: str) -> Any:
+    try:
+        return GenerationConfig.from_pretrained(base)
+    except OSError:
+        return GenerationConfig.from_model_config(AutoConfig.from_pretrained(base))

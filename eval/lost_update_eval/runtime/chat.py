@@ -1,0 +1,152 @@
+"""Turning a conversation into token ids, and a model's turn back into a message, as GRPOTrainer does.
+
+Ids are joined turn by turn. Rendering the whole history again would give other tokens than the model was trained on.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
+
+from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, ToolSet, make_env, opening_messages, run_script
+from lost_update_env.generate.own_documents import read_library
+
+from ..messages import Message, call_message, checked, result_message, tool_schemas
+
+THINKING_TOKENS = 1024
+"""Room in each turn for a model that thinks first."""
+EPISODE_THINKING_TOKENS = 8 * THINKING_TOKENS
+
+_LEAD_IN = [{"role": "user", "content": "dummy"}]
+
+
+class Transcript(NamedTuple):
+    ids: list[int]
+    turns: list[range]
+    """Where the model's own tokens are."""
+
+
+class Lengths(NamedTuple):
+    prompt: int
+    turn: int
+    completion: int
+
+
+class GuardedParser:
+    """A tokenizer whose `parse_response` refuses the calls that would raise later, deep inside the trainer."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tokenizer, name)
+
+    def parse_response(self, ids: list[int], **options: Any) -> Any:
+        """Raises ValueError, which TRL takes as a turn with no call."""
+        try:
+            return checked(self._tokenizer.parse_response(ids, **options))
+        except RecursionError as error:
+            raise ValueError("the call is nested too deeply") from error
+
+
+class Chat:
+    def __init__(self, tokenizer: Any, thinking: bool = False) -> None:
+        self.tokenizer = tokenizer
+        self.template_kwargs = {"enable_thinking": thinking}
+        # Some templates, such as Qwen3-Thinking-2507's, open a thought whatever they are asked.
+        self.thinking = thinking or self._text(_LEAD_IN, add_generation_prompt=True).rstrip().endswith("<think>")
+        self.tools = tool_schemas()
+
+    def stop_ids(self, generation_config: Any) -> list[int]:
+        """Every token that ends a turn."""
+        declared = generation_config.eos_token_id
+        ids = [self.tokenizer.eos_token_id, get_chat_template_end_of_turn_token_id(self.tokenizer)]
+        return sorted({*ids, *(declared if isinstance(declared, list) else [declared])} - {None})
+
+    def prompt_ids(self, messages: list[Message], env: ToolSet | None = None) -> list[int]:
+        """With the tools of `env`, by default those of `SharedDocument`."""
+        return self._ids(messages, add_generation_prompt=True, tools=tool_schemas(env))
+
+    def result_ids(self, results: list[Message]) -> list[int]:
+        """What stands between the end of one model turn and the start of the next."""
+        lead_in = [*_LEAD_IN, call_message(results[0]["name"], {})]
+        ids = self._ids(lead_in + results, add_generation_prompt=True)[len(self._through_stop(lead_in)) :]
+        return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
+
+    def parse(self, ids: list[int], prefix: list[int], env: ToolSet | None = None) -> Message:
+        message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=tool_schemas(env))
+        return message
+
+    def turn_ids(self, message: Message) -> list[int]:
+        """The tokens that a model would write to send this message."""
+        # Cut as text: the prompt's last token can merge with the turn's first, as "\n" does after "<think>".
+        prompt, whole = self._text(_LEAD_IN, add_generation_prompt=True), self._text([*_LEAD_IN, message])
+        if not whole.startswith(prompt):
+            raise ValueError("it opens a turn in another way than it renders one")
+        ids: list[int] = self.tokenizer.encode(whole.removeprefix(prompt).rstrip(), add_special_tokens=False)
+        return ids
+
+    def check_round_trip(self) -> None:
+        """Raises ValueError unless a call that the template renders is parsed back as the same call."""
+        sent = call_message("write", {"uri": "doc://a", "content": '{"a": [1, "b"]}'})
+        received = self.parse(self.turn_ids(sent), self.prompt_ids(_LEAD_IN))
+        if [call["function"] for call in received.get("tool_calls") or ()] != [sent["tool_calls"][0]["function"]]:
+            raise ValueError("a call that it renders is not parsed back as that call")
+
+    def transcript(self, script: Script, env: ToolSet, note: Callable[[Message], str] | None = None) -> Transcript:
+        """The tokens of a script playing the episode that `env` was reset to.
+
+        `note` takes the last result, and gives the text that stands ahead of the next call.
+        """
+        ids = self.prompt_ids(opening_messages(env.episode.instruction, env), env)
+        turns: list[range] = []
+        pending: list[Message] = []
+        for call, result in run_script(script, env):
+            ids += self.result_ids(pending) if pending else []
+            turn = self.turn_ids(call_message(*call) | {"content": note(pending[0]) if note and pending else ""})
+            turns.append(range(len(ids), len(ids) + len(turn)))
+            ids += turn
+            pending = [result_message(call.name, result)]
+        return Transcript(ids, turns)
+
+    def oracle_lengths(self, options: Options, tiers: Iterable[str] = TIERS) -> Lengths:
+        """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier.
+
+        A user's own documents vary more than drawn ones, so there it takes the longest of each split.
+        """
+        own = options.documents and read_library(options.documents)
+        seeds = list(own.seeds_of_longest(30) if own else SPLITS["train"][:300])
+
+        def characters(env: ToolSet, seed: int) -> int:
+            env.reset(seed)
+            return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))
+
+        lengths = []
+        for tier in tiers:
+            env = make_env(tier, **vars(options))
+            for seed in sorted(seeds, key=partial(characters, env))[-3:]:
+                env.reset(seed)
+                ids, turns = self.transcript(BASELINES["oracle"], env)
+                lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
+        return Lengths(*map(max, zip(*lengths, strict=True)))
+
+    def turn_limit(self, oracle: Lengths) -> int:
+        """Room for any sensible call. A model that rambles past it would slow every step."""
+        return oracle.turn * 3 // 2 + THINKING_TOKENS * self.thinking
+
+    def _text(self, messages: list[Message], **options: Any) -> str:
+        return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options, **self.template_kwargs))
+
+    def _ids(self, messages: list[Message], **options: Any) -> list[int]:
+        ids: list[int] = self.tokenizer.apply_chat_template(
+            messages, return_dict=False, **options, **self.template_kwargs
+        )
+        return ids
+
+    def _through_stop(self, messages: list[Message]) -> list[int]:
+        """Without the white space that a template puts after the token on which the model stops."""
+        ids = self._ids(messages)
+        while not self.tokenizer.decode(ids[-1:]).strip():
+            ids.pop()
+        return ids

@@ -1,0 +1,1 @@
+"""Sampling and scoring on a prefix tree, which computes each shared prefix once."""

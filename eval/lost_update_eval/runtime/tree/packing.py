@@ -1,0 +1,70 @@
+"""Laying sequences out for a forward pass."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .attention import Kernel, Layout, Segment, index_tensor
+
+
+@dataclass(frozen=True)
+class Pack:
+    inputs: dict[str, Any]
+    """The model's keyword arguments."""
+    slots: list[Sequence[int]]
+    """For each token of each sequence, its index in the flattened input."""
+
+
+def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    return next(
+        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
+
+
+def split_by_budget(sequences: Sequence[list[int]], budget: int, shared: bool) -> list[list[int]]:
+    """Indices in groups of at most `budget` computed tokens. A sequence longer than that stands alone."""
+    groups: list[list[int]] = []
+    size = 0
+    # Sorted, each sequence follows the one with which it shares most, or else the one nearest in length.
+    for index in sorted(range(len(sequences)), key=lambda i: sequences[i] if shared else [len(sequences[i])]):
+        ids = sequences[index]
+        if groups:
+            last = groups[-1]
+            size = size + len(ids) - common_length(sequences[last[-1]], ids) if shared else len(ids) * (len(last) + 1)
+        if not groups or size > budget:
+            groups.append([])
+            size = len(ids)
+        groups[-1].append(index)
+    return groups
+
+
+def pack_tree(sequences: Sequence[list[int]], device: torch.device, kernel: Kernel | None = None) -> Pack:
+    """One row that holds every shared prefix once. The model must be under `tree_attention`."""
+    row: list[int] = []
+    segments = []
+    slots: list[Sequence[int]] = [()] * len(sequences)
+    previous: list[int] = []
+    path = array("q")
+    for index in sorted(range(len(sequences)), key=sequences.__getitem__):
+        ids = sequences[index]
+        shared = common_length(previous, ids)
+        path = path[:shared] + array("q", range(len(row), len(row) + len(ids) - shared))
+        if shared < len(ids):
+            row += ids[shared:]
+            segments.append(Segment(len(ids) - shared, path))
+        slots[index], previous = path, ids
+    layout = Layout(segments, device, kernel=kernel)
+    inputs = {"input_ids": index_tensor(row, device)[None], "position_ids": layout.position_ids, "layout": layout}
+    return Pack(inputs, slots)
+
+
+def pack_rows(sequences: Sequence[list[int]], device: torch.device) -> Pack:
+    """An ordinary batch. Padding comes last, where causal attention hides it."""
+    longest = max(map(len, sequences))
+    input_ids = torch.tensor([ids + ids[-1:] * (longest - len(ids)) for ids in sequences], device=device)
+    return Pack(
+        {"input_ids": input_ids}, [range(i * longest, i * longest + len(ids)) for i, ids in enumerate(sequences)]
+    )

@@ -1,0 +1,123 @@
+"""vLLM's offline engine, for evaluation. Colocated training starts its engine with the same settings."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from ..errors import BadInput
+from ..policy import ModelOptions
+from .adapters import adapter_shapes, is_multimodal, model_class
+from .backends import Generate, Turn
+from .weights import ADAPTER_CONFIG, Weights
+
+LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+"""The values that `max_lora_rank` may take."""
+LARGEST_SHARE = 0.92
+"""vLLM's own default."""
+HEADROOM = 2 * 2**30
+"""For the engine's CUDA context, which it makes before it looks at what is free."""
+_PLAIN_LORA = (".lora_A.weight", ".lora_B.weight")
+
+
+def engine_settings(base: str, dtype: str, lora_rank: int | None) -> dict[str, Any]:
+    """Arguments for `vllm.LLM`. This also sets the variables that vLLM reads as it starts."""
+    # The warm-up would compile FlashInfer's sampler, which needs nvcc and ninja, and which our requests never use.
+    os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
+    settings: dict[str, Any] = {"dtype": dtype, "generation_config": "vllm"}
+    if is_multimodal(base):
+        settings["language_model_only"] = True
+    if lora_rank:
+        settings |= {"enable_lora": True, "max_lora_rank": min(rank for rank in LORA_RANKS if rank >= lora_rank)}
+    return settings
+
+
+def lora_rank(adapter: Path) -> int:
+    """The highest of any layer."""
+    config = json.loads((adapter / ADAPTER_CONFIG).read_bytes())
+    return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
+
+
+def adapter_obstacle(weights: Weights, dtype: str) -> str | None:
+    """Why vLLM would refuse this adapter, or would silently leave out a part of it."""
+    if weights.adapter is None:
+        return None
+    if others := [name for name in adapter_shapes(weights.adapter) if not name.endswith(_PLAIN_LORA)]:
+        return f"it holds more than plain LoRA matrices, such as {others[0]}"
+    if is_multimodal(weights.base) and model_class(weights.base, weights.adapter) is AutoModelForCausalLM:
+        return "it names its layers `model.layers`, and vLLM knows them as `model.language_model.layers`"
+    if lora_rank(weights.adapter) > LORA_RANKS[-1]:
+        return f"its rank is above {LORA_RANKS[-1]}"
+    if dtype == "float32" and torch.cuda.is_available():
+        return "on a GPU, vLLM's LoRA kernels take no float32"
+    return None
+
+
+def free_share(gpus: int) -> float:
+    """vLLM takes a share of a whole card, and does not start unless that much is free on each."""
+    if gpus > torch.cuda.device_count():
+        raise BadInput(f"--tensor-parallel-size is {gpus}, but only {torch.cuda.device_count()} GPUs are visible")
+    free, total = min(map(torch.cuda.mem_get_info, range(gpus)), key=lambda memory: memory[0] / memory[1])
+    if free < 2 * HEADROOM:
+        raise BadInput(f"only {free / 2**30:.1f} GiB of the GPU is free: pick another with CUDA_VISIBLE_DEVICES")
+    return min(LARGEST_SHARE, (free - HEADROOM) / total)
+
+
+class VllmBackend:
+    """Adapters are served as LoRA requests, so one engine plays them all."""
+
+    batch_size = 1024
+
+    def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
+        # Asking torch whether there is a GPU has already made this process unsafe to fork.
+        os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+        rank = max((lora_rank(each.adapter) for each in weights if each.adapter), default=None)
+        settings = engine_settings(weights[0].base, options.dtype, rank)
+        if options.gpu_memory_utilization or torch.cuda.is_available():
+            share = options.gpu_memory_utilization or free_share(options.tensor_parallel_size)
+            settings["gpu_memory_utilization"] = share
+        from vllm import LLM
+
+        self._options = options
+        self._adapters_served = 0
+        self._llm = LLM(
+            model=weights[0].base,
+            max_model_len=context,
+            enable_prefix_caching=True,
+            tensor_parallel_size=options.tensor_parallel_size,
+            **settings,
+        )
+
+    @contextmanager
+    def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
+        from vllm import SamplingParams
+        from vllm.lora.request import LoRARequest
+
+        adapter = None
+        if weights.adapter:
+            self._adapters_served += 1
+            adapter = LoRARequest(f"adapter-{self._adapters_served}", self._adapters_served, str(weights.adapter))
+        shared = {"temperature": self._options.temperature or 0.0, "top_p": self._options.top_p, "detokenize": False}
+
+        def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
+            outputs = self._llm.generate(
+                [{"prompt_token_ids": prompt} for prompt in prompts],
+                [
+                    SamplingParams(seed=seed, max_tokens=turn.max_tokens, stop_token_ids=turn.stop_ids, **shared)
+                    for seed in seeds
+                ],
+                lora_request=adapter,
+                use_tqdm=False,
+            )
+            return [list(output.outputs[0].token_ids) for output in outputs]
+
+        yield generate
+
+    def close(self) -> None:
+        """Ends the engine's process. Dropping the last reference would leave that to the garbage collector."""
+        self._llm.llm_engine.engine_core.shutdown()

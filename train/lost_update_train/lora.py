@@ -1,0 +1,81 @@
+"""The model that a run trains: a base model with a LoRA adapter."""
+
+import shutil
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from peft import LoraConfig, get_peft_model
+from transformers import set_seed
+
+from lost_update_eval.errors import BadInput
+from lost_update_eval.runtime.adapters import check_adapter
+from lost_update_eval.runtime.chat import Chat
+from lost_update_eval.runtime.model_families import family_of
+from lost_update_eval.runtime.models import load_model, pick_dtype, save_chat
+from lost_update_eval.runtime.weights import Weights, find_weights
+
+from .settings.recipe import Recipe
+
+
+def starting_weights(recipe: Recipe) -> Weights:
+    base = find_weights(recipe.model_name_or_path)
+    if base.adapter:
+        raise BadInput(f"model_name_or_path names an adapter: pass it as `adapter`, with its base model {base.base}")
+    if recipe.adapter is None:
+        return base
+    start = find_weights(recipe.adapter)
+    if start.adapter is None:
+        raise BadInput(f"adapter {recipe.adapter!r} is a whole model: pass it as `model_name_or_path`")
+    if start.base != base.base:
+        raise BadInput(
+            f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
+            "pass `--adapter null` to start without it"
+        )
+    check_adapter(start)
+    return start
+
+
+def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
+    """Training goes on in a starting adapter, whose rank and alpha then hold."""
+    set_seed(seed)
+    model = load_model(weights, pick_dtype(recipe.dtype), trainable=True)
+    if weights.adapter:
+        return model
+    targets = family_of(model.config).lora_targets
+    lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules=targets, task_type="CAUSAL_LM")
+    return get_peft_model(model, lora)
+
+
+def gathered(model: Any) -> AbstractContextManager[Any]:
+    """ZeRO-3 leaves each process a shard of the adapter. Every process must enter this before one of them saves it."""
+    shards = [weight for weight in model.parameters() if weight.requires_grad and hasattr(weight, "ds_id")]
+    if not shards:
+        return nullcontext()
+    from deepspeed import zero
+
+    return zero.GatheredParameters(shards)  # type: ignore[no-any-return]
+
+
+def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | None = None) -> None:
+    """With its tokenizer and template. Written beside `folder` first, so that a kill never leaves half an adapter."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    model.save_pretrained(partial, selected_adapters=["default"], save_embedding_layers=False)
+    (partial / "README.md").unlink()  # PEFT's empty model card
+    save_chat(chat, partial)
+    for name, text in (extra or {}).items():
+        (partial / name).write_text(text)
+    if folder.exists():
+        folder.rename(_set_aside(folder))
+    partial.rename(folder)
+    recover_adapter(folder)
+
+
+def recover_adapter(folder: Path) -> None:
+    """Bring back the adapter that `save_adapter` had set aside if it was killed just then, or else drop it."""
+    if _set_aside(folder).exists():
+        shutil.rmtree(_set_aside(folder)) if folder.exists() else _set_aside(folder).rename(folder)
+
+
+def _set_aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.old")

@@ -1,0 +1,1 @@
+"""An adapter, its card and its report, as a folder or a Hub repository."""

@@ -1,0 +1,122 @@
+"""The model card, generated from a run and its evaluation."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from transformers import AutoConfig
+
+from lost_update_env import TASKS
+from lost_update_eval.policies.local import THINKING_TEMPERATURE
+from lost_update_eval.report.tables import as_markdown, markdown_text, reward_table
+from lost_update_eval.results.summary import Section
+from lost_update_eval.runtime.backends import generation_config
+from lost_update_eval.runtime.model_families import family_of
+from lost_update_eval.runtime.models import load_chat, model_class
+from lost_update_eval.runtime.weights import Weights, folder_of
+
+from ..run.local_names import public_base
+from ..settings.recipe import Recipe, game_options, tiers_of
+
+
+def base_licence(base: str) -> str | None:
+    card = folder_of(base, ["README.md"]) / "README.md"
+    return ModelCard.load(card, ignore_metadata_errors=True).data.get("license") if card.is_file() else None
+
+
+def make_card(
+    weights: Weights,
+    manifest: dict[str, Any],
+    step: int,
+    sections: list[Section],
+    location: str,
+    *,
+    merged: bool,
+    transcripts: bool,
+) -> str:
+    """`location` is the repository or folder that the snippet loads."""
+    digest, config = weights.digest(), manifest["config"]
+    base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
+    title = Path(location).name
+    results = [
+        EvalResult(
+            task_type="reinforcement-learning",
+            dataset_type="lost-update",
+            dataset_name=f"Lost Update {tier}: {section.conditions}",
+            dataset_config=tier,
+            dataset_split=section.conditions.split,
+            dataset_args=vars(section.conditions.options) | {"seeds": cell.seeds, **(row.sampling or {})},
+            metric_type="mean_reward",
+            metric_name="Mean reward",
+            metric_value=round(cell.reward.mean, 4),
+        )
+        for section in sections
+        for row in section.rows
+        for tier, cell in row.cells.items()
+        if row.weights == digest and cell.reward
+    ]
+    data = ModelCardData(
+        model_name=title,
+        base_model=base if base == weights.base else None,  # the Hub refuses a folder's name here
+        license=licence,
+        library_name="peft",
+        pipeline_tag="text-generation",
+        tags=["trl", "grpo", "lora", "tool-use", "concurrency-control"],
+        eval_results=results,
+    )
+    recipe = Recipe(**{key: value for key, value in config.items() if key in vars(Recipe())})
+    tiers = tiers_of(recipe)
+    varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
+    steps = f"{step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
+    versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
+    commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
+    templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
+    body = templates.get_template("card.md").render(
+        title=markdown_text(title),
+        base=markdown_text(base),
+        base_literal=json.dumps(base),
+        model_class=model_class(weights.base, weights.adapter).__name__,
+        tool_parser=family_of(AutoConfig.from_pretrained(weights.base)).tool_parser,
+        stop_ids=chat.stop_ids(generation_config(weights.base)),
+        sampling=f"do_sample=True, temperature={THINKING_TEMPERATURE}" if chat.thinking else "do_sample=False",
+        location=json.dumps(location),
+        sections=[
+            {"conditions": markdown_text(str(each.conditions)), "table": as_markdown(reward_table(each))}
+            for each in sections
+        ],
+        digest=digest,
+        config=config,
+        merged=merged,
+        transcripts=transcripts,
+        training=f"{steps}, with {versions}{commit}.",
+        tier=json.dumps("T1" if varied else tiers[0]),
+        options=_snippet_options(recipe, varied),
+        setting=_setting(recipe),
+        trained_before=bool(recipe.adapter or recipe.warm_start_steps),
+        licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
+    )
+    return f"---\n{data.to_yaml()}\n---\n\n{body}\n"
+
+
+def _start(recipe: Recipe) -> str:
+    if recipe.adapter == "warm-start" or (recipe.warm_start_steps and not recipe.adapter):
+        return "a warm start on scripted transcripts"
+    if recipe.adapter:
+        return "an earlier adapter" + " and a warm start on scripted transcripts" * bool(recipe.warm_start_steps)
+    return "the base model"
+
+
+def _setting(recipe: Recipe) -> str:
+    documents = "its author's own documents" if recipe.documents else f"{recipe.size} generated documents"
+    rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival else "a scripted rival"
+    return markdown_text(f"{', '.join(tiers_of(recipe))}, with {documents} and {rival}")
+
+
+def _snippet_options(recipe: Recipe, varied: bool) -> str:
+    """Those that the adapter was trained with. A reader does not have its author's documents."""
+    game = game_options(replace(recipe, documents=None))
+    given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if varied else {})
+    return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

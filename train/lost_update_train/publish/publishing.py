@@ -1,0 +1,130 @@
+"""Handing an adapter to others, with its tokenizer, config, report and card."""
+
+import gzip
+import json
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+from huggingface_hub import get_token
+
+from lost_update_eval.errors import BadInput, writing_to
+from lost_update_eval.jsonl import as_line
+from lost_update_eval.report.curves import read_curve
+from lost_update_eval.report.files import FILES, write_files
+from lost_update_eval.results.records import Record, episodes_file, read_records
+from lost_update_eval.results.runs import VALIDATION, Run
+from lost_update_eval.results.summary import summarise
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights
+from lost_update_eval.terminal import say
+
+from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records
+from . import hub
+
+
+def publish(
+    run: Run,
+    evaluation: Path,
+    repo: str | None,
+    out: Path | None,
+    *,
+    public: bool,
+    merge: bool,
+    to_wandb: bool,
+    transcripts: bool = False,
+) -> None:
+    """`transcripts` lets out the episodes that were played on a user's own documents."""
+    if repo is None and out is None:
+        raise BadInput("pass --repo USER/NAME to upload, or --out DIR to write a folder")
+    if repo is not None:
+        hub.check_repo_name(repo)
+    if out is None and not get_token():
+        raise BadInput("no Hugging Face token was found: set HF_TOKEN, or run `hf auth login`")
+    if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise BadInput(f"{out} is not an empty folder")
+    weights, step = _chosen_adapter(run)
+    records = public_records(_evaluation_of(weights, run, evaluation), weights.digest())
+    if out is not None:
+        with writing_to(out):
+            out.mkdir(parents=True, exist_ok=True)
+    elif repo is not None:
+        hub.check_repo(repo, public)
+
+    from .card import make_card  # these load torch
+    from .merged import save_merged
+
+    if scores_only := not transcripts and any(record.documents for record in records):
+        say("The episodes hold your own documents, so only their scores are published. --transcripts adds them.")
+    sections = summarise(records)
+    location = repo or Path(str(out)).resolve().name
+    card = make_card(weights, run.read_manifest(), step, sections, location, merged=merge, transcripts=not scores_only)
+    if out is None:
+        hub.check_card(card, location)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "model"
+        _copy_adapter(weights, folder)
+        (folder / hub.CARD).write_text(card, encoding="utf-8")
+        config = public_config(yaml.safe_load(run.config.read_bytes())) | {"model_name_or_path": public_base(weights)}
+        (folder / hub.TRAINING_CONFIG).write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
+        if not scores_only:
+            with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:
+                file.writelines(as_line(record.model_dump()) for record in records)
+        curves = [replace(curve, name=THIS_ADAPTER)] if (curve := read_curve(run)) else []
+        write_files(sections, curves, folder, transcripts=not scores_only)
+        if merge:
+            save_merged(weights, folder / hub.MERGED)
+        if out is not None:
+            with writing_to(out):
+                shutil.copytree(folder, out, dirs_exist_ok=True)
+            say(f"Wrote {out}.")
+        else:
+            say(f"Uploaded {hub.upload(folder, location, public)}")
+        if to_wandb:
+            _log_report(folder, run)
+
+
+def _copy_adapter(weights: Weights, folder: Path) -> None:
+    shutil.copytree(str(weights.adapter), folder)
+    if (base := public_base(weights)) != weights.base:
+        say(f"The base model is a local folder, so the files name it only as {base}.")
+        config = json.loads((folder / ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
+        (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
+
+
+def _chosen_adapter(run: Run) -> tuple[Weights, int]:
+    """The best on validation, with its step. A run without validation has only its final adapter."""
+    if not run.exists():
+        raise BadInput(f"{run.folder} is not a run's folder: it has no {run.manifest.name}")
+    if run.best.is_dir():
+        return find_weights(str(run.best)), json.loads((run.best / VALIDATION).read_bytes())["step"]
+    if run.final.is_dir():
+        return find_weights(str(run.final)), run.read_manifest()["config"]["max_steps"]
+    raise BadInput(f"{run.folder} has no adapter to publish yet: it has been neither validated nor finished")
+
+
+def _evaluation_of(weights: Weights, run: Run, evaluation: Path) -> list[Record]:
+    size = run.read_manifest()["config"]["size"]
+    remedy = f"Run: lost-update eval {weights.adapter} --size {size} --out DIR, and pass --eval DIR."
+    if not episodes_file(evaluation):
+        raise BadInput(f"{evaluation} holds no evaluation. {remedy}")
+    records = read_records(evaluation)
+    digest = weights.digest()
+    if not any(record.weights == digest and record.reward is not None for record in records):
+        raise BadInput(f"the evaluation in {evaluation} is of different weights than {weights.adapter}. {remedy}")
+    return records
+
+
+def _log_report(folder: Path, run: Run) -> None:
+    import wandb
+
+    from ..run.logger import init_wandb
+
+    name = f"{run.folder.resolve().name}-report"
+    with init_wandb(private=True, dir=run.folder, name=name, job_type="report") as session:
+        artifact = wandb.Artifact("lost-update-report", type="report")
+        for file in FILES:
+            artifact.add_file(str(folder / file))
+        session.log_artifact(artifact)

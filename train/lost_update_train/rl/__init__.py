@@ -1,0 +1,1 @@
+"""GRPO: the trainer, its update and the curriculum."""

@@ -1,0 +1,66 @@
+"""Colocated vLLM that keeps the adapter apart from the base weights.
+
+TRL would merge the two after each step. In bfloat16 that rounds away most of a young adapter, so the first rollouts
+would come from the base model (see docs/performance.md). Here each step's adapter is a LoRA request of its own.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from trl.generation import vllm_generation
+
+from lost_update_eval.runtime.models import dtype_name
+from lost_update_eval.runtime.vllm_backend import adapter_obstacle, engine_settings, lora_rank
+from lost_update_eval.runtime.weights import Weights
+from lost_update_eval.terminal import say
+
+from ..lora import gathered
+
+
+class ColocatedVllm:
+    """Build the trainer inside `starting`, and then call `attach`."""
+
+    def __init__(self, model: Any, base: str, args: Any) -> None:
+        self._model = model
+        self._folder = TemporaryDirectory(prefix="lost-update-adapter-")
+        self._syncs = 0
+        adapter, dtype = self._save_adapter(), dtype_name(model.get_input_embeddings().weight.dtype)
+        obstacle = adapter_obstacle(Weights(base, adapter), dtype)
+        if args.vllm_enable_sleep_mode:
+            obstacle = "sleep mode drops the base weights after every turn"
+        if obstacle and dtype != "float32" and args.process_index == 0:
+            say(f"Merging the adapter for vLLM, which rounds its first steps away: {obstacle}.")
+        self._keeps_apart = obstacle is None
+        self._settings = engine_settings(base, dtype, lora_rank(adapter) if self._keeps_apart else None)
+
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        """TRL passes no arguments of ours to the engine, not even the dtype."""
+        stock = vllm_generation.LLM
+        vllm_generation.LLM = partial(stock, **self._settings)
+        try:
+            yield
+        finally:
+            vllm_generation.LLM = stock
+
+    def attach(self, generation: Any) -> None:
+        """`generation` is the trainer's `VLLMGeneration`."""
+        if self._keeps_apart:
+            generation.sync_weights = partial(self._send_adapter, generation.llm)
+
+    def _send_adapter(self, llm: Any) -> None:
+        from vllm.lora.request import LoRARequest
+
+        self._syncs += 1  # vLLM reads the folder again only for an id that it has not seen
+        request = LoRARequest(f"sync-{self._syncs}", self._syncs, str(self._save_adapter()))
+        llm.generate = partial(type(llm).generate, llm, lora_request=request)
+        llm.reset_prefix_cache()
+
+    def _save_adapter(self) -> Path:
+        with gathered(self._model):
+            self._model.save_pretrained(self._folder.name, selected_adapters=["default"], save_embedding_layers=False)
+        return Path(self._folder.name)

@@ -1,0 +1,103 @@
+"""Which episode a group plays, and when the run moves between stages."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from itertools import accumulate, chain
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+from lost_update_env import SPLITS
+from lost_update_eval.jsonl import check_format
+
+from ..settings.recipe import CurriculumSettings
+
+FORMAT = 2
+"""Of the state in a checkpoint."""
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass
+class CurriculumState:
+    stage: int = 0
+    steps_in_stage: int = 0
+    recent: dict[str, list[list[bool]]] = field(default_factory=dict)
+    """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
+    peaks: dict[str, float] = field(default_factory=dict)
+
+
+def write_state(state: CurriculumState, file: Path) -> None:
+    file.write_text(json.dumps({"format": FORMAT, "state": asdict(state)}))
+
+
+def read_state(file: Path) -> CurriculumState:
+    stored = json.loads(file.read_bytes())
+    if stored.get("format") == 1:  # it did not say where a step ends, so each rollout counts as one
+        recent = {tier: [[success] for success in window] for tier, window in stored["state"]["recent"].items()}
+        stored = {"format": 2, "state": stored["state"] | {"recent": recent}}
+    return CurriculumState(**check_format(stored, FORMAT, str(file))["state"])
+
+
+class Curriculum:
+    """Every process holds one and feeds it the rollouts of all, so they agree with no further talk."""
+
+    def __init__(self, settings: CurriculumSettings, seed: int, state: CurriculumState | None = None) -> None:
+        self.state = state or CurriculumState()
+        self._settings = settings
+        self._seed = seed
+
+    @property
+    def mix(self) -> dict[str, float]:
+        return self._settings.stages[self.state.stage]
+
+    def episode(self, slot: int) -> tuple[str, int]:
+        """The tier and seed of the run's `slot`-th group.
+
+        Multiples of the golden ratio spread evenly, so even a short stage plays its mix in proportion.
+        """
+        point = (Random(f"offset {self._seed}").random() + slot * GOLDEN) % 1 * sum(self.mix.values())
+        tiers = sorted(self.mix)
+        passed = sum(edge <= point for edge in accumulate(self.mix[tier] for tier in tiers[:-1]))
+        return tiers[passed], Random(f"slot {self._seed} {slot}").choice(SPLITS["train"])
+
+    def step(self, results: Iterable[tuple[str, bool]]) -> str | None:
+        """Take one optimiser step's tiers and successes. Returns why the stage changed, if it did."""
+        settings, state = self._settings, self.state
+        state.steps_in_stage += 1
+        by_tier: dict[str, list[bool]] = {}
+        for tier, success in results:
+            by_tier.setdefault(tier, []).append(success)
+        for tier, successes in by_tier.items():
+            steps = state.recent.setdefault(tier, [])
+            steps.append(successes)
+            while sum(map(len, steps[1:])) >= settings.window:
+                del steps[0]
+        windows = {tier: list(chain.from_iterable(steps)) for tier, steps in state.recent.items()}
+        rates = {tier: fmean(window) for tier, window in windows.items() if len(window) >= settings.window}
+        state.peaks |= {tier: max(rate, state.peaks.get(tier, 0)) for tier, rate in rates.items()}
+
+        if state.stage > 0 and settings.demote_drop is not None:
+            for tier, rate in rates.items():
+                if state.peaks[tier] - rate >= settings.demote_drop:
+                    self.state = CurriculumState(state.stage - 1)
+                    return f"success on {tier} fell from {state.peaks[tier]:.2f} to {rate:.2f}"
+        if state.stage + 1 == len(settings.stages):
+            return None
+        newest = self._newest()
+        lowest = min(rates.get(tier, -1) for tier in newest)
+        if settings.promote_at is not None and lowest >= settings.promote_at:
+            reason = f"success on {', '.join(newest)} reached {lowest:.2f}"
+        elif settings.stage_max_steps is not None and state.steps_in_stage >= settings.stage_max_steps:
+            reason = f"the stage reached its cap of {settings.stage_max_steps} steps"
+        else:
+            return None
+        state.stage, state.steps_in_stage = state.stage + 1, 0
+        for tier in self._newest():
+            state.recent.pop(tier, None)  # a stage is passed on rollouts played in it
+        return reason
+
+    def _newest(self) -> list[str]:
+        """The tiers that this stage adds. Where it adds none, all of its tiers."""
+        earlier = self._settings.stages[self.state.stage - 1] if self.state.stage else {}
+        return sorted(self.mix.keys() - earlier.keys() or self.mix)

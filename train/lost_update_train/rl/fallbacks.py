@@ -1,0 +1,54 @@
+"""Turning off the speed-ups that a model or a setting rules out."""
+
+from dataclasses import replace
+from typing import Any
+
+from accelerate.utils import is_peft_model
+
+from lost_update_eval.runtime.tree.attention import ARCHITECTURES, tree_obstacle
+from lost_update_eval.terminal import say
+
+from ..settings.recipe import SpeedSettings
+
+STOCK_ROLLOUTS: dict[str, Any] = {"prefix_cache": False, "draft_tokens": 0, "merge_adapter": False}
+STOCK_UPDATE: dict[str, Any] = {"pack_update": False, "sparse_logits": False, "skip_tied": False, "token_budget": None}
+
+
+def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
+    """Says once what it turns off, and why."""
+    args = trainer.args
+    filtered = args.top_p < 1 or bool(args.top_k) or bool(args.min_p)
+    other_generation = sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
+    obstacles: list[tuple[object, dict[str, Any]]] = [
+        (trainer.is_deepspeed_enabled and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
+        (not is_peft_model(trainer.model) and "the whole model is trained, not an adapter", STOCK_UPDATE),
+        (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
+        (
+            trainer.model.config.model_type not in ARCHITECTURES and tree_obstacle(trainer.model.config),
+            STOCK_ROLLOUTS | STOCK_UPDATE,
+        ),
+        (tree_obstacle(trainer.model.config), STOCK_ROLLOUTS | {"pack_update": False}),
+        (filtered and "top_p, top_k or min_p is set", STOCK_ROLLOUTS | (STOCK_UPDATE if args.use_vllm else {})),
+        (args.repetition_penalty != 1 and "repetition_penalty is set", STOCK_ROLLOUTS),
+        (other_generation and f"generation_kwargs sets {', '.join(other_generation)}", STOCK_ROLLOUTS),
+        (args.use_transformers_continuous_batching and "continuous batching is on", STOCK_ROLLOUTS),
+        (args.cast_lm_head_to_fp32 and "cast_lm_head_to_fp32 is on", STOCK_ROLLOUTS | STOCK_UPDATE),
+        (
+            (args.vllm_structured_outputs_regex or "structured_outputs" in other_generation)
+            and "output is constrained",
+            STOCK_UPDATE,
+        ),
+        (args.top_entropy_quantile < 1 and "top_entropy_quantile ranks tokens across the batch", STOCK_UPDATE),
+        ((args.entropy_coef or args.use_adaptive_entropy) and "the loss has an entropy bonus", STOCK_UPDATE),
+        (trainer.aux_loss_enabled and "the model has a load-balancing loss", STOCK_UPDATE),
+        (args.beta != 0 and "with a KL term, tied groups have a gradient too", {"skip_tied": False}),
+    ]
+    if args.use_vllm:
+        speed = replace(speed, **STOCK_ROLLOUTS)
+    for reason, stock in obstacles:
+        changed = [name for name, value in stock.items() if getattr(speed, name) != value]
+        if reason and changed:
+            speed = replace(speed, **stock)
+            if trainer.accelerator.is_main_process:
+                say(f"Taking TRL's stock path for {', '.join(changed)}: {reason}.")
+    return speed

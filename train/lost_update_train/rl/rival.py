@@ -1,0 +1,70 @@
+"""A model as T1's rival: a frozen adapter, or the policy that is being trained."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from lost_update_env import Episode, make_episode
+from lost_update_env.edits import Edit
+from lost_update_env.model_rivals import rival_edit, rival_env
+from lost_update_eval.policies.local import play_in_batches
+from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.runtime.backends import Turn, generation_config
+from lost_update_eval.runtime.models import context_length, load_chat, load_model
+from lost_update_eval.runtime.tree.sampler import Sampler
+from lost_update_eval.runtime.weights import find_weights
+
+from ..settings.plan import Plan
+from ..settings.recipe import SELF, game_options
+
+Row = dict[str, Any]
+
+
+class ModelRival:
+    """Takes a batch's rows just before they are played, and gives each T1 group one edit that a model wrote."""
+
+    def __init__(self, plan: Plan, policy: Any, counts: Counter[str]) -> None:
+        recipe = plan.recipe
+        weights, self._chat, model = plan.weights, plan.chat, policy
+        if recipe.rival != SELF:
+            weights = find_weights(str(recipe.rival))
+            self._chat, model = load_chat(weights), load_model(weights, policy.dtype).to(plan.args.device)
+        self._options = replace(game_options(recipe), dialect="default", hints="full", contention=0)
+        limit = self._chat.turn_limit(self._chat.oracle_lengths(self._options, ["T0"]))
+        self._turn = Turn(self._chat.stop_ids(generation_config(weights.base)), limit)
+        self._sampler = Sampler(model, *self._turn, plan.args.temperature)
+        self._context = context_length(weights)
+        self._attempts, self._seed = recipe.rival_attempts, plan.args.seed
+        self._process = plan.args.process_index
+        self._counts = counts
+
+    def __call__(self, rows: list[Row]) -> list[Row]:
+        # A group can span processes. The first one that holds a part of it writes its edit.
+        seeds = sorted({row["seed"] for row in rows if row["tier"] == "T1"})
+        earlier = {seed for some in gather_object([seeds])[: self._process] for seed in some}
+        edits, counts = self._write([make_episode(seed, "T1", self._options) for seed in seeds if seed not in earlier])
+        for theirs, their_counts in gather_object([(edits, counts)]):
+            edits |= theirs
+            self._counts.update(their_counts)
+        return [row | {"rival_edit": edits.get(row["seed"]) if row["tier"] == "T1" else None} for row in rows]
+
+    def _write(self, episodes: list[Episode]) -> tuple[dict[int, Edit], Counter[str]]:
+        """A group that is left with no usable edit keeps the scripted one."""
+        edits: dict[int, Edit] = {}
+        counts: Counter[str] = Counter(written=0, rejected=0)
+        for attempt in range(self._attempts):
+            waiting = {
+                Rollout(Task("T0", each.seed, attempt), self._options, rival_env(each, attempt)): each
+                for each in episodes
+                if each.seed not in edits
+            }
+            batch = (self._sampler, self._turn, self._context, len(episodes), self._seed)
+            for rollout in play_in_batches(waiting, self._chat, *batch):
+                if edit := rival_edit(waiting[rollout], rollout.env):
+                    edits[rollout.task.seed] = edit
+                counts["written" if edit else "rejected"] += 1
+        self._sampler.forget()
+        counts["scripted"] = len(episodes) - len(edits)
+        return edits, counts

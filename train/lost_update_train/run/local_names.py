@@ -1,0 +1,68 @@
+"""What stands for a local path in anything that leaves the machine."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import try_to_load_from_cache
+
+from lost_update_eval.results.records import Record
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights
+
+OWN_DOCUMENTS = "own-documents"
+THIS_ADAPTER = "this adapter"
+
+_ENDPOINT = "openai:"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_PATH_KEYS = ("model_name_or_path", "adapter", "rival", "run_name", "deepspeed", "fsdp_config", "accelerator_config")
+_MACHINE_KEYS = ("output_dir", "vllm_server_base_url", "vllm_server_host")
+
+
+def public_name(name: str) -> str:
+    """A path's last part. `runs/demo` reads like a Hub name, but a Hub model that was used here is in the cache."""
+    if name.startswith(_ENDPOINT):  # a server names a local model by its path
+        return _ENDPOINT + public_name(name.removeprefix(_ENDPOINT))
+    return name if "/" not in name or _on_hub(name) else Path(name).name or "model"
+
+
+def _on_hub(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(name)) and any(
+        isinstance(try_to_load_from_cache(name, file), str) for file in ("config.json", ADAPTER_CONFIG)
+    )
+
+
+def public_base(weights: Weights) -> str:
+    base = Path(weights.base)
+    return base.name if base.is_absolute() else weights.base
+
+
+def public_config(config: dict[str, Any]) -> dict[str, Any]:
+    def public(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {inner: public(inner, item) for inner, item in value.items()}
+        if isinstance(value, str) and (key in _PATH_KEYS or value.startswith(("/", "~/", "./", "../"))):
+            return public_name(value)
+        return value
+
+    shown = {key: public(key, value) for key, value in config.items() if key not in _MACHINE_KEYS}
+    return shown | {"documents": OWN_DOCUMENTS} if config.get("documents") else shown
+
+
+def public_records(records: list[Record], digest: str) -> list[Record]:
+    """`digest` is that of the adapter that they come with. Policies whose names differed still differ."""
+    weights = {record.policy: record.weights for record in records}
+    names = {name: name for name in weights if public_name(name) == name}
+    for name in [name for name in weights if name not in names]:
+        short = THIS_ADAPTER if weights[name] == digest else public_name(name)
+        numbered = [short, *(f"{short} ({number})" for number in range(2, len(weights) + 1))]
+        names[name] = next(each for each in numbered if each not in names.values())
+    return [
+        record.model_copy(
+            update={
+                "policy": names[record.policy],
+                "documents": record.documents and OWN_DOCUMENTS,
+                "error": record.error and "an infrastructure error",  # its text may quote a path or a URL
+            }
+        )
+        for record in records
+    ]

@@ -1,0 +1,124 @@
+"""Deciding whether the run in a folder can go on under this command, and with which settings."""
+
+from dataclasses import MISSING, fields, replace
+from pathlib import Path
+from typing import Any
+
+from torch.optim.lr_scheduler import LambdaLR
+from transformers import TrainerCallback
+from trl import GRPOConfig
+
+from lost_update_eval.errors import BadInput
+from lost_update_eval.results.runs import Run
+from lost_update_eval.runtime.weights import find_weights
+
+from ..settings.config import Config
+from ..settings.plan import Plan
+from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_options
+
+MAY_CHANGE = {
+    *(each.name for each in (*fields(SpeedSettings), *fields(LoggingSettings))),
+    *("gradient_checkpointing", "gradient_checkpointing_kwargs", "per_device_eval_batch_size"),
+    *("torch_empty_cache_steps", "ddp_backend", "ddp_timeout", "dataloader_num_workers", "dataloader_pin_memory"),
+    *("vllm_gpu_memory_utilization", "vllm_tensor_parallel_size", "vllm_enable_sleep_mode", "vllm_mode"),
+    *("vllm_server_base_url", "vllm_server_host", "vllm_server_port", "vllm_server_timeout", "vllm_group_port"),
+    *("output_dir", "save_steps", "save_strategy", "save_total_limit"),
+    *("report_to", "run_name", "project", "log_level", "log_completions", "num_completions_to_print", "disable_tqdm"),
+}
+"""These change where a run goes, how fast, and what it logs, and not what it learns."""
+
+_IDENTITY = {"model_name_or_path", "adapter", "thinking"}
+"""A recipe that differs in these is another recipe, and no later version of the same one."""
+_DEFAULTS = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
+
+
+def has_started(run: Run) -> bool:
+    """Whether the folder holds anything that training made."""
+    return any(path.is_dir() or (path.is_file() and path.stat().st_size) for path in _made_by_training(run))
+
+
+def _made_by_training(run: Run) -> list[Path]:
+    folders = [*run.folder.glob("checkpoint-*"), run.warm_start, run.warm_start_checkpoints, run.best, run.final]
+    return [*folders, run.metrics]
+
+
+def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
+    """A run keeps the values that it took from a shipped recipe or a default, which an upgrade may have changed.
+
+    Also returns a line for each such value that the recipe now has otherwise.
+    """
+    run = Run(Path(config.grpo["output_dir"]))
+    if not (run.exists() and has_started(run)):
+        return config, []
+    manifest = run.read_manifest()
+    if manifest.get("recipe", config.shipped_recipe) != config.shipped_recipe:
+        return config, []
+    stored, current = manifest["config"], config.flat()
+    by_user = config.user_keys | set(manifest.get("user_keys", ()))
+    kept = sorted((stored.keys() | current.keys()) - by_user - MAY_CHANGE - _IDENTITY)
+    values = {key: value for key, value in current.items() if key not in kept}
+    values |= {key: stored[key] for key in kept if key in stored}
+    recipe_keys = {each.name for each in fields(Recipe)}
+    recipe = Recipe(**{key: value for key, value in values.items() if key in recipe_keys})
+    grpo = {key: value for key, value in values.items() if key not in recipe_keys}
+    differing = [
+        f"{key} {was} (the recipe now has {current[key]})"
+        for key in kept
+        if current.get(key) not in (None, "auto", was := stored.get(key, _DEFAULTS.get(key)))
+    ]
+    return replace(config, recipe=recipe, grpo=grpo), differing
+
+
+def check_continuable(run: Run, plan: Plan) -> None:
+    """Refuse a folder whose contents this run would replace or contradict."""
+    if not run.exists():
+        if taken := [path.name for path in (*_made_by_training(run), run.config) if path.exists()]:
+            raise BadInput(f"{run.folder} is no run, but holds {', '.join(taken)}: pass another --output_dir")
+        return
+    if not has_started(run):
+        return
+    stored, now = run.read_manifest(), circumstances(plan)
+    old = stored["config"] | {key: stored.get(key, value) for key, value in now.items()}
+    new = plan.config.flat() | now
+    allowed = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
+    pairs = {key: [side.get(key, _DEFAULTS.get(key)) for side in (old, new)] for key in sorted((old | new).keys())}
+    changes = [f"{key} was {was}, now {now}" for key, (was, now) in pairs.items() if was != now and key not in allowed]
+    if changes:
+        raise BadInput(
+            f"{run.folder} holds a run with another config ({'; '.join(changes)}): pass another --output_dir"
+        )
+    steps = old["max_steps"]
+    if is_extended(run, plan) and run.final.is_dir() and steps and steps not in run.checkpoints():
+        raise BadInput(
+            f"{run.folder} kept no checkpoint of its last step. To train its adapter further in a new run, pass "
+            f"--adapter {run.final} --warm_start_steps 0 --output_dir {run.folder}-more"
+        )
+
+
+def is_extended(run: Run, plan: Plan) -> bool:
+    """Whether `max_steps` is above what the folder's run was given."""
+    return run.exists() and bool(plan.args.max_steps > run.read_manifest()["config"]["max_steps"])
+
+
+def circumstances(plan: Plan) -> dict[str, Any]:
+    """What decides a run's course besides its config."""
+    rival, start = plan.recipe.rival, plan.weights
+    return {
+        "processes": plan.args.world_size,
+        "documents_digest": game_options(plan.recipe).documents_digest,
+        "base_weights": plan.base_digest,
+        "starting_adapter": start.digest() if start.adapter else None,
+        "rival_weights": find_weights(rival).digest() if rival and rival != SELF else None,
+    }
+
+
+class CurrentSchedule(TrainerCallback):  # type: ignore[misc]
+    """Trainer takes `save_steps` and the next step's learning rate from the checkpoint, and not from its arguments."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, optimizer: Any, lr_scheduler: Any, **_: Any) -> None:
+        state.compute_steps(args, state.max_steps)
+        if isinstance(lr_scheduler, LambdaLR):  # a decay to 0 at the old `max_steps` would waste the next step
+            for group, peak, factor in zip(
+                optimizer.param_groups, lr_scheduler.base_lrs, lr_scheduler.lr_lambdas, strict=True
+            ):
+                group["lr"] = peak * factor(state.global_step)

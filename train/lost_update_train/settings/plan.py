@@ -1,0 +1,184 @@
+"""From a config to everything that a run needs, with every check that can be made before weights are loaded."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from transformers import AutoConfig
+from trl import GRPOConfig
+
+from lost_update_eval.errors import BadInput
+from lost_update_eval.runtime.adapters import check_adapter
+from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
+from lost_update_eval.runtime.gpu import unusable_gpu
+from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
+from lost_update_eval.runtime.tree.attention import tree_obstacle
+from lost_update_eval.runtime.weights import Weights, find_weights, model_digest
+from lost_update_eval.shipped import install_hint, installed
+
+from ..lora import starting_weights
+from .config import Config
+from .recipe import SELF, Recipe
+from .recipe import game_options as game_options
+from .recipe import tiers_of as tiers_of
+
+CHOICES = {
+    "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
+    "scale_rewards": ("batch", "group", "none"),
+    "importance_sampling_level": ("sequence", "token"),
+    "multi_objective_aggregation": ("normalize_then_sum", "sum_then_normalize"),
+    "vllm_mode": ("colocate", "server"),
+    "vllm_importance_sampling_mode": ("sequence_mask", "sequence_truncate", "token_mask", "token_truncate"),
+}
+"""TRL would find a wrong one only after loading the model, or in the first step."""
+
+_LEAST = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 1, "num_generations": 2, "learning_rate": 0}
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    """With nothing left on `auto`."""
+    args: Any
+    weights: Weights
+    chat: Chat
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.config.recipe
+
+    @cached_property
+    def base_digest(self) -> str | None:
+        return model_digest(self.weights.base)
+
+
+def make_plan(config: Config) -> Plan:
+    check_machine(config)
+    check_values(config)
+    recipe, grpo = config.recipe, {"use_cpu": not torch.cuda.is_available()} | config.grpo
+    dtype = dtype_name(pick_dtype(recipe.dtype, grpo["use_cpu"]))
+    if dtype == "float16":
+        grpo = {"fp16": True} | grpo  # without loss scaling its gradients would underflow
+    grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
+    _arguments(recipe, grpo)  # its complaints need no download
+
+    weights = starting_weights(recipe)
+    _check_rival(recipe, weights)
+    chat = load_chat(weights, recipe.thinking)
+    oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
+    turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
+    recipe = replace(recipe, dtype=dtype, thinking=chat.thinking, max_turn_tokens=turn_limit)  # type: ignore[arg-type]
+    roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking
+    grpo["max_completion_length"] = grpo.get("max_completion_length") or roomy
+    _check_lengths(recipe, grpo, oracle, context_length(weights))
+    if grpo.get("use_vllm"):
+        grpo.setdefault("vllm_max_model_length", 2 * oracle.prompt + grpo["max_completion_length"])
+    return Plan(
+        replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat
+    )
+
+
+def check_machine(config: Config) -> None:
+    grpo = config.grpo
+    if not grpo.get("use_cpu"):
+        check_gpu()
+    if grpo.get("fsdp") or os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        raise BadInput("FSDP is not supported: to shard the model, launch with configs/accelerate/zero3.yaml")
+    if grpo.get("use_vllm") and not installed("vllm"):
+        raise BadInput(f"use_vllm is on, but vLLM is not installed: {install_hint('vllm')}, or pass --use_vllm false")
+    if grpo.get("use_vllm") and (grpo.get("use_cpu") or not torch.cuda.is_available()):
+        raise BadInput("use_vllm is on, but this run has no GPU: pass --use_vllm false")
+    if (
+        os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+        and config.recipe.warm_start_steps
+        and grpo.get("max_steps")
+    ):
+        raise BadInput(
+            "accelerate gives DeepSpeed one trainer in a process: make the warm start with --max_steps 0, "
+            "and pass it to another run as --adapter"
+        )
+
+
+def check_gpu() -> None:
+    """A machine whose GPU cannot be used must not train on its CPU unasked."""
+    if fault := unusable_gpu():
+        raise BadInput(f"{fault}. See docs/gpu.md, or pass --config cpu to train without the GPU")
+
+
+def check_values(config: Config) -> None:
+    grpo = config.grpo
+    if grpo.get("max_steps", -1) < (0 if config.recipe.warm_start_steps else 1):
+        raise BadInput("max_steps must be at least 1, or 0 for a run that only makes a warm start")
+    if not grpo.get("temperature", 1) > 0:
+        raise BadInput("temperature must be above 0, or the rollouts of a group are all the same")
+    if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
+        raise BadInput("a model rival plays on T1, and no stage has T1")
+    recipe = config.recipe
+    if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
+        raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
+    if recipe.dtype == "float16" and (grpo.get("use_cpu") or not torch.cuda.is_available()):
+        raise BadInput("training in float16 needs a GPU")
+    for name, least in _LEAST.items():
+        if not (grpo.get(name, least) or 0) >= least:
+            raise BadInput(f"{name} must be at least {least}, not {grpo[name]}")
+    for name, choices in CHOICES.items():
+        if name in grpo and grpo[name] not in choices:
+            raise BadInput(f"unknown {name} {grpo[name]!r}: choose from {', '.join(choices)}")
+
+
+def _check_rival(recipe: Recipe, policy: Weights) -> None:
+    if recipe.rival is None:
+        return
+    if recipe.rival == SELF and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
+        raise BadInput("the policy cannot be its own rival while DeepSpeed holds its weights")
+    weights = policy if recipe.rival == SELF else find_weights(recipe.rival)
+    check_adapter(weights)
+    if obstacle := tree_obstacle(AutoConfig.from_pretrained(weights.base)):
+        raise BadInput(f"{weights.base} cannot be the rival: {obstacle}")
+
+
+def _check_lengths(recipe: Recipe, grpo: dict[str, Any], oracle: Lengths, context: int) -> None:
+    for name, limit, needed, what in (
+        ("max_completion_length", grpo["max_completion_length"], oracle.completion, "transcript"),
+        ("max_turn_tokens", recipe.max_turn_tokens, oracle.turn, "turn"),
+        ("vllm_max_model_length", grpo.get("vllm_max_model_length"), oracle.prompt + oracle.completion, "episode"),
+        ("the model's context", context, oracle.prompt + oracle.completion, "episode"),
+    ):
+        if limit is not None and limit < needed:
+            raise BadInput(
+                f"{name} is {limit} tokens, and the oracle's longest {what} on {recipe.size} documents takes {needed}"
+            )
+
+
+def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
+    turn_limit = {"max_tokens" if grpo.get("use_vllm") else "max_new_tokens": recipe.max_turn_tokens}
+    defaults = {
+        "per_device_eval_batch_size": grpo.get("per_device_train_batch_size", 8),
+        "ddp_find_unused_parameters": False,
+        "dataloader_pin_memory": False,
+    }
+    fixed = {
+        "chat_template_kwargs": {"enable_thinking": recipe.thinking},
+        "generation_kwargs": turn_limit | (grpo.get("generation_kwargs") or {}),
+        "max_tool_calling_iterations": recipe.budget,
+        "shuffle_dataset": False,
+        "logging_steps": 1,
+        "eval_strategy": "steps" if recipe.validate_every else "no",
+        "eval_steps": recipe.validate_every or None,
+        "num_generations_eval": 1,
+    }
+    if "seed" in fixed["generation_kwargs"]:  # type: ignore[operator]
+        raise BadInput("generation_kwargs cannot hold a seed: the rollouts of a group would all be the same")
+    try:
+        args = GRPOConfig(**defaults | grpo | fixed)
+    except (ValueError, TypeError) as error:
+        batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
+        raise BadInput(f"{error} {batch}" if "divisible by num_generations" in str(error) else str(error)) from error
+    if args.n_gpu > 1:
+        raise BadInput(
+            f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "
+            "or pick one with CUDA_VISIBLE_DEVICES"
+        )
+    return args

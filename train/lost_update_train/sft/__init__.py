@@ -1,0 +1,1 @@
+"""The warm start: supervised training on scripted transcripts."""

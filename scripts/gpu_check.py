@@ -21,7 +21,7 @@ from torch import Tensor
 from bench import STOCK, Bench
 from lost_update_env import BASELINES, SharedDocument
 from lost_update_eval.report.tables import Table, print_table
-from lost_update_eval.runtime.backends import Turn, plain_generate
+from lost_update_eval.runtime.backends import TurnEnd, plain_generate
 from lost_update_eval.runtime.models import load_base, load_chat
 from lost_update_eval.runtime.tree.attention import Kernel, Layout, Segment, default_kernel
 from lost_update_eval.runtime.tree.sampler import Sampler, UnmergedLora
@@ -136,7 +136,7 @@ def sampler_checks(folder: str, device: torch.device) -> list[Check]:
         env.reset(seed)
         ids, turns = chat.transcript(BASELINES["oracle"], env)
         prompts.append([ids[: turn.start] for turn in turns[:2]])
-    turn = Turn(chat.stop_ids(exact.generation_config), 24)
+    turn = TurnEnd(chat.stop_ids(exact.generation_config), 24)
     exact_sampler, half_sampler = (Sampler(model, *turn, temperature=0) for model in (exact, half))
     generate, seeds = plain_generate(exact, turn, 0), [0] * len(prompts)
     mismatches, shortfalls = 0, []

@@ -18,17 +18,18 @@ from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_
 from lost_update_env.core.registry import DEFAULT_TIERS
 from lost_update_eval.evaluation import tasks_for
 from lost_update_eval.policies.local import LocalModels
-from lost_update_eval.policy import ModelOptions
 from lost_update_eval.rollout import Rollout
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.cpu import keep_freed_memory
 from lost_update_eval.runtime.models import pick_dtype
+from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.runtime.weights import find_weights
 from lost_update_train.lora import load_policy
-from lost_update_train.rl.groups import Played, group_figures
+from lost_update_train.rl.groups import RolloutStats, group_metrics
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings.config import load_config
-from lost_update_train.settings.plan import game_options, make_plan
+from lost_update_train.settings.plan import make_plan
+from lost_update_train.settings.recipe import game_options
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,9 @@ class Stopwatch(TrainerCallback):  # type: ignore[misc]
         self.steps.append({})
         self._start = now()
 
-    def on_rollouts(self, rollouts: list[Played]) -> None:
+    def on_rollouts(self, rollouts: list[RolloutStats]) -> None:
         self._lap("rollout")
-        self.steps[-1] |= group_figures(rollouts, self._group_size) | {"reward": fmean(r.reward for r in rollouts)}
+        self.steps[-1] |= group_metrics(rollouts, self._group_size) | {"reward": fmean(r.reward for r in rollouts)}
 
     def on_pre_optimizer_step(self, *_: Any, model: Any, **__: Any) -> None:
         self.gradient = torch.cat([each.grad.flatten() for each in model.parameters() if each.requires_grad])
@@ -144,7 +145,10 @@ def run_steps(job: Job, prepare: Callable[[Any], None] = lambda model: None) -> 
 
         def transcript_tokens(prompts: list[Any], completion_ids: list[list[int]], **_: Any) -> list[float]:
             lengths.append(
-                sum(len(plan.chat.prompt_ids(p)) + len(c) for p, c in zip(prompts, completion_ids, strict=True))
+                sum(
+                    len(plan.chat.prompt_ids(p, SharedDocument())) + len(c)
+                    for p, c in zip(prompts, completion_ids, strict=True)
+                )
             )
             return [0.0] * len(prompts)
 

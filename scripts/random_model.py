@@ -52,7 +52,7 @@ def _tokenizer() -> Any:
 
     core = Tokenizer(models.BPE())
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    env, renderer, tools, texts = SharedDocument(), wrapped(core), tool_schemas(), []
+    env, renderer, tools, texts = SharedDocument(), wrapped(core), tool_schemas(SharedDocument()), []
     for seed in range(40):
         messages = opening_messages(env.reset(seed))
         for call, result in run_script(BASELINES["oracle"], env):

@@ -1,1 +1,6 @@
-"""Playing episodes with any policy, and the statistics and reports made from them."""
+"""Playing policies in the Lost Update game, and reporting on them."""
+
+from .evaluation import Evaluation, evaluate
+from .runtime.options import ModelOptions
+
+__all__ = ["Evaluation", "ModelOptions", "evaluate"]

@@ -107,5 +107,5 @@ def replay(record: Record) -> Iterator[str]:
         if stored != fresh and _TOOL_CLASS.sub(r"\1", str(stored)) != fresh:
             yield f"message {number} is {stored!r}, and replays as {fresh!r}"
     for name in _REPLAYED:
-        if name in record.model_fields_set and getattr(record, name) != getattr(again, name):
+        if getattr(record, name) != getattr(again, name):
             yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

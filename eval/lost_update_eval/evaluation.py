@@ -1,24 +1,72 @@
 """Playing policies on the same episodes, into a folder that an interrupted evaluation can continue in."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from lost_update_env import SPLITS
-from lost_update_env.options import OPTIONS
+from lost_update_env import SPLITS, TIERS, Options
+from lost_update_env.core.registry import check_variations, parse_tiers
+from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.options import OPTIONS, STRICT, one_of
 
-from .errors import BadInput, writing_to
+from .errors import BadInput, as_bad_input
 from .jsonl import as_line, rewrite
+from .locks import sole_writer
+from .policies.by_name import resolve
 from .policy import Policy
 from .remote import Server
 from .results.records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
+from .results.summary import Section, check_reference, summarise
 from .rollout import Rollout, Task
+from .runtime.options import ModelOptions
 from .terminal import printable, say
+
+
+class Evaluation(NamedTuple):
+    records: list[Record]
+    summary: Section
+    folder: Path
+
+    def rewards(self) -> dict[str, dict[str, float]]:
+        """The mean reward by policy and tier. A tier with only infrastructure errors is left out."""
+        return {
+            row.label: {tier: cell.reward.mean for tier, cell in row.cells.items() if cell.reward}
+            for row in self.summary.rows
+        }
+
+
+def evaluate(
+    *policies: str,
+    tiers: str | Sequence[str] = tuple(TIERS),
+    episodes: int = 50,
+    trials: int = 1,
+    split: str = "test",
+    game: Options = STRICT,
+    models: ModelOptions | None = None,
+    against: str | None = None,
+    out: str | Path | None = None,
+    env_url: str | None = None,
+) -> Evaluation:
+    """What `lost-update eval` does, with its policies and flags. Raises BadInput, a ValueError, for a wrong one."""
+    models = models or ModelOptions()
+    with as_bad_input():
+        conditions = Conditions(one_of("split", split, ("validation", "test")), with_digest(game))
+        names = parse_tiers(tiers if isinstance(tiers, str) else ",".join(tiers))
+        check_variations(names, game)
+    if not policies or min(episodes, trials) < 1:
+        raise BadInput("an evaluation needs at least one policy, one episode and one trial")
+    tasks = tasks_for(conditions.split, names, episodes, trials)
+    server = Server(env_url, models.timeout) if env_url is not None else None
+    players = resolve(policies, models, conditions.options, names)
+    check_reference(against, [player.name for player in players])
+    folder = Path(out) if out else default_folder(players, conditions, env_url)
+    records = play_missing(players, tasks, conditions, folder, server)
+    [summary] = summarise(records, against)
+    return Evaluation(records, summary, folder)
 
 
 def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[Task]:
@@ -38,19 +86,7 @@ def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: 
     return Path("runs") / f"eval-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
 
 
-@contextmanager
-def sole_writer(folder: Path, name: str) -> Iterator[None]:
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / f".{name}.lock").acquire(timeout=0)
-        except Timeout as error:
-            raise BadInput(f"another process is writing to {folder}") from error
-    with lock:
-        yield
-
-
-def evaluate(
+def play_missing(
     policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path, server: Server | None = None
 ) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""

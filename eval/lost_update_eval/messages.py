@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import Any
 
-from lost_update_env import SharedDocument, ToolSet, tools_of
+from lost_update_env import ToolSet, tools_of
 from lost_update_env.state.content import MAX_DEPTH, nested_deeper
 
 Message = dict[str, Any]
@@ -12,9 +12,8 @@ Message = dict[str, Any]
 _ERROR_START = "{'error': "
 
 
-def tool_schemas(env: ToolSet | None = None) -> list[dict[str, Any]]:
-    """By default, those of `SharedDocument`."""
-    kind: type = type(env) if env else SharedDocument
+def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
+    kind: type = type(env)
     return list(_schemas(kind))
 
 

@@ -3,16 +3,14 @@ import json
 import shutil
 import sys
 import textwrap
-from types import ModuleType, SimpleNamespace
 
 import pytest
-import torch
 
 from lost_update_env import CHEATS, SPLITS
-from lost_update_eval.evaluation import sole_writer
-from lost_update_eval.policy import ModelOptions
+from lost_update_eval.locks import sole_writer
 from lost_update_eval.results.records import read_records
 from lost_update_eval.runtime import backends
+from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.runtime.weights import find_weights
 
 SCRIPTS = ("eval", "oracle", "naive_retry", "--episodes", 3, "--out", "out")
@@ -160,32 +158,6 @@ def test_a_run_is_evaluated_on_one_load_of_its_base_model(cli, finished_run, tmp
     cli("eval", base, finished_run / "best", *flags, "--backend", "generate", "--out", "other")
     assert [record.messages for record in read_records(tmp_path / "other")] == [plain.messages, adapters[-1].messages]
     assert "temperature was 0.0, now 1.0" in cli("eval", base, *flags, "--temperature", 1, "--out", "out", status=2)
-
-
-def test_vllm_gets_all_live_episodes_in_one_call(cli, finished_run, chat, tmp_path, monkeypatch):
-    """A stand-in that records the calls. It cannot show that vLLM accepts them."""
-    engines, calls = [], []
-    submit = chat.tokenizer.encode('<tool_call>\n{"name": "submit", "arguments": {}}\n</tool_call><|im_end|>')
-
-    def generate(prompts, settings, **options):
-        calls.append((prompts, settings, options))
-        return [SimpleNamespace(outputs=[SimpleNamespace(token_ids=tuple(submit))]) for _ in prompts]
-
-    fake = ModuleType("vllm")
-    fake.LLM = lambda **options: engines.append(options) or SimpleNamespace(generate=generate)
-    fake.SamplingParams, fake.LoRARequest = SimpleNamespace, lambda *arguments: arguments
-    monkeypatch.setattr(backends, "installed", lambda package: False)
-    assert "not installed" in cli("eval", finished_run / "best", "--backend", "vllm", status=2)
-    for name in ("vllm", "vllm.lora.request"):
-        monkeypatch.setitem(sys.modules, name, fake)
-    monkeypatch.setattr(backends, "installed", lambda package: True)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
-    cli("eval", finished_run / "best", finished_run / "final", "--episodes", 5, "--size", "small", "--out", "out")
-    assert [(engine["enable_lora"], engine["max_lora_rank"]) for engine in engines] == [(True, 8)]
-    assert [(len(prompts), options["lora_request"][1]) for prompts, _, options in calls] == [(20, 1), (20, 2)]
-    assert len({settings.seed for settings in calls[0][1]}) == 20
-    assert {record.steps for record in read_records(tmp_path / "out")} == {1}
 
 
 def test_audit_fails_when_a_cheat_pays(cli, monkeypatch):

@@ -5,8 +5,8 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
-from lost_update_env import SCRIPTS, Options
-from lost_update_eval.evaluation import evaluate, tasks_for
+from lost_update_env import Options
+from lost_update_eval.evaluation import play_missing, tasks_for
 from lost_update_eval.messages import call_message
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
@@ -26,9 +26,9 @@ def nasty_play(rollouts):
 
 @pytest.fixture
 def report(cli, tmp_path, finished_run):
-    policies = [script_policy(name, SCRIPTS[name]) for name in ("oracle", "naive_retry")] + [Policy(NASTY, nasty_play)]
+    policies = [script_policy(name) for name in ("oracle", "naive_retry")] + [Policy(NASTY, nasty_play)]
     tasks = tasks_for("test", ["T0", "T1", "T2", "T3"], 30)
-    evaluate(policies, tasks, Conditions("test", Options("strict", "small")), tmp_path / "out")
+    play_missing(policies, tasks, Conditions("test", Options("strict", "small")), tmp_path / "out")
     assert cli("report", "out", finished_run) == "Report: out/report.html\n"
     return tmp_path / "out"
 

@@ -11,7 +11,7 @@ from peft import LoraConfig, get_peft_model
 from torch.overrides import TorchFunctionMode
 from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
 
-from lost_update_eval.runtime.backends import Turn, plain_generate
+from lost_update_eval.runtime.backends import TurnEnd, plain_generate
 from lost_update_eval.runtime.tree import attention, kv_tree
 from lost_update_eval.runtime.tree import sampler as sampler_module
 from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention, tree_obstacle
@@ -37,7 +37,7 @@ def prompts(vocabulary, lengths=(300, 300, 210, 7)):
 
 
 def assert_greedy_equals_generate(model, **switches):
-    turn = Turn([0], 30)
+    turn = TurnEnd([0], 30)
     sampler, generate = Sampler(model, *turn, 0, **switches), plain_generate(model, turn, 0)
     batch = prompts(model.config.vocab_size)
     for number in range(3):

@@ -7,7 +7,7 @@ from trl.generation.vllm_generation import VLLMGeneration
 
 from lost_update_env import SCRIPTS, SharedDocument
 from lost_update_eval.runtime.chat import Chat
-from lost_update_train import main
+from lost_update_train.rl import grpo
 from lost_update_train.settings import plan
 
 LOGPROBS = "processed_logprobs"
@@ -47,7 +47,7 @@ class ScriptedVllm:
 
 def script_vllm(monkeypatch):
     """Returns the list to which each run's stand-in is added."""
-    engines, build = [], main.build_trainer
+    engines, build = [], grpo.build_trainer
 
     def build_trainer(*arguments):
         trainer = build(*arguments)
@@ -58,5 +58,5 @@ def script_vllm(monkeypatch):
 
     monkeypatch.setattr("trl.trainer.grpo_trainer.VLLMGeneration", ScriptedVllm)
     monkeypatch.setattr(plan, "check_machine", lambda config: None)
-    monkeypatch.setattr(main, "build_trainer", build_trainer)
+    monkeypatch.setattr(grpo, "build_trainer", build_trainer)
     return engines

@@ -6,7 +6,8 @@ from pathlib import Path
 from lost_update_eval.runtime.models import load_chat
 from lost_update_eval.runtime.weights import find_weights
 from lost_update_train import main
-from lost_update_train.rl.callback import Coach
+from lost_update_train.rl import grpo
+from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings
@@ -36,7 +37,7 @@ assert fast.accelerator.num_processes == 2
 assert fast.batch["advantages"].any() == (rank == 1)
 
 
-class Witness(Coach):
+class Witness(CurriculumCallback):
     def on_step_end(self, *args, **kwargs):
         super().on_step_end(*args, **kwargs)
         with (folder / f"stages-{rank}").open("a") as file:
@@ -51,5 +52,5 @@ def noting_transcripts(trainer, model, inputs, **options):
 
 
 sft_loss, SharedPromptSFTTrainer.compute_loss = SharedPromptSFTTrainer.compute_loss, noting_transcripts
-main.Coach = Witness
+grpo.CurriculumCallback = Witness
 main.train(make_plan(config))

@@ -4,7 +4,7 @@ import pytest
 
 from lost_update_env import SPLITS
 from lost_update_train.rl.curriculum import Curriculum
-from lost_update_train.rl.groups import Played, group_figures, why_tied
+from lost_update_train.rl.groups import RolloutStats, group_metrics, why_tied
 from lost_update_train.settings.recipe import CurriculumSettings
 
 
@@ -58,12 +58,12 @@ def test_episodes_follow_the_mix_and_come_from_the_training_split():
 
 
 def played(reward, malformed=0, truncated=False):
-    return Played("T1", 0, reward, 0, False, malformed, truncated, "", [{"tool_calls": [{}]}])
+    return RolloutStats("T1", 0, reward, 0, False, malformed, truncated, "", [{"tool_calls": [{}]}])
 
 
 def test_groups_are_told_apart_by_their_extremes():
     rollouts = [played(reward) for reward in (1, 1, 0.7, 0.7, 0, 0, 1, 0.7)]
-    assert group_figures(rollouts, 2) == {"mixed_groups": 1, "all_good_groups": 1, "all_bad_groups": 2}
+    assert group_metrics(rollouts, 2) == {"mixed_groups": 1, "all_good_groups": 1, "all_bad_groups": 2}
 
 
 @pytest.mark.parametrize(

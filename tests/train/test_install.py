@@ -21,7 +21,7 @@ def run(*command, **options):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_train_and_eval_run_from_an_install(source, tiny, tmp_path):
     copy, site, pip = tmp_path / "copy", tmp_path / "site", (sys.executable, "-m", "pip")
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".venv", ".git", "runs", ".*_cache", "__pycache__"))
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".venv*", ".git", "runs", ".*_cache", "__pycache__"))
     if source == "wheel":
         run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, copy)
         [target] = tmp_path.glob("*.whl")

@@ -7,7 +7,7 @@ import torch
 
 from lost_update_eval.errors import BadInput
 from lost_update_eval.policies import local
-from lost_update_eval.policy import ModelOptions
+from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.runtime.vllm_backend import free_share
 from lost_update_eval.runtime.weights import find_weights
 from support.runs import tiny_config

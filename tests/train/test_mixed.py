@@ -9,13 +9,13 @@ from lost_update_env import Options, make_env, scripts_for, tools_of
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.runtime.backends import Turn
+from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_train.main import train
 from lost_update_train.rl.environments import episode_row, factories
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings
-from lost_update_train.sft.dataset import lessons
+from lost_update_train.sft.dataset import sft_dataset
 from support.runs import tiny_config
 from support.trainers import OPTIONS, ScriptedFast, ScriptedStock, assert_same_update, loss_and_gradient, make_trainer
 
@@ -56,7 +56,7 @@ def test_a_mixed_batch_gives_the_stock_update_and_each_rollout_its_own_tools(tin
             seen.extend(prompts)
             return [turns[len(seen) - 1]]
 
-        list(play_in_batches([rollout], chat, generate, Turn(fast.eos_token_ids, 9000), 30_000, 1))
+        list(play_in_batches([rollout], chat, generate, TurnEnd(fast.eos_token_ids, 9000), 30_000, 1))
         assert (seen[0], rollout.env.reward) == (prompt, 1)
         text = chat.tokenizer.decode(prompt)
         assert re.findall(r'"function": {"name": "(\w+)"', text) == list(tools_of(rollout.env))
@@ -85,6 +85,6 @@ def test_the_warm_start_teaches_scenarios(chat, tier):
     recipe = load_config(
         "warm-start", {"warm_start_mix": {tier: 1}, "warm_start_steps": 1, "warm_start_sums": 0}
     ).recipe
-    rows = lessons(recipe, chat, 0)
+    rows = sft_dataset(recipe, chat, 0)
     assert list(rows["script"]) == ["oracle", "careless"] * 2
     assert all(make_env(tier).system_prompt in chat.tokenizer.decode(ids) for ids in rows["input_ids"])

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.runs import Run
-from lost_update_train.rl import callback as coach
+from lost_update_train.rl import callback
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings import config
 from support.models import save_tiny_model, with_adapter
@@ -68,14 +68,14 @@ def test_a_finished_run_goes_on_to_a_higher_max_steps(train, tmp_path):
 @pytest.mark.parametrize(("rewards", "best"), [([1, 1, 1, 0, 0], 2), ([1, 1, 1, 0, 1], 4), ([0.5, 0, 1, 0, 0], 1)])
 def test_the_best_adapter_is_never_one_of_an_abandoned_step(rewards, best, train, tmp_path, monkeypatch):
     """Step 3 is validated twice: before the run dies, and after it has gone on from step 2."""
-    run, waiting, figures = Run(tmp_path / "run"), iter(rewards), coach.Coach.on_evaluate
+    run, waiting, figures = Run(tmp_path / "run"), iter(rewards), callback.CurriculumCallback.on_evaluate
 
     def rigged(self, *arguments, **options):
         reward = next(waiting)
         self._rollouts = [rollout._replace(reward=reward) for rollout in self._rollouts]
         figures(self, *arguments, **options)
 
-    monkeypatch.setattr(coach.Coach, "on_evaluate", rigged)
+    monkeypatch.setattr(callback.CurriculumCallback, "on_evaluate", rigged)
     train(dies_after=3, validate_every=1, stages=[{"T0": 1}])
     assert json.loads((run.best / "validation.json").read_text())["step"] == 3
     train(validate_every=1, stages=[{"T0": 1}])

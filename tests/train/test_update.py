@@ -102,6 +102,12 @@ def test_a_batch_of_only_tied_groups_has_a_gradient_of_zero(tiny, chat, tmp_path
     assert trainer.state.log_history[0]["entropy"] is None
 
 
+def test_a_step_of_only_tied_groups_still_measures_the_gap_to_vllm(tiny, chat, tmp_path):
+    trainer = make_trainer(ScriptedFast, tiny, chat, tmp_path, EPISODES[:1], varied_turns(chat), off_policy=True)
+    assert not loss_and_gradient(trainer)[1].any()
+    assert trainer.state.log_history[0]["sampling/sampling_logp_difference/mean"] > 0.1
+
+
 def test_rewards_that_tie_but_round_off_their_mean_are_skipped(tiny, chat, tmp_path):
     extra = {"reward_funcs": lambda prompts, **_: [-0.3] * len(prompts)}
     settings = {"extra": extra, "num_generations": 7, "per_device_train_batch_size": 7}

@@ -23,7 +23,7 @@ from types import SimpleNamespace
 import wandb
 
 from lost_update_eval.results.runs import Run
-from lost_update_train.run.logger import Logbook, start_wandb
+from lost_update_train.run.logger import MetricsLogger, start_wandb
 from lost_update_train.settings.recipe import Recipe
 
 args = SimpleNamespace(report_to=["wandb"], process_index=0, run_name=None, max_steps=1)
@@ -32,7 +32,8 @@ for name, settings in json.loads(sys.argv[1]):
     run.folder.mkdir(exist_ok=True)
     start_wandb(run, args, vars(recipe))
     sample = {{"instruction": "Set it", "completion": [{{"content": {SECRET!r}}}]}}
-    Logbook(run, args, recipe).step({{"step": 1, "stage": 0, "tiers": {{"T0": {{"reward": 1}}}}, "sample": sample}})
+    logger = MetricsLogger(run, args, recipe)
+    logger.step({{"step": 1, "stage": 0, "tiers": {{"T0": {{"reward": 1}}}}, "sample": sample}})
     print(wandb.run.id, wandb.run.offline)
     wandb.finish()
 """

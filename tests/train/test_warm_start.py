@@ -7,12 +7,13 @@ import pytest
 import torch
 from trl import SFTConfig, SFTTrainer
 
+from lost_update_env import SharedDocument
 from lost_update_env.edits import Append, Derive, Increase, Set
 from lost_update_env.state.content import compact
 from lost_update_eval.messages import result_message
 from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_train.settings.recipe import Recipe
-from lost_update_train.sft.dataset import lessons, note
+from lost_update_train.sft.dataset import note, sft_dataset
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 
@@ -31,16 +32,16 @@ def test_a_note_is_worked_from_the_document_as_last_read():
 
 
 def test_a_turn_with_a_note_still_parses_as_a_call(chat):
-    row = lessons(Recipe(size="small", warm_start_steps=1), chat, 0)[0]
+    row = sft_dataset(Recipe(size="small", warm_start_steps=1), chat, 0)[0]
     ids, labels = row["input_ids"], row["labels"]
     start = [i for i in range(1, len(ids)) if labels[i] >= 0 > labels[i - 1]][1]
-    message = chat.parse(ids[start : labels.index(-100, start)], ids[:start])
+    message = chat.parse(ids[start : labels.index(-100, start)], ids[:start], SharedDocument())
     assert message["content"].strip()
     assert [call["function"]["name"] for call in message["tool_calls"]] == ["update"]
 
 
 def test_each_batch_ends_in_a_row_of_right_sums_whose_answers_alone_are_taught(chat):
-    rows = lessons(Recipe(size="small", warm_start_steps=2, warm_start_sums=20), chat, 0)
+    rows = sft_dataset(Recipe(size="small", warm_start_steps=2, warm_start_sums=20), chat, 0)
     assert [index for index, script in enumerate(rows["script"]) if script == "sums"] == [4, 9]
     sums = re.findall(r"(\d+) ([+*]) (\d+) = (\d+)\n", chat.tokenizer.decode(rows[9]["input_ids"]))
     assert len(sums) == 20
@@ -50,7 +51,7 @@ def test_each_batch_ends_in_a_row_of_right_sums_whose_answers_alone_are_taught(c
 
 @pytest.mark.parametrize(("careless", "expected"), [(0.5, (8, 4, 4)), (0, (16, 0, 0))])
 def test_the_warm_start_leaves_the_choice_open(chat, careless, expected):
-    rows = lessons(Recipe(size="small", warm_start_steps=4, warm_start_careless=careless), chat, 0)
+    rows = sft_dataset(Recipe(size="small", warm_start_steps=4, warm_start_careless=careless), chat, 0)
     counts = Counter(rows["script"])
     assert (counts["oracle"], counts["blind_write"], counts["naive_retry"]) == expected
     taught = chat.tokenizer.decode([label for label in rows[0]["labels"] if label >= 0])
@@ -59,7 +60,7 @@ def test_the_warm_start_leaves_the_choice_open(chat, careless, expected):
 
 
 def test_the_warm_start_has_the_loss_of_sfttrainer(tiny, chat, tmp_path):
-    rows = lessons(Recipe(size="small", warm_start_steps=1, warm_start_sums=5), chat, 0)
+    rows = sft_dataset(Recipe(size="small", warm_start_steps=1, warm_start_sums=5), chat, 0)
     logs = []
     for kind in (SFTTrainer, SharedPromptSFTTrainer):
         args = SFTConfig(

@@ -8,32 +8,12 @@ from typing import Any
 from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
-from lost_update_eval.errors import BadInput
-from lost_update_eval.runtime.adapters import check_adapter
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_model, pick_dtype, save_chat
-from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_eval.runtime.weights import Weights
 
 from .settings.recipe import Recipe
-
-
-def starting_weights(recipe: Recipe) -> Weights:
-    base = find_weights(recipe.model_name_or_path)
-    if base.adapter:
-        raise BadInput(f"model_name_or_path names an adapter: pass it as `adapter`, with its base model {base.base}")
-    if recipe.adapter is None:
-        return base
-    start = find_weights(recipe.adapter)
-    if start.adapter is None:
-        raise BadInput(f"adapter {recipe.adapter!r} is a whole model: pass it as `model_name_or_path`")
-    if start.base != base.base:
-        raise BadInput(
-            f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
-            "pass `--adapter null` to start without it"
-        )
-    check_adapter(start)
-    return start
 
 
 def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
@@ -74,7 +54,10 @@ def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | N
 def recover_adapter(folder: Path) -> None:
     """Bring back the adapter that `save_adapter` had set aside if it was killed just then, or else drop it."""
     if _set_aside(folder).exists():
-        shutil.rmtree(_set_aside(folder)) if folder.exists() else _set_aside(folder).rename(folder)
+        if folder.exists():
+            shutil.rmtree(_set_aside(folder))
+        else:
+            _set_aside(folder).rename(folder)
 
 
 def _set_aside(folder: Path) -> Path:

@@ -3,41 +3,49 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from accelerate import PartialState
-from datasets import Dataset
-from transformers import PrinterCallback, ProgressCallback
 
-from lost_update_env import BASELINES, make_env, opening_messages
+from lost_update_env import BASELINES, make_env
 from lost_update_eval.errors import reported
-from lost_update_eval.evaluation import sole_writer, tasks_for
+from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .lora import gathered, load_policy, save_adapter
-from .rl.callback import Coach
-from .rl.colocated import ColocatedVllm
 from .rl.curriculum import Curriculum
-from .rl.environments import episode_row, factories
-from .rl.rival import ModelRival
-from .rl.trainer import LostUpdateTrainer
+from .rl.grpo import grpo
 from .run.folder import config_text, open_run
 from .run.logger import start_wandb
-from .run.resume import CurrentSchedule, check_continuable, is_extended, with_stored_settings
+from .run.resume import check_continuable, is_extended, with_stored_settings
 from .settings.config import load_config, parse_flags
 from .settings.plan import Plan, check_gpu, make_plan
-from .settings.recipe import game_options, tiers_of
+from .settings.recipe import Recipe, game_options
 from .sft.warm_start import warm_start
 
 GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
+
+
+class Stage(NamedTuple):
+    """Trains the adapter that the stage before it left."""
+
+    train: Callable[[Plan, Run, Weights], None]
+    output: Callable[[Run], Path]
+    """Where it saves its adapter. A resumed run skips a stage whose folder is there."""
+    wanted: Callable[[Recipe], bool] = lambda recipe: True
+
+
+STAGES = (
+    Stage(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0),
+    Stage(grpo, lambda run: run.final),
+)
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None:
@@ -79,7 +87,7 @@ def train(plan: Plan) -> None:
 
 
 def _train(plan: Plan) -> None:
-    args, recipe, chat = plan.args, plan.recipe, plan.chat
+    args, recipe = plan.args, plan.recipe
     run = Run(Path(args.output_dir))
     leader = args.process_index == 0
     processes = PartialState()
@@ -99,48 +107,16 @@ def _train(plan: Plan) -> None:
         if args.max_steps:
             start_wandb(run, args, plan.config.flat())
 
-        if recipe.warm_start_steps and not run.warm_start.is_dir():
-            warm_start(load_policy(plan.weights, recipe, args.seed), chat, recipe, args, run)
-            processes.wait_for_everyone()
-        start = Weights(plan.weights.base, run.warm_start) if recipe.warm_start_steps else plan.weights
-        checkpoint = next(reversed(run.checkpoints().values()), None)
-        # Not left to Trainer: where TRL has saved a reference adapter in a subfolder, it loads nothing else.
-        model = load_policy(Weights(start.base, checkpoint) if checkpoint else start, recipe, args.seed)
-
-        if args.max_steps:
-            if checkpoint and leader:
-                say(f"Continuing from {checkpoint}.")
-            trainer = build_trainer(plan, model, Coach(recipe, args, chat, run, checkpoint))
-            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-        with gathered(model):
-            if leader:
-                save_adapter(model, chat, run.final)
+        weights = plan.weights
+        for stage in STAGES:
+            if not stage.wanted(recipe):
+                continue
+            finished = stage.output(run).is_dir()
+            processes.wait_for_everyone()  # all have looked before one can write
+            if not finished:
+                stage.train(plan, run, weights)
+                processes.wait_for_everyone()
+            weights = Weights(weights.base, stage.output(run))
         if leader:
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
             say(f"The final adapter is in {run.final}{best}.")
-
-
-def build_trainer(plan: Plan, model: Any, coach: Coach) -> LostUpdateTrainer:
-    args, recipe, options = plan.args, plan.recipe, game_options(plan.recipe)
-    # One pass over numbered slots. The curriculum turns a slot into an episode only when its turn comes.
-    batches = -(-args.max_steps * args.gradient_accumulation_steps // args.steps_per_generation)
-    slots = range(batches * args.generation_batch_size // args.num_generations)
-    held_out = tasks_for("validation", tiers_of(recipe), recipe.validation_episodes)
-    colocate = args.use_vllm and args.vllm_mode == "colocate"
-    trainer = LostUpdateTrainer(
-        model,
-        args=args,
-        processing_class=plan.chat.tokenizer,
-        environment_factory=factories(tiers_of(recipe), options),
-        train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
-        eval_dataset=Dataset.from_list([episode_row(task.tier, task.seed, options) for task in held_out]),
-        callbacks=[coach, CurrentSchedule()],
-        colocated=ColocatedVllm(model, plan.weights.base, args) if colocate else None,
-        speed=recipe,
-        choose_episode=coach.choose_episode,
-        on_rollouts=coach.collect,
-        prepare_rows=ModelRival(plan, model, coach.rival_counts) if recipe.rival else list,
-    )
-    for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
-        trainer.remove_callback(printer)
-    return trainer

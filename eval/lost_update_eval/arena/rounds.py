@@ -14,10 +14,11 @@ from lost_update_env.core.arena import MOST_AGENTS
 from lost_update_env.state.etcd import EtcdStore
 
 from ..errors import BadInput
-from ..evaluation import sole_writer
 from ..jsonl import as_line, read_models, rewrite
+from ..locks import sole_writer
 from ..policies.by_name import resolve
-from ..policy import ModelOptions, Policy
+from ..policy import Policy
+from ..runtime.options import ModelOptions
 from .race import play_round
 
 FORMAT = 1

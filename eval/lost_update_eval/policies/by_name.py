@@ -10,8 +10,9 @@ from lost_update_env import SCRIPTS, Options
 from lost_update_env.baselines.by_name import script_names
 
 from ..errors import BadInput, suggestion
-from ..policy import ModelOptions, Policy
+from ..policy import Policy
 from ..results.runs import Run
+from ..runtime.options import ModelOptions
 from ..shipped import ADAPTERS
 from .scripted import function_policy, script_policy
 

@@ -11,10 +11,13 @@ from typing import Any
 import openai
 from pydantic import HttpUrl, ValidationError
 
+from lost_update_env import SharedDocument
+
 from ..errors import BadInput
 from ..messages import Message, from_openai, tool_schemas
-from ..policy import ModelOptions, Policy
+from ..policy import Policy
 from ..rollout import Rollout
+from ..runtime.options import ModelOptions
 
 PREFIX = "openai:"
 OPENAI_URL, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
@@ -74,7 +77,7 @@ class Endpoint:
         )
         self.url = str(self._client.base_url)
         self._concurrency = options.concurrency
-        tool_schemas()  # its import of transformers must not happen in several threads at once
+        tool_schemas(SharedDocument())  # its import of transformers must not happen in several threads at once
         self._request: dict[str, Any] = {"model": model, "temperature": options.temperature or 0.0}
         if options.top_p < 1:
             self._request["top_p"] = options.top_p

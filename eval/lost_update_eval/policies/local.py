@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from hashlib import blake2s
 from itertools import islice
+from pkgutil import resolve_name
 from threading import Lock
 from typing import NamedTuple
 
@@ -15,31 +16,22 @@ from lost_update_env import TIERS, Options
 from lost_update_env.core.registry import in_order
 
 from ..errors import BadInput
-from ..policy import ModelOptions, Policy
+from ..policy import Policy
 from ..rollout import Rollout
 from ..runtime.adapters import check_adapter, model_class
-from ..runtime.backends import Backend, Generate, TransformersBackend, Turn, generation_config
+from ..runtime.backends import Backend, Generate, TurnEnd, generation_config
 from ..runtime.chat import Chat, Lengths
 from ..runtime.cpu import keep_freed_memory
 from ..runtime.gpu import unusable_gpu
 from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype
-from ..runtime.vllm_backend import VllmBackend, adapter_obstacle
+from ..runtime.options import BACKENDS, THINKING_TEMPERATURE, ModelOptions
+from ..runtime.vllm_backend import adapter_obstacle
 from ..runtime.weights import Weights
 from ..shipped import install_hint, installed
 from ..terminal import say
 
 _LOADING = Lock()
 """`from_pretrained` patches classes for the whole process, and the arena's models load in threads."""
-
-
-THINKING_TEMPERATURE = 0.6
-"""What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
-
-BACKENDS: dict[str, type[Backend]] = {
-    "sampler": TransformersBackend,
-    "generate": TransformersBackend,
-    "vllm": VllmBackend,
-}
 
 
 class Load(NamedTuple):
@@ -88,7 +80,7 @@ class LocalModels:
             max_tokens = room(oracle)
             # An episode must not get more room because a wordier scenario is played beside it.
             limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
-            turn = Turn(chat.stop_ids(generation_config(weights.base)), max_tokens)
+            turn = TurnEnd(chat.stop_ids(generation_config(weights.base)), max_tokens)
             longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
             context = min(longest, context_length(weights))
             with ExitStack() as stack:
@@ -112,7 +104,7 @@ class LocalModels:
             backend.close()
         keep_freed_memory()
         served = [weights for weights, its_load in self._loads.items() if its_load == load]
-        self._loaded = load, context, BACKENDS[load.backend](served, self.options, context)
+        self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, self.options, context)
         return self._loaded[2]
 
 
@@ -138,7 +130,7 @@ def play_in_batches(
     rollouts: Iterable[Rollout],
     chat: Chat,
     generate: Generate,
-    turn: Turn,
+    turn: TurnEnd,
     context: int,
     batch_size: int,
     seed: int = 0,

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lost_update_env import Call, Script, run_script, scripts_for
+from lost_update_env import Call, run_script, scripts_for
 
 from ..errors import BadInput
 from ..messages import call_message, from_openai, result_message, tool_schemas
@@ -14,16 +14,16 @@ from ..policy import Policy
 from ..rollout import Rollout
 
 
-def script_policy(name: str, script: Script | None = None) -> Policy:
-    """Without `script`, it plays the script of that name on each tier that has one."""
+def script_policy(name: str) -> Policy:
+    """Plays the script of that name on each tier that has one."""
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         for rollout in rollouts:
-            for call, result in run_script(script or scripts_for(rollout.task.tier)[name], rollout.env):
+            for call, result in run_script(scripts_for(rollout.task.tier)[name], rollout.env):
                 rollout.messages += [call_message(*call), result_message(call.name, result)]
             yield rollout
 
-    return Policy(name, play, plays=lambda tier: script is not None or name in scripts_for(tier))
+    return Policy(name, play, plays=lambda tier: name in scripts_for(tier))
 
 
 def function_policy(name: str) -> Policy:

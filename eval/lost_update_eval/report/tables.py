@@ -12,7 +12,7 @@ from lost_update_env import OUTCOMES
 from lost_update_env.baselines.by_name import script_names
 
 from ..results.intervals import Estimate
-from ..results.summary import CONTESTED, Cell, Row, Section, over_training_seeds
+from ..results.summary import CONTESTED, PolicyResult, Section, TierResult, over_training_seeds
 from ..terminal import printable
 
 NOTHING = "n/a"
@@ -34,7 +34,7 @@ def _percent(share: float | None) -> str:
     return NOTHING if share is None else f"{share:.0%}"
 
 
-def _tier_cells(row: Row) -> dict[str, Cell]:
+def _tier_cells(row: PolicyResult) -> dict[str, TierResult]:
     return {tier: cell for tier, cell in row.cells.items() if tier != CONTESTED}
 
 
@@ -63,7 +63,7 @@ def difference_table(section: Section) -> Table:
         [row.label, *(interval(row.differences.get(tier), "+") for tier in section.tiers)]
         for row in [row for row in others if row.label not in script_names()] or others
     ]
-    return Table(f"Reward less that of {section.reference}, paired by seed", ["policy", *section.tiers], rows)
+    return Table(f"Reward minus that of {section.reference}, paired by seed", ["policy", *section.tiers], rows)
 
 
 def behaviour_table(section: Section) -> Table:
@@ -72,7 +72,7 @@ def behaviour_table(section: Section) -> Table:
         "policy",
         "tier",
         "success",
-        *([f"pass^{k}"] * (k > 1)),
+        *([f"pass^{k}"] if k > 1 else []),
         "clobber",
         "write",
         "recovery",
@@ -84,7 +84,7 @@ def behaviour_table(section: Section) -> Table:
             row.label,
             tier,
             _percent(cell.success and cell.success.mean),
-            *([_percent(cell.pass_hat.get(k))] * (k > 1)),
+            *([_percent(cell.pass_hat.get(k))] if k > 1 else []),
             _percent(cell.clobber_rate and cell.clobber_rate.mean),
             _percent(cell.write_rate),
             _percent(cell.recovery),

@@ -1,6 +1,6 @@
 """95% intervals for the mean of bounded scores.
 
-A few imagined observations are added at each bound before the normal interval is taken. That keeps it honest where the
+A few pseudo-counts are added at each bound before the normal interval is taken. That keeps it honest where the
 sample has no spread: 50 successes in 50 give 0.91 to 1, not 1 to 1.
 """
 

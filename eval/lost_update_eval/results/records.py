@@ -32,6 +32,7 @@ from ..rollout import Rollout, Task
 FORMAT: Final = 1
 EPISODES = "episodes.jsonl"
 ERROR = "infrastructure_error"
+_IN_EVERY_RECORD = ("rules", "size", "unseen", "budget")
 
 
 class Conditions(NamedTuple):
@@ -86,7 +87,7 @@ def _option_fields() -> dict[str, Any]:
     return {
         name: (
             Annotated[option.kind, AfterValidator(option.checked)],
-            ... if name in ("rules", "size") else option.default,
+            ... if name in _IN_EVERY_RECORD else option.default,
         )
         for name, option in OPTIONS.items()
     }
@@ -94,36 +95,36 @@ def _option_fields() -> dict[str, Any]:
 
 if TYPE_CHECKING:
 
-    class _WithOptions(_Identity, Options): ...
+    class _WithOptions(_Identity, Options): ...  # type: ignore[misc]
 
 else:
     _WithOptions = create_model("_WithOptions", __base__=_Identity, **_option_fields())
 
 
-class Record(_WithOptions):
+class Record(_WithOptions):  # type: ignore[misc]
     """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them."""
 
     model_config = ConfigDict(extra="allow")
 
-    weights: str | None = None
-    sampling: dict[str, Any] | None = None
+    weights: str | None
+    sampling: dict[str, Any] | None
     reward: Annotated[float, Field(ge=0, le=1)] | None
     outcome: Annotated[str, _among("outcome", (*OUTCOMES, ERROR))]
-    error: str | None = None
-    task: float | None = None
-    preserve: float | None = None
+    error: str | None
+    task: float | None
+    preserve: float | None
     clobbers: int
-    conflicts_seen: int = 0
-    blind_overwrites: int = 0
-    write_calls: int = 0
-    update_calls: int = 0
-    malformed_calls: int = 0
+    conflicts_seen: int
+    blind_overwrites: int
+    write_calls: int
+    update_calls: int
+    malformed_calls: int
     steps: int
-    oracle_steps: int | None = None
-    truncated: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
-    commits: list[LoggedCommit] = Field(default_factory=list)
+    oracle_steps: int | None
+    truncated: bool
+    input_tokens: int
+    output_tokens: int
+    commits: list[LoggedCommit]
     messages: list[Message]
 
     @model_validator(mode="after")

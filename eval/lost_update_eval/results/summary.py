@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Cell:
+class TierResult:
     """One policy on one tier. Infrastructure errors are counted, and left out of every other figure."""
 
     episodes: int
@@ -47,13 +47,13 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class PolicyResult:
     label: str
     weights: str | None
     sampling: dict[str, Any] | None
-    cells: dict[str, Cell]
+    cells: dict[str, TierResult]
     differences: dict[str, Estimate]
-    """This policy's reward less the reference's, on the seeds that both played."""
+    """This policy's reward minus the reference's, on the seeds that both played."""
     records: list[Record]
 
 
@@ -62,7 +62,7 @@ class Section:
     conditions: Conditions
     tiers: list[str]
     reference: str
-    rows: list[Row]
+    rows: list[PolicyResult]
 
 
 def summarise(records: Iterable[Record], against: str | None = None) -> list[Section]:
@@ -77,7 +77,7 @@ def check_reference(against: str | None, labels: list[str]) -> None:
         raise BadInput(f"there is no policy {against!r} to compare against.{suggestion(against, labels)}")
 
 
-def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Row]]] | None:
+def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[PolicyResult]]] | None:
     """Policies whose names differ only in `seed=N`, pooled as further trials, and the rows of each pool."""
     pools = _grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
     pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
@@ -115,7 +115,7 @@ def _paired(
             if shared := first.keys() & second.keys():
                 differences[tier] = difference_interval([first[seed] - second[seed] for seed in sorted(shared)])
         cells = {tier: _cell(some) for tier, some in by_tier.items()}
-        rows.append(Row(label, own[0].weights, own[0].sampling, cells, differences, own))
+        rows.append(PolicyResult(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
     tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
     return Section(conditions, tiers, reference, rows)
@@ -129,7 +129,7 @@ def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def _by_label(records: list[Record]) -> dict[str, list[Record]]:
-    """One name with other weights or sampling is another policy. An episode that stands twice counts once."""
+    """One name with other weights or sampling is another policy. A duplicate episode counts once."""
     groups = _grouped(records, lambda r: (r.policy, r.weights, json.dumps(r.sampling, sort_keys=True)))
     names = Counter(name for name, _, _ in groups)
     numbers: Counter[str] = Counter()
@@ -162,7 +162,7 @@ def _seed_means(records: list[Record], value: Callable[[Record], float]) -> dict
     return means
 
 
-def _cell(records: list[Record]) -> Cell:
+def _cell(records: list[Record]) -> TierResult:
     scored = [record for record in records if record.reward is not None]
 
     def estimate(value: Callable[[Record], float]) -> Estimate | None:
@@ -174,7 +174,7 @@ def _cell(records: list[Record]) -> Cell:
 
     trials = [[r.reward == 1 for r in some] for some in _grouped(scored, lambda r: (r.tier, r.seed)).values()]
     outcomes = Counter(record.outcome for record in scored)
-    return Cell(
+    return TierResult(
         episodes=len(scored),
         errors=len(records) - len(scored),
         seeds=len({record.seed for record in scored}),

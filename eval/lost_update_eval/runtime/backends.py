@@ -9,9 +9,9 @@ import torch
 from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
-from ..policy import ModelOptions
 from ..terminal import say
 from .models import load_base, pick_dtype
+from .options import ModelOptions
 from .tree.attention import tree_obstacle
 from .tree.sampler import Sampler
 from .weights import Weights
@@ -20,7 +20,7 @@ Generate = Callable[[Sequence[list[int]], Sequence[int]], list[list[int]]]
 """Takes prompts, and a seed for each."""
 
 
-class Turn(NamedTuple):
+class TurnEnd(NamedTuple):
     """What ends a turn."""
 
     stop_ids: list[int]
@@ -35,7 +35,7 @@ class Backend(Protocol):
     def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
         """`weights` holds all that it will play, and `context` is the longest episode, in tokens."""
 
-    def using(self, weights: Weights, turn: Turn) -> AbstractContextManager[Generate]: ...
+    def using(self, weights: Weights, turn: TurnEnd) -> AbstractContextManager[Generate]: ...
 
     def close(self) -> None:
         """Give its memory back."""
@@ -57,7 +57,7 @@ class TransformersBackend:
             self._fast = False
 
     @contextmanager
-    def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
+    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
         model = PeftModel.from_pretrained(self._model, weights.adapter) if weights.adapter else self._model
         temperature = self._options.temperature or 0.0
         try:
@@ -75,7 +75,7 @@ class TransformersBackend:
         torch.cuda.empty_cache()  # vLLM may be next, and runs in a process of its own
 
 
-def plain_generate(model: Any, turn: Turn, temperature: float, top_p: float = 1.0) -> Generate:
+def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float = 1.0) -> Generate:
     # Every setting is spelt out, or the model's own generation config would fill it in.
     sampling = {"temperature": temperature, "top_p": top_p, "top_k": 0, "min_p": 0.0} if temperature else {}
     pad = turn.stop_ids[0]

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
-from lost_update_env import BASELINES, SPLITS, TIERS, Options, Script, ToolSet, make_env, opening_messages, run_script
+from lost_update_env import (
+    BASELINES,
+    SPLITS,
+    TIERS,
+    Options,
+    Script,
+    SharedDocument,
+    ToolSet,
+    make_env,
+    opening_messages,
+    run_script,
+)
 from lost_update_env.generate.own_documents import read_library
 
 from ..messages import Message, call_message, checked, result_message, tool_schemas
@@ -56,7 +67,6 @@ class Chat:
         self.template_kwargs = {"enable_thinking": thinking}
         # Some templates, such as Qwen3-Thinking-2507's, open a thought whatever they are asked.
         self.thinking = thinking or self._text(_LEAD_IN, add_generation_prompt=True).rstrip().endswith("<think>")
-        self.tools = tool_schemas()
 
     def stop_ids(self, generation_config: Any) -> list[int]:
         """Every token that ends a turn."""
@@ -64,8 +74,7 @@ class Chat:
         ids = [self.tokenizer.eos_token_id, get_chat_template_end_of_turn_token_id(self.tokenizer)]
         return sorted({*ids, *(declared if isinstance(declared, list) else [declared])} - {None})
 
-    def prompt_ids(self, messages: list[Message], env: ToolSet | None = None) -> list[int]:
-        """With the tools of `env`, by default those of `SharedDocument`."""
+    def prompt_ids(self, messages: list[Message], env: ToolSet) -> list[int]:
         return self._ids(messages, add_generation_prompt=True, tools=tool_schemas(env))
 
     def result_ids(self, results: list[Message]) -> list[int]:
@@ -74,7 +83,7 @@ class Chat:
         ids = self._ids(lead_in + results, add_generation_prompt=True)[len(self._through_stop(lead_in)) :]
         return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
 
-    def parse(self, ids: list[int], prefix: list[int], env: ToolSet | None = None) -> Message:
+    def parse(self, ids: list[int], prefix: list[int], env: ToolSet) -> Message:
         message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=tool_schemas(env))
         return message
 
@@ -90,7 +99,8 @@ class Chat:
     def check_round_trip(self) -> None:
         """Raises ValueError unless a call that the template renders is parsed back as the same call."""
         sent = call_message("write", {"uri": "doc://a", "content": '{"a": [1, "b"]}'})
-        received = self.parse(self.turn_ids(sent), self.prompt_ids(_LEAD_IN))
+        env = SharedDocument()
+        received = self.parse(self.turn_ids(sent), self.prompt_ids(_LEAD_IN, env), env)
         if [call["function"] for call in received.get("tool_calls") or ()] != [sent["tool_calls"][0]["function"]]:
             raise ValueError("a call that it renders is not parsed back as that call")
 

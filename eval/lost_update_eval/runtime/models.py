@@ -11,7 +11,7 @@ from trl import chat_template_utils as templates
 
 from ..errors import BadInput
 from ..terminal import say
-from .adapters import model_class as model_class
+from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
 from .weights import CHAT_SETTINGS, Weights

@@ -11,9 +11,9 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from ..errors import BadInput
-from ..policy import ModelOptions
 from .adapters import adapter_shapes, is_multimodal, model_class
-from .backends import Generate, Turn
+from .backends import Generate, TurnEnd
+from .options import ModelOptions
 from .weights import ADAPTER_CONFIG, Weights
 
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -94,7 +94,7 @@ class VllmBackend:
         )
 
     @contextmanager
-    def using(self, weights: Weights, turn: Turn) -> Iterator[Generate]:
+    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
         from vllm import SamplingParams
         from vllm.lora.request import LoRARequest
 

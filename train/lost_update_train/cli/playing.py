@@ -12,7 +12,7 @@ from lost_update_env.core.registry import check_variations
 from lost_update_env.generate.own_documents import with_digest
 from lost_update_env.options import STRICT, one_of
 from lost_update_eval.errors import BadInput, as_bad_input, reported
-from lost_update_eval.policy import ModelOptions
+from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import POLICY_HELP, ApiKeyEnv, BaseUrl, Documents, Size, Temperature

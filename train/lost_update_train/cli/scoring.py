@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lost_update_env import SPLITS, Options
-from lost_update_env.core.registry import check_variations, parse_tiers
-from lost_update_env.options import STRICT, one_of
+from lost_update_env import Options
+from lost_update_env.options import STRICT
+from lost_update_eval import evaluation
 from lost_update_eval.errors import BadInput, as_bad_input, reported
-from lost_update_eval.policy import ModelOptions
+from lost_update_eval.results.records import EPISODES, read_records
+from lost_update_eval.results.summary import CONTESTED
+from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import POLICY_HELP, Against, ApiKeyEnv, BaseUrl, Size, Temperature
@@ -36,8 +38,8 @@ def evaluate(
     max_turn_tokens: Annotated[int | None, Option(min=1, help="Default for local models: fits the document.")] = None,
     sampling_seed: Annotated[int, Option(help="For local models.")] = 0,
     thinking: Annotated[bool | None, Option(help="Default: as the adapter was trained, or else off.")] = None,
-    backend: Annotated[str, Option(help="For local models: auto, sampler, generate or vllm.")] = "auto",
-    dtype: Annotated[str, Option(help="auto, bfloat16, float16 or float32.")] = "auto",
+    backend: Annotated[str, Option(help=f"For local models: auto, {', '.join(BACKENDS)}.")] = "auto",
+    dtype: Annotated[str, Option(help=f"One of {', '.join(DTYPES)}.")] = "auto",
     batch_size: Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")] = None,
     gpu_memory_utilization: Annotated[
         float | None, Option(help="vLLM's share of each GPU. Default: what is free.")
@@ -51,55 +53,56 @@ def evaluate(
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    from lost_update_eval import evaluation
-    from lost_update_eval.policies.by_name import resolve
-    from lost_update_eval.remote import Server
     from lost_update_eval.report.tables import print_table, section_tables
-    from lost_update_eval.results.records import EPISODES, Conditions
-    from lost_update_eval.results.summary import check_reference, summarise
 
     quiet_libraries()
     with reported():
-        with as_bad_input():
-            conditions = Conditions(one_of("split", split, list(SPLITS)[1:]), game)
-            names = parse_tiers(tiers)
-            check_variations(names, game)
-            if math.isnan(fail_under or 0):
-                raise ValueError("--fail-under cannot be nan")
-            options = ModelOptions(
-                temperature=temperature,
-                top_p=top_p,
-                max_turn_tokens=max_turn_tokens,
-                sampling_seed=sampling_seed,
-                thinking=thinking,
-                backend=one_of("backend", backend, ("auto", "sampler", "generate", "vllm")),
-                dtype=one_of("dtype", dtype, ("auto", "bfloat16", "float16", "float32")),
-                batch_size=batch_size,
-                gpu_memory_utilization=gpu_memory_utilization,
-                tensor_parallel_size=tensor_parallel_size,
-                base_url=base_url,
-                api_key_env=api_key_env,
-                concurrency=concurrency,
-                timeout=timeout,
-                retries=retries,
-            )
-        server = Server(env_url, timeout) if env_url is not None else None
-        players = resolve(policies, options, game, names)
-        check_reference(against, [player.name for player in players])
-        out = out or evaluation.default_folder(players, conditions, env_url)
-        tasks = evaluation.tasks_for(conditions.split, names, episodes, trials)
-        records = evaluation.evaluate(players, tasks, conditions, out, server)
-        [section] = summarise(records, against)
-    print(printable(conditions.title))
-    for table in section_tables(section, details):
+        if math.isnan(fail_under or 0):
+            raise BadInput("--fail-under cannot be nan")
+        models = ModelOptions(
+            temperature=temperature,
+            top_p=top_p,
+            max_turn_tokens=max_turn_tokens,
+            sampling_seed=sampling_seed,
+            thinking=thinking,
+            backend=backend,
+            dtype=dtype,
+            batch_size=batch_size,
+            gpu_memory_utilization=gpu_memory_utilization,
+            tensor_parallel_size=tensor_parallel_size,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            concurrency=concurrency,
+            timeout=timeout,
+            retries=retries,
+        )
+        result = evaluation.evaluate(
+            *policies,
+            tiers=tiers,
+            episodes=episodes,
+            trials=trials,
+            split=split,
+            game=game,
+            models=models,
+            against=against,
+            out=out,
+            env_url=env_url,
+        )
+    print(printable(result.summary.conditions.title))
+    for table in section_tables(result.summary, details):
         print_table(table)
-    print(printable(f"\nEpisodes: {out / EPISODES}"))
+    print(printable(f"\nEpisodes: {result.folder / EPISODES}"))
 
-    if errors := [record.error for record in records if record.reward is None]:
+    if errors := [record.error for record in result.records if record.reward is None]:
         say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}\nThe same command retries them.")
         raise typer.Exit(3)
-    rewards = {f"{row.label} on {t}": row.cells[t].reward for row in section.rows for t in names if t in row.cells}
-    if low := [f"{name} ({r.mean:.3f})" for name, r in rewards.items() if r and r.mean < (fail_under or 0)]:
+    low = [
+        f"{policy} on {tier} ({reward:.3f})"
+        for policy, rewards in result.rewards().items()
+        for tier, reward in rewards.items()
+        if tier != CONTESTED and reward < (fail_under or 0)
+    ]
+    if low:
         say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
         raise typer.Exit(1)
 
@@ -128,7 +131,6 @@ def audit(
 
     from lost_update_eval.audit import audit_scenarios, audit_scripts, replay
     from lost_update_eval.report.tables import print_table
-    from lost_update_eval.results.records import read_records
 
     with reported():
         if stored:

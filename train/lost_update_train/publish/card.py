@@ -10,12 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import AutoConfig
 
 from lost_update_env import TASKS
-from lost_update_eval.policies.local import THINKING_TEMPERATURE
 from lost_update_eval.report.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.results.summary import Section
+from lost_update_eval.runtime.adapters import model_class
 from lost_update_eval.runtime.backends import generation_config
 from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.models import load_chat, model_class
+from lost_update_eval.runtime.models import load_chat
+from lost_update_eval.runtime.options import THINKING_TEMPERATURE
 from lost_update_eval.runtime.weights import Weights, folder_of
 
 from ..run.local_names import public_base

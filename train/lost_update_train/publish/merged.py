@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from transformers import GenerationConfig
 
-from lost_update_eval.policies.local import THINKING_TEMPERATURE
 from lost_update_eval.runtime.models import load_chat, load_model, save_chat
+from lost_update_eval.runtime.options import THINKING_TEMPERATURE
 from lost_update_eval.runtime.weights import Weights, folder_of
 
 

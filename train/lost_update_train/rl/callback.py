@@ -13,26 +13,26 @@ from lost_update_eval.runtime.models import save_chat
 
 from ..lora import gathered
 from ..run.best import drop_previous_best, save_if_best
-from ..run.logger import Logbook
+from ..run.logger import MetricsLogger
 from ..settings.recipe import Recipe, game_options
 from .curriculum import Curriculum, read_state, write_state
 from .environments import episode_row
-from .groups import Played, by_tier, group_figures, rollout_figures, why_tied
+from .groups import RolloutStats, by_tier, group_metrics, rollout_metrics, why_tied
 
 TIED_STEPS = 10
 """This many steps in a row with no mixed group bring a warning."""
 
 
-class Coach(TrainerCallback):  # type: ignore[misc]
+class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
     def __init__(self, recipe: Recipe, args: Any, chat: Chat, run: Run, checkpoint: Path | None) -> None:
         state = read_state(checkpoint / CURRICULUM_STATE) if checkpoint else None
         self.curriculum = Curriculum(recipe, args.seed, state)
         self._options = game_options(recipe)
         self._chat = chat
         self._run = run
-        self._logbook = Logbook(run, args, recipe)
-        self._rollouts: list[Played] = []
-        self._tied: list[list[Played]] = []
+        self._logger = MetricsLogger(run, args, recipe)
+        self._rollouts: list[RolloutStats] = []
+        self._tied: list[list[RolloutStats]] = []
         self._line: dict[str, Any] | None = None
         self.rival_counts: Counter[str] = Counter()
         """Filled by a model rival, and emptied into each step's line."""
@@ -40,16 +40,16 @@ class Coach(TrainerCallback):  # type: ignore[misc]
     def choose_episode(self, row: dict[str, Any]) -> dict[str, Any]:
         return row | episode_row(*self.curriculum.episode(row["slot"]), self._options)
 
-    def collect(self, rollouts: list[Played]) -> None:
+    def collect(self, rollouts: list[RolloutStats]) -> None:
         self._rollouts += rollouts
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._logbook.start(state.global_step)
+        self._logger.start(state.global_step)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         rollouts, self._rollouts = self._rollouts, []
         size = args.num_generations
-        tiers = {tier: rollout_figures(some) | group_figures(some, size) for tier, some in by_tier(rollouts).items()}
+        tiers = {tier: rollout_metrics(some) | group_metrics(some, size) for tier, some in by_tier(rollouts).items()}
         self._line = {
             "step": state.global_step,
             "stage": self.curriculum.state.stage,
@@ -67,15 +67,13 @@ class Coach(TrainerCallback):  # type: ignore[misc]
             self._tied = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._tied, rollouts]
         if len(self._tied) == TIED_STEPS:
             cause = why_tied([each for step in self._tied for each in step])
-            self._logbook.note(
+            self._logger.note(
                 f"Warning: every group has been tied for {TIED_STEPS} steps, so nothing is learnt. {cause}"
             )
             self._tied = []
         if reason := self.curriculum.step((each.tier, each.reward == 1) for each in rollouts):
             mix = ", ".join(self.curriculum.mix)
-            self._logbook.note(
-                f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}."
-            )
+            self._logger.note(f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}.")
 
         control.should_evaluate |= state.global_step == state.max_steps and args.eval_strategy != "no"
         if control.should_save and args.should_save:
@@ -86,20 +84,20 @@ class Coach(TrainerCallback):  # type: ignore[misc]
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if self._line:
-            self._logbook.step(self._line | {"trl": logs})
+            self._logger.step(self._line | {"trl": logs})
             self._line = None
 
     def on_evaluate(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
         # With several processes, the last batch is filled up with repeats.
         rollouts, self._rollouts = list({(each.tier, each.seed): each for each in self._rollouts}.values()), []
-        tiers = {tier: rollout_figures(some) for tier, some in by_tier(rollouts).items()}
+        tiers = {tier: rollout_metrics(some) for tier, some in by_tier(rollouts).items()}
         line = {"step": state.global_step, "validation": tiers, "reward": fmean(t["reward"] for t in tiers.values())}
-        self._logbook.validation(line)
+        self._logger.validation(line)
         with gathered(model):
             if args.should_save:
                 save_if_best(self._run, model, self._chat, line)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._logbook.close()
+        self._logger.close()
         if args.should_save:
             drop_previous_best(self._run)

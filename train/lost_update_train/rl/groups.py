@@ -8,7 +8,7 @@ from lost_update_env import ToolSet
 from lost_update_eval.messages import Message, unusable_calls
 
 
-class Played(NamedTuple):
+class RolloutStats(NamedTuple):
     """One rollout."""
 
     tier: str
@@ -22,14 +22,14 @@ class Played(NamedTuple):
     completion: list[Message]
 
 
-def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> Played:
+def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> RolloutStats:
     """`stopped` says whether the last token ends a turn. TRL also cuts a rollout by dropping a long result."""
     grade, episode = env.grade, env.episode
     last = completion[-1]
     truncated = not env.over and (not stopped or last["role"] == "tool" or bool(last.get("tool_calls")))
     malformed = grade.malformed_calls + unusable_calls(completion)
     score = grade.score
-    return Played(
+    return RolloutStats(
         episode.tier,
         episode.seed,
         score.reward,
@@ -42,7 +42,7 @@ def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> 
     )
 
 
-def rollout_figures(rollouts: Sequence[Played]) -> dict[str, float]:
+def rollout_metrics(rollouts: Sequence[RolloutStats]) -> dict[str, float]:
     """Means over rollouts."""
     return {
         "rollouts": len(rollouts),
@@ -55,22 +55,22 @@ def rollout_figures(rollouts: Sequence[Played]) -> dict[str, float]:
     }
 
 
-def group_figures(rollouts: Sequence[Played], group_size: int) -> dict[str, float]:
+def group_metrics(rollouts: Sequence[RolloutStats], group_size: int) -> dict[str, float]:
     """Counts of groups. A tied group is all good at reward 1, and all bad at any other."""
     groups = [{each.reward for each in rollouts[i : i + group_size]} for i in range(0, len(rollouts), group_size)]
     mixed, good = sum(len(rewards) > 1 for rewards in groups), groups.count({1.0})
     return {"mixed_groups": mixed, "all_good_groups": good, "all_bad_groups": len(groups) - mixed - good}
 
 
-def by_tier(rollouts: Sequence[Played]) -> dict[str, list[Played]]:
+def by_tier(rollouts: Sequence[RolloutStats]) -> dict[str, list[RolloutStats]]:
     return {tier: [each for each in rollouts if each.tier == tier] for tier in sorted({each.tier for each in rollouts})}
 
 
-def why_tied(rollouts: Sequence[Played]) -> str:
-    figures = rollout_figures(rollouts)
-    if figures["success"] == 1:
+def why_tied(rollouts: Sequence[RolloutStats]) -> str:
+    metrics = rollout_metrics(rollouts)
+    if metrics["success"] == 1:
         return "Every rollout succeeds. Move to a harder stage or a larger `size`, or stop here."
-    if figures["truncated"] > 0.5:
+    if metrics["truncated"] > 0.5:
         return "Most rollouts are cut short. Raise `max_turn_tokens` or `max_completion_length`, or use a warm start."
     if fmean(each.malformed_calls > 0 or not each.completion[0].get("tool_calls") for each in rollouts) > 0.5:
         return "The model makes no usable tool calls. Give it a warm start with `warm_start_steps` or `adapter`."

@@ -11,7 +11,7 @@ from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.rollout import Rollout, Task
-from lost_update_eval.runtime.backends import Turn, generation_config
+from lost_update_eval.runtime.backends import TurnEnd, generation_config
 from lost_update_eval.runtime.models import context_length, load_chat, load_model
 from lost_update_eval.runtime.tree.sampler import Sampler
 from lost_update_eval.runtime.weights import find_weights
@@ -19,7 +19,7 @@ from lost_update_eval.runtime.weights import find_weights
 from ..settings.plan import Plan
 from ..settings.recipe import SELF, game_options
 
-Row = dict[str, Any]
+DatasetRow = dict[str, Any]
 
 
 class ModelRival:
@@ -33,14 +33,14 @@ class ModelRival:
             self._chat, model = load_chat(weights), load_model(weights, policy.dtype).to(plan.args.device)
         self._options = replace(game_options(recipe), dialect="default", hints="full", contention=0)
         limit = self._chat.turn_limit(self._chat.oracle_lengths(self._options, ["T0"]))
-        self._turn = Turn(self._chat.stop_ids(generation_config(weights.base)), limit)
+        self._turn = TurnEnd(self._chat.stop_ids(generation_config(weights.base)), limit)
         self._sampler = Sampler(model, *self._turn, plan.args.temperature)
         self._context = context_length(weights)
         self._attempts, self._seed = recipe.rival_attempts, plan.args.seed
         self._process = plan.args.process_index
         self._counts = counts
 
-    def __call__(self, rows: list[Row]) -> list[Row]:
+    def __call__(self, rows: list[DatasetRow]) -> list[DatasetRow]:
         # A group can span processes. The first one that holds a part of it writes its edit.
         seeds = sorted({row["seed"] for row in rows if row["tier"] == "T1"})
         earlier = {seed for some in gather_object([seeds])[: self._process] for seed in some}
@@ -65,6 +65,6 @@ class ModelRival:
                 if edit := rival_edit(waiting[rollout], rollout.env):
                     edits[rollout.task.seed] = edit
                 counts["written" if edit else "rejected"] += 1
-        self._sampler.forget()
+        self._sampler.reset_cache()
         counts["scripted"] = len(episodes) - len(edits)
         return edits, counts

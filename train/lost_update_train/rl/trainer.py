@@ -19,10 +19,10 @@ from lost_update_eval.runtime.tree.sampler import Sampler
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
 from .fallbacks import allowed_speed
-from .groups import Played, describe_rollout
+from .groups import RolloutStats, describe_rollout
 from .update import Batch
 
-Row = dict[str, Any]
+DatasetRow = dict[str, Any]
 
 
 class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
@@ -38,9 +38,9 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         self,
         *args: Any,
         speed: SpeedSettings | None = None,
-        choose_episode: Callable[[Row], Row] = dict,
-        on_rollouts: Callable[[list[Played]], None] = lambda rollouts: None,
-        prepare_rows: Callable[[list[Row]], list[Row]] = list,
+        choose_episode: Callable[[DatasetRow], DatasetRow] = dict,
+        on_rollouts: Callable[[list[RolloutStats]], None] = lambda rollouts: None,
+        prepare_rows: Callable[[list[DatasetRow]], list[DatasetRow]] = list,
         colocated: ColocatedVllm | None = None,
         **kwargs: Any,
     ) -> None:
@@ -70,17 +70,19 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """`lost-update publish` writes the card, from an evaluation."""
 
-    def prediction_step(self, model: Any, inputs: list[Row], *args: Any, **kwargs: Any) -> tuple[None, None, None]:
+    def prediction_step(
+        self, model: Any, inputs: list[DatasetRow], *args: Any, **kwargs: Any
+    ) -> tuple[None, None, None]:
         """Validation needs the rollouts, and no loss."""
         self._prepare_inputs(inputs)
         return None, None, None
 
-    def _generate_and_score_completions(self, inputs: list[Row]) -> dict[str, Any]:
+    def _generate_and_score_completions(self, inputs: list[DatasetRow]) -> dict[str, Any]:
         if self.model.training:
             inputs = self._prepare_rows([self._choose_episode(row) for row in inputs])
         batch: dict[str, Any] = super()._generate_and_score_completions(inputs)
         if self.sampler and self.model.training:
-            self.sampler.forget()
+            self.sampler.reset_cache()
         if self.speed.skip_tied:
             # Eight rewards of 0.7 can differ from their own mean by a rounding error.
             batch["advantages"] = batch["advantages"].masked_fill(self._tied, 0)
@@ -90,7 +92,8 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         if self.sampler is None:
             return super()._generate_single_turn(prompt_ids, *args, **kwargs)
         # From torch's generator, which a checkpoint saves.
-        return self.sampler(prompt_ids, torch.randint(2**62, (len(prompt_ids),)).tolist()), None, None
+        samples = self.sampler.sample(prompt_ids, torch.randint(2**62, (len(prompt_ids),)).tolist())
+        return [each.tokens for each in samples], [each.logprobs for each in samples], None
 
     def _get_tool_suffix_ids(self, tool_messages: list[Message]) -> list[int]:
         if self.speed.stop_at_submit and any(map(ends_episode, tool_messages)):
@@ -119,12 +122,13 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Tensor:
         """Run the forward and backward passes chunk by chunk. The loss that comes back is only for the log."""
         if self.sampler:
-            self.sampler.forget()  # what validation cached dies with this update
+            self.sampler.reset_cache()  # what validation cached dies with this update
         speed = self.speed
         if not (speed.pack_update or speed.sparse_logits or speed.skip_tied or speed.token_budget):
             return super()._compute_loss(model, inputs)  # type: ignore[no-any-return]
 
-        batch = Batch(inputs, speed)
+        # TRL averages vLLM's `sampling/` metrics over processes, and one that scored nothing would count as 0.
+        batch = Batch(inputs, speed, at_least_one=self.use_vllm)
         # The loss and the gradient sync both talk to the other processes, so all must run as many chunks.
         rounds = max(1, *gather_object([len(batch.chunks)]))
         chunks: list[list[int]] = [[] for _ in range(rounds - len(batch.chunks))] + batch.chunks
@@ -152,7 +156,17 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         self._loss_of(model, scored, *totals)
         if not any(gather_object([bool(batch.chunks)])):
             metrics["train"]["entropy"][-1] = torch.nan  # not measured, which is not the same as 0
+        if not self.use_vllm and "sampling_per_token_logps" in scored:
+            self._log_sampler_gap(scored, totals[0])
         return loss.requires_grad_()
+
+    def _log_sampler_gap(self, scored: dict[str, Any], logps: Tensor) -> None:
+        """Under the names that TRL gives to the same gap for vLLM."""
+        read = (scored["completion_mask"] * scored.get("tool_mask", 1)).bool()
+        own = (scored.get("old_per_token_logps", logps) - scored["sampling_per_token_logps"])[read].abs()
+        gaps = gather_object(own.tolist()) or [torch.nan]
+        self._metrics["train"]["sampling/sampling_logp_difference/mean"].append(sum(gaps) / len(gaps))
+        self._metrics["train"]["sampling/sampling_logp_difference/max"].append(max(gaps))
 
     def _loss_of(self, model: Any, inputs: dict[str, Any], logps: Tensor, entropies: Tensor) -> Tensor:
         """TRL's own loss, on log-probabilities that are already computed."""

@@ -18,12 +18,15 @@ _OTHER_LOGPS = ("old_per_token_logps", "ref_per_token_logps", "sampling_per_toke
 
 
 class Batch:
-    def __init__(self, inputs: dict[str, Any], speed: SpeedSettings) -> None:
+    def __init__(self, inputs: dict[str, Any], speed: SpeedSettings, at_least_one: bool = False) -> None:
+        """With `at_least_one`, a rollout is scored even if none has anything to teach."""
         self._inputs = inputs
         self._speed = speed
         self._read = (inputs["completion_mask"] * inputs.get("tool_mask", 1)).bool()
         useful = self._read.any(1) & (inputs["advantages"] != 0 if speed.skip_tied else True)
         rows = useful.nonzero().flatten().tolist()
+        if at_least_one and not rows:
+            rows = self._read.any(1).nonzero().flatten()[:1].tolist()
         # One copy of each from the device, where reading row by row would wait for it several times a rollout.
         read, prompt_mask = self._read.cpu(), inputs["prompt_mask"].bool().cpu()
         prompt_ids, completion_ids = inputs["prompt_ids"].cpu(), inputs["completion_ids"].cpu()

@@ -1,4 +1,4 @@
-"""Where a run's figures go: a progress bar, `metrics.jsonl` and wandb."""
+"""Where a run's metrics go: a progress bar, `metrics.jsonl` and wandb."""
 
 import json
 import os
@@ -66,7 +66,7 @@ def _without_key(text: str) -> str:
     return re.sub(r"[\w-]{40,}", "[key]", " ".join(text.split()))[:300]
 
 
-class Logbook:
+class MetricsLogger:
     """Only the main process writes."""
 
     def __init__(self, run: Run, args: Any, recipe: Recipe) -> None:
@@ -113,4 +113,4 @@ class Logbook:
 
 
 def _rewards(tiers: dict[str, Any]) -> str:
-    return ", ".join(f"{tier} {figures['reward']:.2f}" for tier, figures in tiers.items())
+    return ", ".join(f"{tier} {metrics['reward']:.2f}" for tier, metrics in tiers.items())

@@ -29,7 +29,7 @@ class _Loader(yaml.SafeLoader):
     }
 
 
-_Loader.add_implicit_resolver("!word", re.compile(""), None)  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver("!word", re.compile(""), None)
 _Loader.add_constructor("!word", lambda _, node: Word(node.value))
 
 

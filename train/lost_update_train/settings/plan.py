@@ -18,11 +18,8 @@ from lost_update_eval.runtime.tree.attention import tree_obstacle
 from lost_update_eval.runtime.weights import Weights, find_weights, model_digest
 from lost_update_eval.shipped import install_hint, installed
 
-from ..lora import starting_weights
 from .config import Config
-from .recipe import SELF, Recipe
-from .recipe import game_options as game_options
-from .recipe import tiers_of as tiers_of
+from .recipe import SELF, Recipe, game_options, tiers_of
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -182,3 +179,21 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
             "or pick one with CUDA_VISIBLE_DEVICES"
         )
     return args
+
+
+def starting_weights(recipe: Recipe) -> Weights:
+    base = find_weights(recipe.model_name_or_path)
+    if base.adapter:
+        raise BadInput(f"model_name_or_path names an adapter: pass it as `adapter`, with its base model {base.base}")
+    if recipe.adapter is None:
+        return base
+    start = find_weights(recipe.adapter)
+    if start.adapter is None:
+        raise BadInput(f"adapter {recipe.adapter!r} is a whole model: pass it as `model_name_or_path`")
+    if start.base != base.base:
+        raise BadInput(
+            f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
+            "pass `--adapter null` to start without it"
+        )
+    check_adapter(start)
+    return start

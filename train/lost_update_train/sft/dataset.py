@@ -18,18 +18,18 @@ from lost_update_eval.runtime.chat import Chat
 
 from ..settings.recipe import Recipe, game_options
 
-UNLEARNT = -100
+IGNORE_INDEX = -100
 
-Row = dict[str, Any]
+DatasetRow = dict[str, Any]
 
 
-def lessons(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Dataset:
+def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Dataset:
     """Batch after batch, in order: its transcripts, then one row of sums if the recipe asks for any.
 
     A step takes one batch for each process.
     """
     transcripts, sums = _transcripts(recipe, chat, seed), _sums(recipe, seed)
-    rows: list[Row] = []
+    rows: list[DatasetRow] = []
     for _ in range(recipe.warm_start_steps * processes):
         rows += islice(transcripts, recipe.warm_start_batch_size)
         if recipe.warm_start_sums:
@@ -66,7 +66,7 @@ def _game(recipe: Recipe, tier: str) -> ToolSet:
     return make_env(tier, **vars(game_options(recipe)))
 
 
-def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[Row]:
+def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[DatasetRow]:
     """Careless scripts take turns with the oracle, so that every batch leaves the choice between them open."""
     random = Random(f"warm start {seed}")
     tiers, weights = zip(*sorted(recipe.warm_start_mix.items()), strict=True)
@@ -80,7 +80,7 @@ def _transcripts(recipe: Recipe, chat: Chat, seed: int) -> Iterator[Row]:
         env.reset(episode)
         notes = partial(note, env.episode.intent) if task.worked_steps else None
         ids, turns = chat.transcript(scripts_for(tier)[script], env, notes)
-        labels = [UNLEARNT] * len(ids)
+        labels = [IGNORE_INDEX] * len(ids)
         for turn in turns:
             labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
         yield {"input_ids": ids, "labels": labels, "script": script}
@@ -97,7 +97,7 @@ def _sums(recipe: Recipe, seed: int) -> Iterator[str]:
         yield from filter(None, (_sum(edit, document) for edit in episode.intent))
 
 
-def _drill(chat: Chat, sums: Iterator[str]) -> Row:
+def _drill(chat: Chat, sums: Iterator[str]) -> DatasetRow:
     """One sum to a line, with no prompt: a dozen tokens each, where a transcript spends hundreds on one."""
     ids: list[int] = []
     labels: list[int] = []
@@ -105,5 +105,5 @@ def _drill(chat: Chat, sums: Iterator[str]) -> Row:
         question, sign, answer = worked.partition(" =")
         asked, answered = chat.tokenizer([f" {question}{sign}", f"{answer}\n"], add_special_tokens=False).input_ids
         ids += asked + answered
-        labels += [UNLEARNT] * len(asked) + answered
+        labels += [IGNORE_INDEX] * len(asked) + answered
     return {"input_ids": ids, "labels": labels, "script": "sums"}

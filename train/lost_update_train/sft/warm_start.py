@@ -9,16 +9,16 @@ from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
 from lost_update_eval.results.runs import Run, whole_checkpoints
-from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.tree.attention import tree_attention, tree_obstacle
 from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.packing import pack_tree
+from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
-from ..lora import gathered, save_adapter
+from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
-from ..settings.recipe import Recipe
-from .dataset import lessons
+from ..settings.plan import Plan
+from .dataset import sft_dataset
 
 FROM_GRPO = (
     *("bf16", "fp16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
@@ -38,8 +38,10 @@ class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
             return -score(model, self.model.get_base_model(), pack_tree(sequences, self.args.device), wanted)[0].mean()
 
 
-def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> None:
-    """Train the adapter of `model` in place, and save it in the run's folder. `grpo` is the run's GRPOConfig."""
+def warm_start(plan: Plan, run: Run, start: Weights) -> None:
+    """Train `start` into the run's `warm-start` adapter."""
+    recipe, chat, grpo = plan.recipe, plan.chat, plan.args
+    model = load_policy(start, recipe, grpo.seed)
     args = SFTConfig(
         output_dir=str(run.warm_start_checkpoints),
         max_steps=recipe.warm_start_steps,
@@ -60,7 +62,7 @@ def warm_start(model: Any, chat: Chat, recipe: Recipe, grpo: Any, run: Run) -> N
     )
     shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
     kind = SharedPromptSFTTrainer if shares else SFTTrainer
-    dataset = lessons(recipe, chat, grpo.seed, args.world_size)
+    dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
     if checkpoint and grpo.should_save:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lost_update_eval.errors import BadInput
-from lost_update_eval.evaluation import sole_writer
+from lost_update_eval.locks import sole_writer
 from lost_update_eval.report.files import write_report
 from lost_update_eval.results.summary import Section
 from lost_update_eval.terminal import say

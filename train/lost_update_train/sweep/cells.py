@@ -145,7 +145,7 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
 
     for policy, (number, scoring) in product(sweep.baselines, enumerate(scorings, 1)):
         check_name(policy)
-        folder = out / f"baseline={_label(policy)}{f',{number}' * (len(scorings) > 1)}"
+        folder = out / f"baseline={_label(policy)}{f',{number}' if len(scorings) > 1 else ''}"
         cells.append(Cell(folder, [_eval(policy, scoring, folder)]))
     names = [cell.folder.name.lower() for cell in cells]
     if twice := [name for name in names if names.count(name) > 1]:

@@ -52,13 +52,24 @@ class _Branch:
     text: str
     path: MutableSequence[int]
     members: list[int]
-    written: int = 0
+    logprobs: tuple[float, ...] = ()
+    """Of the tokens that this turn has written."""
+
+    @property
+    def written(self) -> int:
+        return len(self.logprobs)
+
+
+class Sample(NamedTuple):
+    tokens: list[int]
+    logprobs: list[float]
+    """After temperature, so they are 0 for greedy decoding."""
 
 
 class Sampler:
     """Each request spends one uniform number of its own on each token, so drafts and batching never change a sample.
 
-    Call `forget` whenever the weights change.
+    Call `reset_cache` whenever the weights change.
     """
 
     def __init__(
@@ -84,7 +95,7 @@ class Sampler:
         self._drafter = Drafter()
         self._loaded: tuple[Any, KVTree] | None = None
 
-    def forget(self) -> None:
+    def reset_cache(self) -> None:
         """Reset the KV cache, and drop the inference copy."""
         self._loaded = None
 
@@ -92,8 +103,11 @@ class Sampler:
     def _limits(self) -> Limits:
         return CPU_LIMITS if self._model.device.type == "cpu" else GPU_LIMITS
 
-    @torch.no_grad()
     def __call__(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
+        return [each.tokens for each in self.sample(prompts, seeds)]
+
+    @torch.no_grad()
+    def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
         """One turn for each prompt, ending in its stop token unless it ran out of room."""
         if self._loaded is None:
             tree = KVTree(self._model.config, self._model.dtype, self._model.device)
@@ -124,7 +138,11 @@ class Sampler:
                 (finished if done else live).append(branch)
                 if done:
                     self._drafter.remember(branch.text, branch.written)
-        turns = {member: branch.tokens[-branch.written :] for branch in finished for member in branch.members}
+        turns = {
+            member: Sample(branch.tokens[-branch.written :], list(branch.logprobs))
+            for branch in finished
+            for member in branch.members
+        }
         return [turns[member] for member in range(len(prompts))]
 
     def _draft(self, branch: _Branch) -> list[int]:
@@ -161,39 +179,43 @@ class Sampler:
             for position in range(branch.written, branch.written + len(draft) + 1):
                 draws.append([uniforms[member][position] for member in branch.members])
         logits = self._model.get_output_embeddings()(tree.hidden[index_tensor(slots, tree.hidden.device)])
-        rows = iter(self._draw(logits, draws).tolist())  # the only place that waits for the device
-        grown = []
+        drawn = self._draw(logits, draws).cpu()  # the only place that waits for the device
+        token_rows, logprob_rows = drawn[0].long().tolist(), drawn[1].tolist()
+        grown, first = [], 0
         for branch, draft in zip(live, drafts, strict=True):
-            own_rows = [next(rows) for _ in range(len(draft) + 1)]
+            rows = range(first, first + len(draft) + 1)
+            first = rows.stop
             by_tokens: dict[tuple[int, ...], list[int]] = {}
-            for column, member in enumerate(branch.members):
-                samples = [row[column] for row in own_rows]
-                by_tokens.setdefault(tuple(samples[: accepted(draft, samples) + 1]), []).append(member)
-            for new, members in by_tokens.items():
-                tokens = [*branch.tokens, *new]
+            for column in range(len(branch.members)):
+                samples = [token_rows[row][column] for row in rows]
+                by_tokens.setdefault(tuple(samples[: accepted(draft, samples) + 1]), []).append(column)
+            for new, columns in by_tokens.items():
+                tokens, members = [*branch.tokens, *new], [branch.members[column] for column in columns]
+                logprobs = (*branch.logprobs, *(logprob_rows[row][columns[0]] for row in rows[: len(new)]))
                 path = branch.path[: len(tokens) - 1]
-                grown.append(
-                    _Branch(branch.root, tokens, branch.text + as_text(new), path, members, branch.written + len(new))
-                )
+                grown.append(_Branch(branch.root, tokens, branch.text + as_text(new), path, members, logprobs))
         return grown
 
     def _draw(self, logits: Tensor, draws: list[list[float]]) -> Tensor:
         """A token for each uniform number of each row, by inverting the row's cumulative distribution.
 
-        Logits (rows, vocabulary) give tokens (rows, most draws in a row). A shorter row ends in padding.
+        Logits (rows, vocabulary) give tokens and their log-probabilities (2, rows, most draws in a row), both in
+        float32, which holds any token id exactly. A shorter row ends in padding.
         """
         columns, vocabulary = max(map(len, draws)), logits.shape[1]
         rows_at_once = max(1, self._limits.logits // vocabulary)
         if self._temperature == 0:
-            best = torch.cat([some.float().argmax(-1) for some in logits.split(rows_at_once)])
-            return best[:, None].expand(-1, columns)
+            best = torch.cat([some.float().argmax(-1) for some in logits.split(rows_at_once)]).float()
+            return torch.stack([best, torch.zeros_like(best)])[..., None].expand(-1, -1, columns)
         uniforms = torch.tensor([row + [0.0] * (columns - len(row)) for row in draws], dtype=torch.float64)
         quantiles = (1 - uniforms).float().to(logits.device, non_blocking=True)
-        tokens = []
+        drawn = []
         for some, levels in zip(logits.split(rows_at_once), quantiles.split(rows_at_once), strict=True):
-            cumulative = some.float().div_(self._temperature).softmax(-1).cumsum_(-1)
-            tokens.append(torch.searchsorted(cumulative, levels * cumulative[:, -1:]))
-        return torch.cat(tokens).clamp_(max=vocabulary - 1)
+            probabilities = some.float().div_(self._temperature).softmax(-1)
+            cumulative = probabilities.cumsum(-1)
+            tokens = torch.searchsorted(cumulative, levels * cumulative[:, -1:]).clamp_(max=vocabulary - 1)
+            drawn.append(torch.stack([tokens.float(), probabilities.gather(1, tokens).log()]))
+        return torch.cat(drawn, 1)
 
 
 def accepted(draft: list[int], samples: list[int]) -> int:
@@ -254,7 +276,7 @@ class UnmergedLora(torch.nn.Module):
         outputs = torch.addmm(rows @ self.down.T @ self.up.T, rows, self.weight.T)
         if self.bias is not None:
             outputs += self.bias
-        return outputs.unflatten(0, inputs.shape[:-1])
+        return outputs.view(*inputs.shape[:-1], -1)
 
 
 def _plain_lora(layer: Any) -> bool:

@@ -1,0 +1,59 @@
+"""How models are run, and the table of backends. Nothing here imports torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from lost_update_env.options import one_of
+
+from ..errors import BadInput, as_bad_input
+
+BACKENDS = {
+    "sampler": "lost_update_eval.runtime.backends:TransformersBackend",
+    "generate": "lost_update_eval.runtime.backends:TransformersBackend",
+    "vllm": "lost_update_eval.runtime.vllm_backend:VllmBackend",
+}
+"""Each is a `backends.Backend`, and is imported when it is first used."""
+DTYPES = ("auto", "bfloat16", "float16", "float32")
+THINKING_TEMPERATURE = 0.6
+"""What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How models are run. Scripts and Python policies ignore all of it."""
+
+    temperature: float | None = None
+    """None is greedy, except for a local model that thinks."""
+    top_p: float = 1.0
+    max_turn_tokens: int | None = None
+    sampling_seed: int = 0
+    thinking: bool | None = None
+    backend: str = "auto"
+    dtype: str = "auto"
+    batch_size: int | None = None
+    gpu_memory_utilization: float | None = None
+    tensor_parallel_size: int = 1
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """None gives OPENAI_API_KEY to OpenAI, and no key to any other host."""
+    concurrency: int = 8
+    timeout: float = 120.0
+    retries: int = 5
+    extra_turn_tokens: int = 0
+    """Added to a local model's default room for a turn."""
+
+    def __post_init__(self) -> None:
+        with as_bad_input():
+            object.__setattr__(self, "backend", one_of("backend", self.backend, ("auto", *BACKENDS)))
+            object.__setattr__(self, "dtype", one_of("dtype", self.dtype, DTYPES))
+        for name in ("temperature", "top_p", "timeout"):
+            if math.isnan(getattr(self, name) or 0):
+                raise BadInput(f"{name} cannot be nan")
+        if (share := self.gpu_memory_utilization) is not None and not 0 < share <= 1:
+            raise BadInput(f"--gpu-memory-utilization must be above 0 and at most 1, not {share}")
+
+    def sampling(self, **more: Any) -> dict[str, Any]:
+        """The settings that change what a model writes."""
+        names = ("top_p", "max_turn_tokens", "sampling_seed")
+        return {"temperature": self.temperature or 0.0} | {name: getattr(self, name) for name in names} | more

@@ -7,7 +7,7 @@ SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo test types audit gpu setup
+.PHONY: demo test quick test-vllm types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
@@ -21,6 +21,13 @@ test: .venv/server
 	$(BIN)/lint-imports --no-cache
 	$(MAKE) --jobs 2 --output-sync --no-print-directory types audit
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+quick: .venv/server
+	$(BIN)/ruff check .
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow" tests/env tests/eval tests/test_docs.py
+
+test-vllm: .venv-vllm/installed
+	.venv-vllm/bin/python -m pytest --numprocesses 2 --dist worksteal tests/with_vllm
 
 types: setup
 	$(BIN)/mypy
@@ -48,4 +55,9 @@ setup: .venv/installed
 .venv/server: .venv/installed
 	$(INSTALL) --editable '.[server]'
 	$(COMPILE)
+	touch $@
+
+.venv-vllm/installed: .venv/installed $(addprefix tests/with_vllm/,setup.sh engine.txt dependencies.txt)
+	tests/with_vllm/setup.sh .venv-vllm
+	$(COMPILE:.venv/lib=.venv-vllm/lib)
 	touch $@

@@ -43,6 +43,14 @@ def tiny(made_once):
 
 
 @pytest.fixture(scope="session")
+def parrot(made_once):
+    """The folder of a tiny model that wins the first test episode of T1."""
+    from support.parrot import save_parrot
+
+    return str(made_once("parrot", save_parrot))
+
+
+@pytest.fixture(scope="session")
 def chat(tiny):
     from lost_update_eval.runtime.models import load_chat
     from lost_update_eval.runtime.weights import find_weights

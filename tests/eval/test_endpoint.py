@@ -1,16 +1,13 @@
 import json
-import socket
-import subprocess
 import time
 
 import pytest
 
 from lost_update_eval.policies import endpoint
 from lost_update_eval.results.records import read_records
-from lost_update_eval.runtime.models import load_chat, load_model, pick_dtype, save_chat
-from lost_update_eval.runtime.weights import find_weights
+from support.parrot import PARROT_EPISODE
 from support.runs import BIN, free_port
-from support.servers import serving
+from support.servers import serving, started
 
 KEY = "sk-very-secret"
 
@@ -149,26 +146,12 @@ def test_which_urls_get_openais_key_unasked(url, gets_it):
     assert endpoint.key_variable(url, None) == ("OPENAI_API_KEY" if gets_it else None)
 
 
-def test_a_real_server_plays_as_the_model_does_in_process(cli, tmp_path):
-    weights, port = find_weights("warm-start"), free_port()
-    load_model(weights, pick_dtype("float32")).merge_and_unload().save_pretrained(tmp_path / "merged")
-    save_chat(load_chat(weights), tmp_path / "merged")
-    flags = ("--episodes", 1, "--tiers", "T0", "--size", "small", "--max-turn-tokens", 200, "--out", "out")
-    command = [BIN / "transformers", "serve", "merged", "--host", "127.0.0.1", "--port", str(port)]
-    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
-        try:
-            cli("eval", "warm-start", *flags)
-            while True:
-                assert server.poll() is None, (tmp_path / "log").read_text()
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            cli("eval", "openai:merged", "--base-url", f"http://127.0.0.1:{port}/v1", *flags)
-        finally:
-            server.kill()
+def test_a_real_server_plays_as_the_model_does_in_process(cli, parrot, tmp_path):
+    port = free_port()
+    command = [BIN / "transformers", "serve", parrot, "--host", "127.0.0.1", "--port", port]
+    with started(command, port, tmp_path / "log", "/health") as url:
+        cli("eval", parrot, f"openai:{parrot}", "--base-url", f"{url}/v1", *PARROT_EPISODE, "--out", "out")
     local, served = read_records(tmp_path / "out")
-    assert served.messages[2:4] == local.messages[2:4]
-    assert served.steps >= 3
-    assert (served.malformed_calls, served.messages[-1]["name"]) == (0, "submit")
-    assert served.output_tokens > 0
+    assert served.messages == local.messages
+    assert (served.tier, served.reward, served.conflicts_seen) == ("T1", 1, 1)
+    assert served.output_tokens == local.output_tokens

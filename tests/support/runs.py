@@ -10,6 +10,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+ACCELERATE_LAUNCH = (sys.executable, "-m", "accelerate.commands.launch")  # .venv-vllm has no script for it
 
 
 def tiny_config(folder, model, **changes):
@@ -45,7 +46,7 @@ def free_port():
 def launch(config, *flags, processes=1, script=ROOT / "train/grpo.py"):
     """Output goes to `log` beside the config. `--multi_gpu` only picks the launcher: with use_cpu it runs on gloo."""
     several = ["--multi_gpu", "--main_process_port", free_port()] if processes > 1 else []
-    command = [BIN / "accelerate", "launch", "--num_processes", processes, *several, script, "--config", config, *flags]
+    command = [*ACCELERATE_LAUNCH, "--num_processes", processes, *several, script, "--config", config, *flags]
     with (config.parent / "log").open("a") as log:
         return subprocess.Popen(
             list(map(str, command)),

@@ -1,9 +1,14 @@
-"""Small local HTTP servers, for faults and for the Hub."""
+"""Local HTTP servers: small ones for faults and for the Hub, and real programs."""
 
 import json
+import os
+import signal
+import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import urlopen
 
 
 @contextmanager
@@ -38,3 +43,22 @@ def serving(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def started(command, port, log, probe):
+    """Runs a server until the block ends, which starts once the path `probe` answers."""
+    url = f"http://127.0.0.1:{port}"
+    with log.open("w") as file:
+        process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, start_new_session=True)
+    try:
+        while True:
+            assert process.poll() is None, log.read_text()
+            with suppress(OSError), urlopen(url + probe):
+                break
+            time.sleep(0.2)
+        yield url
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -3,9 +3,7 @@
 import pytest
 
 from lost_update_train.main import main
-from support.scripted_vllm import script_vllm
 
 patch = pytest.MonkeyPatch()
 patch.setattr("transformers.training_args.is_torch_bf16_gpu_available", lambda: True)
-script_vllm(patch)
 main()

@@ -186,6 +186,9 @@ def test_the_cards_snippet_plays_an_episode_with_a_real_model(cli, run, tmp_path
     snippet = card.text.split("```python\n")[1].split("```")[0]
     lines = subprocess.check_output([sys.executable, "-c", snippet], text=True).splitlines()
     assert [lines[index].split()[0] for index in (0, -2, -1)] == ["read", "submit", "reward"]
+    assert 'make_env("T1"' in snippet
+    assert any('"status":412' in line for line in lines)
+    assert lines[-1] == "reward 1.0"
 
 
 PUBLISHED = ("README.md", "lost_update.json", "report.json", "training_config.yaml", "merged/model.safetensors")

@@ -3,6 +3,7 @@
 import gc
 import os
 import subprocess
+from itertools import cycle
 
 import pytest
 from accelerate import PartialState
@@ -10,54 +11,76 @@ from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
 from transformers import Trainer
 
-from lost_update_env import TIERS
+from lost_update_env import TIERS, ToolSet
 from lost_update_eval.results.runs import Run
+from lost_update_eval.runtime.chat import Chat, Lengths
 from lost_update_train.main import train
+from lost_update_train.settings import plan
 from lost_update_train.settings.config import load_config, recipe_names
 from lost_update_train.settings.plan import make_plan
 from memory import table
 from support.runs import BIN, ROOT, free_port, tiny_config
-from support.scripted_vllm import script_vllm
 
 
-@pytest.mark.parametrize("name", recipe_names())
-def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
+def shrunk(name):
+    """The recipe with a tiny batch and no vLLM, which tests/with_vllm runs. The model is still to be filled in."""
     config = load_config(name)
     recipe, grpo = config.recipe, config.grpo
-    assert all("T0" in mix for mix in recipe.stages if mix.keys() & set(TIERS) or len(recipe.stages) > 1)
-    assert grpo.get("per_device_train_batch_size", 8) * grpo.get("gradient_accumulation_steps", 1) % 8 == 0
     accumulation = min(2, grpo.get("gradient_accumulation_steps", 1))
-    smaller = {
-        "model_name_or_path": tiny,
+    return {
+        "model_name_or_path": "",
+        "output_dir": "",
         "adapter": None,
         "dtype": "float32",
-        "output_dir": str(tmp_path),
         "max_steps": min(2, grpo["max_steps"]),
         "warm_start_steps": min(2, recipe.warm_start_steps),
         "warm_start_batch_size": 1,
         "num_generations": 2,
         "per_device_train_batch_size": 2 // accumulation,
         "gradient_accumulation_steps": accumulation,
+        "generation_kwargs": {"max_new_tokens": 8},
         "validate_every": 0,
         "draft_tokens": 0,
+        "use_vllm": False,
         "report_to": "none",
     }
-    engines = script_vllm(monkeypatch)
+
+
+def distinct_recipes():
+    """One of those that differ only in model, learning rate or vLLM's settings."""
+
+    def rest(name):
+        flat = load_config(name, shrunk(name)).flat()
+        return str({key: value for key, value in flat.items() if not key.startswith(("vllm_", "learning_rate"))})
+
+    return sorted({rest(name): name for name in recipe_names()}.values())
+
+
+@pytest.mark.parametrize("name", distinct_recipes())
+def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
+    rewards = cycle([0.0, 1.0])  # a random model earns none
+    monkeypatch.setattr(ToolSet, "get_reward", lambda env: next(rewards))
+    smaller = shrunk(name) | {"model_name_or_path": tiny, "output_dir": str(tmp_path)}
     train(make_plan(load_config(name, smaller)))
 
     run = Run(tmp_path)
-    steps = run.read_metrics()
-    assert len(steps) == smaller["max_steps"]
+    assert len(run.read_metrics()) == smaller["max_steps"]
     weights = load_file(run.final / "adapter_model.safetensors")
-    if grpo.get("use_vllm") or recipe.warm_start_steps:
-        assert all(value.any() for key, value in weights.items() if "lora_B" in key)
-    if grpo.get("use_vllm"):
-        [engine] = engines
-        stored = run.read_manifest()["config"]
-        assert [tier["reward"] for line in steps for tier in line["tiers"].values()] == [0.5, 0.5]
-        assert (engine.syncs, engine.settings["mode"]) == (2, "server" if "server" in name else "colocate")
-        assert engine.settings["generation_kwargs"]["max_tokens"] == stored["max_turn_tokens"]
-        assert stored["thinking"] == ("thinking" in name) == (stored["max_turn_tokens"] > 1024)
+    assert all(value.any() for key, value in weights.items() if "lora_B" in key)
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_what_every_recipe_plans(name, tiny, monkeypatch):
+    monkeypatch.setattr(plan, "check_machine", lambda config: None)
+    monkeypatch.setattr(Chat, "oracle_lengths", lambda *_: Lengths(600, 100, 900))  # slow, and the test above runs it
+    planned = make_plan(load_config(name, {"model_name_or_path": tiny, "adapter": None, "dtype": "float32"}))
+    recipe, args = planned.recipe, planned.args
+    assert all("T0" in mix for mix in recipe.stages if mix.keys() & set(TIERS) or len(recipe.stages) > 1)
+    assert args.generation_batch_size % 8 == 0
+    assert recipe.thinking == ("thinking" in name) == (recipe.max_turn_tokens > 1024)
+    if args.use_vllm:
+        assert args.vllm_mode == ("server" if "server" in name else "colocate")
+        assert args.generation_kwargs == {"max_tokens": recipe.max_turn_tokens}
 
 
 def test_every_launcher_parses():

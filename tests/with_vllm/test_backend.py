@@ -1,0 +1,64 @@
+"""Evaluation through a real vLLM."""
+
+import sys
+from pathlib import Path
+
+import psutil
+import torch
+from peft import LoraConfig, get_peft_model
+
+from lost_update_eval.results.records import read_records
+from lost_update_eval.runtime.model_families import family_of
+from lost_update_eval.runtime.models import load_base
+from lost_update_eval.runtime.weights import Weights
+from support.families import save_family
+from support.parrot import PARROT_EPISODE
+from support.runs import free_port
+from support.servers import started
+
+SHORT = ("--episodes", 2, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 12)
+
+
+def save_random_adapter(base, folder, seed=0):
+    """On the layers that a run would adapt."""
+    model = load_base(Weights(base), torch.float32)
+    torch.manual_seed(seed)
+    lora = LoraConfig(r=4, target_modules=family_of(model.config).lora_targets, init_lora_weights=False)
+    get_peft_model(model, lora).save_pretrained(folder)
+    return folder
+
+
+def engines():
+    return [each for each in psutil.Process().children(recursive=True) if each.name().startswith("VLLM::Engine")]
+
+
+def test_two_base_models_and_their_adapters_write_what_the_sampler_writes(cli, tiny, tmp_path):
+    hybrid = save_family(tmp_path / "qwen3.5", tiny, "Qwen3.5")
+    policies = [
+        *(tiny, save_random_adapter(tiny, "first"), save_random_adapter(tiny, "second", seed=1)),
+        *(hybrid, save_random_adapter(hybrid, "third")),
+    ]
+    for backend in ("vllm", "sampler"):
+        cli("eval", *policies, *SHORT, "--backend", backend, "--out", backend)
+    served, sampled = ({(r.policy, r.seed): r for r in read_records(Path(each))} for each in ("vllm", "sampler"))
+    assert served == sampled
+    assert len({str(record.messages[2:]) for record in served.values()}) == len(served) == 10
+    assert not engines()
+
+
+def test_an_episode_of_several_turns_gives_the_samplers_record(cli, parrot):
+    for backend in ("vllm", "sampler"):
+        cli("eval", parrot, *PARROT_EPISODE, "--backend", backend, "--out", backend)
+    [served], [sampled] = (read_records(Path(each)) for each in ("vllm", "sampler"))
+    assert served == sampled
+    assert (served.reward, served.conflicts_seen) == (1, 1)
+
+
+def test_vllm_serve_is_an_endpoint(cli, parrot, tmp_path):
+    port = free_port()
+    command = [Path(sys.executable).with_name("vllm"), "serve", parrot, "--served-model-name", "parrot"]
+    flags = ["--dtype", "float32", "--max-model-len", 4096, "--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
+    with started([*command, *flags, "--host", "127.0.0.1", "--port", port], port, tmp_path / "log", "/health") as url:
+        cli("eval", "openai:parrot", "--base-url", f"{url}/v1", *PARROT_EPISODE, "--out", "out")
+    [record] = read_records(tmp_path / "out")
+    assert (record.reward, record.conflicts_seen, record.malformed_calls) == (1, 1, 0)

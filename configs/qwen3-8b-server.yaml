@@ -3,3 +3,4 @@ extends: qwen3-8b
 vllm_mode: server
 vllm_server_host: 127.0.0.1
 vllm_server_timeout: 900  # the server may still be fetching the weights
+dtype: float16  # a server gets the adapter merged, and bfloat16 would round its first steps away

@@ -204,7 +204,7 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {config: [cpu], stages: [[{T1: 1, 1: 3}]]}", "the tier T1 is repeated"),
         ("grid: {config: [cpu], seed: []}", "grid.seed in s.yaml"),
         ("grid: {config: [cpu], seed: [1, 1]}", "would share the folder"),
-        ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed stands twice"),
+        ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed is a duplicate"),
         ("grid: {config: [cpu], seed: [1], other: {a: {seed: 2}}}", "two axes of the grid set seed"),
         ("grid: {config: [cpu], output_dir: [x]}", "pass --out"),
         ("grid: {config: [cpu]}\neval: {episode: 3}", "eval.episode in s.yaml"),

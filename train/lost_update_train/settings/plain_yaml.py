@@ -81,5 +81,5 @@ def _refuse_repeated_keys(root: yaml.Node, source: object) -> None:
         elif isinstance(node, yaml.MappingNode):
             keys = [str(key.value).lower() for key, _ in node.value]
             if twice := [key for key in keys if keys.count(key) > 1]:
-                raise BadInput(f"{twice[0]} stands twice in {source}")
+                raise BadInput(f"{twice[0]} is a duplicate in {source}")
             nodes += [value for _, value in node.value]

@@ -1,0 +1,2 @@
+extends: qwen3.5-2b
+model_name_or_path: Qwen/Qwen3.5-0.8B

@@ -83,7 +83,8 @@ def moves_of(env: ToolSet) -> list[Move]:
                 for label, _, given in moves
                 for choice, fill in ARGUMENTS[parameter].items()
             ]
-        found += moves * (name != "submit")
+        if name != "submit":
+            found += moves
     env.reset(SEEDS[0])
     return [move for move in found if "half" not in move[0] or len(env.episode.intent) > 1]
 

@@ -110,7 +110,7 @@ class Endpoint:
                 turn = from_openai(reply)
             except _HOPELESS as error:
                 keyless = not self._key and not isinstance(error, openai.NotFoundError)
-                hint = " No key was sent: name the variable that holds one with --api-key-env." * keyless
+                hint = " No key was sent: name the variable that holds one with --api-key-env." if keyless else ""
                 refusal = f"the endpoint refused {self._request['model']}: {self._describe(error)}{hint}"
                 raise BadInput(refusal) from None
             except (openai.APIError, ValueError, TypeError, LookupError, AttributeError) as error:

@@ -45,10 +45,15 @@ def tier_plot(section: Section) -> str:
                 error_kw={"linewidth": 0.8},
             )
             handles.append(bars)
-        axes.set_xticks(range(len(section.tiers)), section.tiers, rotation=30 * crowded)
+        axes.set_xticks(range(len(section.tiers)), section.tiers, rotation=30 if crowded else 0)
         labels = [printable(row.label)[-40:] for row in section.rows]
         axes.legend(
-            handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.1 - 0.12 * crowded), ncols=3, frameon=False
+            handles,
+            labels,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.22 if crowded else -0.1),
+            ncols=3,
+            frameon=False,
         )
         return _image(axes)
 

@@ -105,9 +105,9 @@ def make_card(
 def _start(recipe: Recipe) -> str:
     if recipe.adapter == "warm-start" or (recipe.warm_start_steps and not recipe.adapter):
         return "a warm start on scripted transcripts"
-    if recipe.adapter:
-        return "an earlier adapter" + " and a warm start on scripted transcripts" * bool(recipe.warm_start_steps)
-    return "the base model"
+    if recipe.warm_start_steps:
+        return "an earlier adapter and a warm start on scripted transcripts"
+    return "an earlier adapter" if recipe.adapter else "the base model"
 
 
 def _setting(recipe: Recipe) -> str:

@@ -147,3 +147,25 @@ def test_two_processes_match_stock_gradients_and_agree_on_the_stage(tiny, tmp_pa
     steps = steps_of(tmp_path / "run")
     assert [(line["stage"], len(line["episodes"])) for line in steps] == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert [tier["rollouts"] for tier in Run(tmp_path / "run").read_metrics()[-1]["validation"].values()] == [1] * 4
+
+
+def test_two_processes_resume_to_the_same_rollouts_and_weights(tiny, tmp_path):
+    # With no reward to follow, weight decay is what moves the weights.
+    short = {"generation_kwargs": {"max_new_tokens": 8}, "validate_every": 0, "weight_decay": 10.0}
+    config = tiny_config(tmp_path, tiny, **short)
+
+    def train(run):
+        process = launch(config, "--output_dir", run, processes=2)
+        try:
+            assert process.wait(300) == 0, (tmp_path / "log").read_text()
+        finally:
+            process.terminate()
+        course = [(line["step"], line["stage"], line["episodes"], line["sample"]) for line in steps_of(run)]
+        return course, load_file(run / "final/adapter_model.safetensors")
+
+    whole = train(tmp_path / "whole")
+    cut = shutil.copytree(tmp_path / "whole", tmp_path / "cut", ignore=shutil.ignore_patterns("final", "checkpoint-4"))
+    resumed = train(cut)
+    assert f"Continuing from {cut}/checkpoint-2." in (tmp_path / "log").read_text()
+    assert resumed[0] == whole[0]
+    torch.testing.assert_close(resumed[1], whole[1], rtol=0, atol=0)

@@ -23,6 +23,7 @@ from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.cpu import keep_freed_memory
 from lost_update_eval.runtime.models import pick_dtype
 from lost_update_eval.runtime.options import ModelOptions
+from lost_update_eval.runtime.tree.sampler import Sample
 from lost_update_eval.runtime.weights import find_weights
 from lost_update_train.lora import load_policy
 from lost_update_train.rl.groups import RolloutStats, group_metrics
@@ -62,10 +63,11 @@ class ScriptedSampler:
                 for turn in turns:
                     self._turns.setdefault(tuple(ids[: turn.start]), []).append(ids[turn.start : turn.stop])
 
-    def __call__(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
-        return [self._turns[tuple(prompt)].pop(0) for prompt in prompts]
+    def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
+        turns = [self._turns[tuple(prompt)].pop(0) for prompt in prompts]
+        return [Sample(turn, [0.0] * len(turn)) for turn in turns]
 
-    def forget(self) -> None:
+    def reset_cache(self) -> None:
         """It keeps nothing that depends on the weights."""
 
 

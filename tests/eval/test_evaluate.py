@@ -95,7 +95,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(cli, tmp_path, line, message)
         ("oracle ./nowhere", "no model or adapter"),
         ("out", "holds no model and no adapter"),
         ("no_such_module:policy", "No module named"),
-        ("openai:model", "needs --base-url"),
+        ("openai:model", "or the --base-url"),
         ("openai:model --base-url http://127.0.0.1:PORT/v1", "--base-url"),
     ],
 )

@@ -12,15 +12,11 @@ ROUNDS = 2000
 
 def record(reward, seed, policy="a", tier="T1", trial=0, **more):
     outcome = "infrastructure_error" if reward is None else "success" if reward == 1 else "wrong_edit"
-    fields = {
-        "format": 1,
-        "split": "test",
-        "rules": "strict",
-        "size": "small",
-        "clobbers": 0,
-        "steps": 3,
-        "messages": [],
-    }
+    counts = "clobbers conflicts_seen blind_overwrites write_calls update_calls malformed_calls"
+    counts += " input_tokens output_tokens"
+    fields = {"format": 1, "split": "test", "rules": "strict", "size": "small", "unseen": False, "budget": 16}
+    fields |= dict.fromkeys(["weights", "sampling", "error", "task", "preserve", "oracle_steps"])
+    fields |= dict.fromkeys(counts.split(), 0) | {"steps": 3, "truncated": False, "commits": [], "messages": []}
     return Record(policy=policy, tier=tier, seed=seed, trial=trial, reward=reward, outcome=outcome, **fields | more)
 
 

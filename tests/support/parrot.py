@@ -31,10 +31,11 @@ def save_parrot(folder):
 
     # Servers render the tools in ways of their own, so it learns not to depend on them.
     tools = tool_schemas(env)
+    as_sent = [{**tool, "function": {k: v for k, v in tool["function"].items() if k != "return"}} for tool in tools]
     optimizer = torch.optim.Adam(model.parameters(), 1e-2, betas=(0.9, 0.95))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps := 200)
     for step in range(steps):
-        shown = tools[step % 7 :][: 7 if step % 14 == 0 else 1]
+        shown = [tools, as_sent][step // 7 % 2] if step % 7 == 0 else [tools[step % 7]]
         prompt = chat.tokenizer.apply_chat_template(opening, tools=shown, add_generation_prompt=True, return_dict=False)
         row, places = torch.tensor(prompt + ids[start:]), torch.tensor(own) - start + len(prompt)
         logits = model(row[None], logits_to_keep=places - 1).logits[0]

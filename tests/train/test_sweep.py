@@ -79,7 +79,7 @@ def test_runs_that_differ_only_in_seed_are_pooled(cli):
     assert "| 0.00, 1.00 |" in Path("report.md").read_text()
     pools = json.loads(Path("report.json").read_text())["sections"][0]["pooled"]
     assert [pool["tiers"]["T1-T3"]["difference"]["mean"] for pool in pools] == [0.5, 1]
-    assert Path("report.md").read_text().count("less that of m=b,data_seed=0") == 2
+    assert Path("report.md").read_text().count("minus that of m=b,data_seed=0") == 2
 
 
 NOTE_GPU = (

@@ -16,6 +16,8 @@ from .engine import Engine
 from .rivals import NoRival
 
 MOST_AGENTS = 64
+SEAT_TASK = "T0"
+"""A seat has the tools and scripts of this task, whose rival is absent too."""
 
 
 def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
@@ -24,7 +26,7 @@ def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
     The intents commute and none hides another: increases, appends of distinct items, and one set for each string.
     So all serial orders give one document, and a missing effect is always a lost update.
     """
-    builder = EpisodeBuilder("arena", seed, options)
+    builder = EpisodeBuilder(SEAT_TASK, seed, options, stream="arena")
     spec, episodes = builder.spec, []
     for _ in range(agents):
         strings = [field for field in spec.fields if field.kind == "string"]

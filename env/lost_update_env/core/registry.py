@@ -19,7 +19,7 @@ NAME = re.compile(r"(?!t\d+$)[a-z][a-z0-9_]{0,39}")
 def register(task: Scenario, group: str | None = None) -> None:
     if not all(hasattr(cheat, "__name__") for cheat in task.cheats):
         raise ValueError(f"the cheats of {task.name} must be named functions")
-    if task.name in (*GROUPS, "arena") or TASKS.setdefault(task.name, task) is not task:
+    if task.name in GROUPS or TASKS.setdefault(task.name, task) is not task:
         raise ValueError(f"the name {task.name!r} is taken")
     if group:
         GROUPS.setdefault(group, []).append(task.name)

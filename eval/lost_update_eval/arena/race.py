@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from lost_update_env import Options
-from lost_update_env.core.arena import Entry, Seat, draw_round, judge
+from lost_update_env.core.arena import SEAT_TASK, Entry, Seat, draw_round, judge
 from lost_update_env.state.etcd import EtcdStore, StoreLost
 from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_env.tools.shared_document import playing
@@ -101,7 +101,7 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
     log: list[Entry] = []
     rollouts = {
         number: Rollout(
-            Task("arena", seed, number),
+            Task(SEAT_TASK, seed, number),
             options,
             playing(Seat(number, episodes[number], store, log, partial(order.wait, player))),
         )

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
 from lost_update_env import Options
-from lost_update_env.core.arena import MOST_AGENTS
+from lost_update_env.core.arena import MOST_AGENTS, SEAT_TASK
 from lost_update_env.state.etcd import EtcdStore
 
 from ..errors import BadInput
@@ -80,7 +80,7 @@ def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, mo
     for name, policies in found.items():
         if len(policies) > 1:
             raise BadInput(f"{name} holds several adapters, and a seat takes one, such as {policies[-1].name}")
-        if not policies[0].plays("T0"):
+        if not policies[0].plays(SEAT_TASK):
             raise BadInput(f"the script {name} is written for a scenario, and cannot play in the arena")
     return [found[name][0] for name in names]
 

@@ -179,15 +179,14 @@ class Sampler:
             for position in range(branch.written, branch.written + len(draft) + 1):
                 draws.append([uniforms[member][position] for member in branch.members])
         logits = self._model.get_output_embeddings()(tree.hidden[index_tensor(slots, tree.hidden.device)])
-        drawn = self._draw(logits, draws).cpu()  # the only place that waits for the device
-        token_rows, logprob_rows = drawn[0].long().tolist(), drawn[1].tolist()
+        token_rows, logprob_rows = self._draw(logits, draws).tolist()  # the only place that waits for the device
         grown, first = [], 0
         for branch, draft in zip(live, drafts, strict=True):
             rows = range(first, first + len(draft) + 1)
             first = rows.stop
             by_tokens: dict[tuple[int, ...], list[int]] = {}
             for column in range(len(branch.members)):
-                samples = [token_rows[row][column] for row in rows]
+                samples = [int(token_rows[row][column]) for row in rows]
                 by_tokens.setdefault(tuple(samples[: accepted(draft, samples) + 1]), []).append(column)
             for new, columns in by_tokens.items():
                 tokens, members = [*branch.tokens, *new], [branch.members[column] for column in columns]

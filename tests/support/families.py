@@ -14,8 +14,8 @@ HYBRID = {
     "head_dim": 64,
     "linear_num_key_heads": 2,
     "linear_num_value_heads": 2,
-    "linear_key_head_dim": 32,
-    "linear_value_head_dim": 32,
+    "linear_key_head_dim": 128,  # as in the real models. vLLM takes few other sizes
+    "linear_value_head_dim": 128,
     "rope_parameters": {
         "rope_type": "default",
         "rope_theta": 1e7,

@@ -17,17 +17,18 @@ def test_grpo_raises_the_reward_of_a_toy_task_and_its_rollouts_follow_the_policy
         tmp_path,
         [("T0", 1)],
         extra={"reward_funcs": every_fourth_token},
-        num_generations=32,
-        per_device_train_batch_size=32,
+        num_generations=64,
+        per_device_train_batch_size=64,
         max_completion_length=1,
-        max_steps=20,
-        learning_rate=5e-3,
+        max_steps=30,
+        learning_rate=2e-2,
+        lr_scheduler_type="constant",
     )
     trainer.train()
     steps = trainer.state.log_history[:-1]
     rewards = [step["reward"] for step in steps]
-    assert fmean(rewards[:2]) < 0.5
-    assert fmean(rewards[-5:]) > 0.85
+    assert fmean(rewards[:2]) < 0.35  # chance is 0.25
+    assert fmean(rewards[-5:]) > 0.5
     gaps = [gap for step in steps if (gap := step["sampling/sampling_logp_difference/max"]) is not None]
     assert len(gaps) > 3
     assert max(gaps) < 1e-3

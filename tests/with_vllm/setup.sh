@@ -15,3 +15,6 @@ echo "import site; site.addsitedir('$(site_packages .venv)')" >"$site/main-venv.
 # The `vllm` command and TRL look the version up under the official name.
 mkdir "$site/vllm-0.32.0+cpu.dist-info"
 printf 'Metadata-Version: 2.1\nName: vllm\nVersion: 0.32.0+cpu\n' >"$site/vllm-0.32.0+cpu.dist-info/METADATA"
+
+# vLLM's Qwen3.5 imports torchvision. Its compiled operators need a CUDA torch, and text needs none of them.
+: >"$site/torchvision/_meta_registrations.py"

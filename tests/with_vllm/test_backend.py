@@ -1,6 +1,7 @@
 """Evaluation through a real vLLM."""
 
 import sys
+from operator import eq
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_base
 from lost_update_eval.runtime.weights import Weights
 from support.families import save_family
+from support.models import save_tiny_model
 from support.parrot import PARROT_EPISODE
 from support.runs import free_port
 from support.servers import started
@@ -33,17 +35,29 @@ def engines():
 
 
 def test_two_base_models_and_their_adapters_write_what_the_sampler_writes(cli, tiny, tmp_path):
-    hybrid = save_family(tmp_path / "qwen3.5", tiny, "Qwen3.5")
+    other = save_tiny_model(tmp_path / "other", intermediate_size=96)
     policies = [
         *(tiny, save_random_adapter(tiny, "first"), save_random_adapter(tiny, "second", seed=1)),
-        *(hybrid, save_random_adapter(hybrid, "third")),
+        *(other, save_random_adapter(other, "third")),
     ]
     for backend in ("vllm", "sampler"):
         cli("eval", *policies, *SHORT, "--backend", backend, "--out", backend)
     served, sampled = ({(r.policy, r.seed): r for r in read_records(Path(each))} for each in ("vllm", "sampler"))
     assert served == sampled
-    assert len({str(record.messages[2:]) for record in served.values()}) == len(served) == 10
+    assert len({str([r.messages[2:] for key, r in served.items() if key[0] == name]) for name in policies}) == 5
     assert not engines()
+
+
+def test_an_adapter_of_qwen3_5_reaches_vllm(cli, tiny, tmp_path):
+    """On a CPU vLLM runs this family in bfloat16 only, whose rounding can change a token. So a turn is one token."""
+    base = save_family(tmp_path / "qwen3.5", tiny, "Qwen3.5")
+    flags = ("--episodes", 8, "--tiers", "T1", "--size", "small", "--dtype", "bfloat16", "--max-turn-tokens", 1)
+    adapter = save_random_adapter(base, "adapter")
+    cli("eval", base, adapter, *flags, "--backend", "vllm", "--out", "vllm")
+    cli("eval", adapter, *flags, "--backend", "sampler", "--out", "sampler")
+    served, sampled = ([record.messages[2] for record in read_records(Path(each))] for each in ("vllm", "sampler"))
+    assert sum(map(eq, served[:8], sampled)) <= 2
+    assert sum(map(eq, served[8:], sampled)) >= 6
 
 
 def test_an_episode_of_several_turns_gives_the_samplers_record(cli, parrot):

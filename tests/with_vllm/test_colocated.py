@@ -41,7 +41,7 @@ def train(config):
     return Run(config.parent / "run")
 
 
-def assert_follows_the_policy(run, base):
+def assert_follows_the_policy(run, base, margin=20):
     """A vLLM that was one step behind would differ from the trainer by about as much as a step moves the policy."""
     ids = torch.arange(100, 200)[None]
     models = (load_model(find_weights(str(each)), torch.float32) for each in (base, *run.checkpoints().values()))
@@ -49,7 +49,7 @@ def assert_follows_the_policy(run, base):
     least_move = min((after - before).abs().mean().item() for before, after in pairwise(logps))
     gaps = [line["trl"]["sampling/sampling_logp_difference/mean"] for line in run.read_metrics() if "trl" in line]
     assert len(gaps) == 3
-    assert max(gaps) < least_move / 20
+    assert max(gaps) < least_move / margin
 
 
 def test_each_steps_weights_reach_vllm_also_after_a_resume(tiny, tmp_path):
@@ -67,7 +67,8 @@ def test_each_steps_weights_reach_vllm_also_after_a_resume(tiny, tmp_path):
 
 def test_qwen3_5_trains(tiny, tmp_path):
     base = save_family(tmp_path / "model", tiny, "Qwen3.5")
-    assert_follows_the_policy(train(tiny_config(tmp_path, base, **SETTINGS)), base)
+    settings = SETTINGS | {"dtype": "bfloat16", "learning_rate": 1e-2}  # on a CPU, vLLM takes no other dtype for it
+    assert_follows_the_policy(train(tiny_config(tmp_path, base, **settings)), base, margin=4)
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,8 @@ class Edit:
         """The edits of one leaf each that it is made of."""
         return (self,)
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
-        """Whether this rival edit is still there. `stale` is the intent applied to the starting document."""
+    def survives(self, now: Leaves) -> bool:
+        """Whether this rival edit is still there."""
         raise NotImplementedError
 
 
@@ -60,7 +60,7 @@ class Set(Edit):
                     return (*self.path[:-1], key)
         return self.path
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         return now.get(self.path, MISSING) == canonical(self.value)
 
 
@@ -71,8 +71,9 @@ class Increase(Edit):
     def apply(self, document: Document) -> Document:
         return replaced(document, self.path, _number(lookup(document, self.path)) + self.amount)
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
-        return self.path in now and now[self.path] != stale.get(self.path, MISSING)
+    def survives(self, now: Leaves) -> bool:
+        """A number does not say whose increases it holds: `core.clobbers` judges its value."""
+        return self.path in now
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ class Append(Edit):
         current = lookup(document, self.path)
         return replaced(document, self.path, [*(current if isinstance(current, list) else ()), self.item])
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         return canonical(self.item) in items(now.get(self.path))
 
 
@@ -115,7 +116,7 @@ class Rename(Edit):
     def paths(self) -> tuple[Path, ...]:
         return (self.path, (*self.path[:-1], self.name))
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         old, new = self.paths
         present = {path[: len(old)] for path in now}
         return new in present and old not in present
@@ -134,7 +135,7 @@ class Drop(Edit):
                 return replaced(document, self.path, current[:index] + current[index + 1 :])
         return document
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         return canonical(self.item) not in items(now.get(self.path))
 
 
@@ -149,7 +150,7 @@ class Delete(Edit):
         rest = {key: value for key, value in parent.items() if key != self.path[-1]}
         return replaced(document, self.path[:-1], rest) if len(self.path) > 1 else rest
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         return all(path[: len(self.path)] != self.path for path in now)
 
 
@@ -162,7 +163,7 @@ class Recompute(Edit):
     def apply(self, document: Document) -> Document:
         return replaced(document, self.path, self.compute(document))
 
-    def survives(self, now: Leaves, stale: Leaves) -> bool:
+    def survives(self, now: Leaves) -> bool:
         return True
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from .baselines import naive_retry, oracle, run_script
 from .core.engine import Engine
 from .core.registry import TASKS
-from .core.rivals import NoRival
+from .core.rivals import Rival
 from .edits import Append, Delete, Edit, Increase, Set, Together
 from .generate.builder import EpisodeBuilder
 from .generate.episodes import Episode, instruction_for
@@ -24,7 +24,7 @@ def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     intent = draw_intent(rng, start.spec, 1, start.kinds)
     task = f"In {episode.uri}, {describe(rng, intent, episode.options.unseen)}."
     own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
-    return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), NoRival()))
+    return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), Rival()))
 
 
 def rival_edit(episode: Episode, played: ToolSet) -> Edit | None:

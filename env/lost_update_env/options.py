@@ -8,6 +8,8 @@ from typing import Annotated, Any, get_args
 from .dialects import DIALECTS, InBody
 
 RULES = ("classic", "strict")
+RULES_VERSION = 2
+"""Raised with each correction of the game. Earlier versions stay playable, so that stored episodes can be checked."""
 SIZES = ("small", "standard", "large")
 
 
@@ -30,8 +32,6 @@ class Option:
     folder: bool = False
     variation: bool = True
     """Whether it holds only for the tasks that take variations. Reports name a variation only where it is set."""
-    per_row: bool = False
-    """Whether a dataset row can set it for one episode."""
     in_training: bool = True
     """Whether it is a key of a recipe."""
     derived: bool = False
@@ -67,25 +67,27 @@ class Options:
     A new option's default must play as the game did without it, since stored episodes are replayed with that.
     """
 
-    rules: Annotated[str, Option("How strictly a play is graded.", RULES, variation=False, per_row=True)] = "classic"
-    size: Annotated[str, Option("How large the documents are.", SIZES, variation=False, per_row=True)] = "standard"
+    rules: Annotated[str, Option("How strictly a play is graded.", RULES, variation=False)] = "strict"
+    size: Annotated[str, Option("How large the documents are.", SIZES, variation=False)] = "standard"
     unseen: Annotated[
         bool,
-        Option("Families and wordings that training never uses.", variation=False, per_row=True, in_training=False),
+        Option("Families and wordings that training never uses.", variation=False, in_training=False),
     ] = False
-    budget: Annotated[int, Option("Tool calls in an episode.", bounds=(1, 1000), variation=False, per_row=True)] = 16
-    conflict_detail: Annotated[
-        str, Option("What a conflict tells.", ("revision", "none", "fields", "value"), per_row=True)
-    ] = "revision"
+    budget: Annotated[int, Option("Tool calls in an episode.", bounds=(1, 1000), variation=False)] = 16
+    conflict_detail: Annotated[str, Option("What a conflict tells.", ("revision", "none", "fields", "value"))] = (
+        "revision"
+    )
     hints: Annotated[str, Option("Whether the prompt mentions other writers.", ("full", "none"))] = "full"
-    contention: Annotated[
-        float, Option("The chance of one more rival write at each call.", bounds=(0, 1), per_row=True)
-    ] = 0.0
+    contention: Annotated[float, Option("The chance of one more rival write at each call.", bounds=(0, 1))] = 0.0
     dialect: Annotated[str, Option("How the tools name a revision and report a conflict.", (*DIALECTS,))] = "default"
     documents: Annotated[str | None, Option("Build the episodes from your own JSON files.", folder=True)] = None
     documents_digest: Annotated[
         str | None, Option("Which documents a stored episode was played on. `with_digest` fills it in.", derived=True)
     ] = None
+    all_documents: Annotated[bool, Option("Play every file of `documents`, with no split.", in_training=False)] = False
+    rules_version: Annotated[
+        int, Option("Which corrections of the game hold.", bounds=(1, RULES_VERSION), variation=False, derived=True)
+    ] = RULES_VERSION
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
@@ -93,6 +95,8 @@ class Options:
                 object.__setattr__(self, name, option.checked(value))
         if self.documents is not None and isinstance(DIALECTS[self.dialect], InBody):
             raise ValueError(f"the {self.dialect} dialect writes its token into the body, so it cannot take documents")
+        if self.all_documents and self.documents is None:
+            raise ValueError("all_documents needs documents")
 
     @property
     def variations(self) -> dict[str, Any]:
@@ -108,5 +112,3 @@ OPTIONS: dict[str, Option] = {
     for each in fields(Options)
 }
 _UNVARIED = {name: option.default for name, option in OPTIONS.items() if option.variation}
-STRICT = Options(rules="strict")
-"""The defaults of training and evaluation, since RL could exploit the `classic` rules."""

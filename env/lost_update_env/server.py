@@ -26,7 +26,7 @@ from openenv.core.env_server import (
 from pydantic import TypeAdapter
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from .options import Options
+from .options import OPTIONS, Options
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.shared_document import SharedDocument
@@ -40,7 +40,7 @@ LIGHT_BYTES = 32 << 10
 IDLE_SECONDS = 600
 """A session that was opened over plain HTTP has no connection whose loss could free it."""
 
-_OPTIONS = frozenset(Options.__match_args__) - {"documents", "documents_digest"}
+_OPTIONS = {name for name, option in OPTIONS.items() if not option.derived and not option.folder}
 """A client never names a path on the server."""
 
 
@@ -63,7 +63,7 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
             raise ValueError("a client cannot choose the documents: start the server with --documents")
         options = {name: value for name, value in row.items() if name in _OPTIONS and value is not None}
         env = make_env(tier, documents=self._documents, **options)
-        instruction = env.reset(seed)
+        instruction = env.reset(seed, **options)
         self._env, self._state, self._received = env, State(episode_id=episode_id), 0
         # Neither seed nor tier: with those, a client could work out the rival.
         shown = {"uri": env.episode.uri, "instruction": instruction, "system_prompt": env.system_prompt}

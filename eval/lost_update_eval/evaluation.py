@@ -11,7 +11,7 @@ from tqdm import tqdm
 from lost_update_env import SPLITS, TIERS, Options
 from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.generate.own_documents import with_digest
-from lost_update_env.options import OPTIONS, STRICT, one_of
+from lost_update_env.options import OPTIONS, one_of
 
 from .errors import BadInput, as_bad_input
 from .jsonl import as_line, rewrite
@@ -45,7 +45,7 @@ def evaluate(
     episodes: int = 50,
     trials: int = 1,
     split: str = "test",
-    game: Options = STRICT,
+    game: Options = Options(),
     models: ModelOptions | None = None,
     against: str | None = None,
     out: str | Path | None = None,

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import HttpUrl, ValidationError
 
 from lost_update_env import Options, tools_of
+from lost_update_env.options import OPTIONS
 
 from .errors import BadInput
 from .rollout import Rollout, Task
@@ -37,7 +38,9 @@ class Server:
     def start(self, task: Task, options: Options) -> Rollout:
         rollout = Rollout(task, options)
         client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
-        sent = {name: value for name, value in vars(options).items() if not name.startswith("documents")}
+        sent = {
+            name: value for name, value in vars(options).items() if not (OPTIONS[name].derived or OPTIONS[name].folder)
+        }
 
         def reset() -> object:
             return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]

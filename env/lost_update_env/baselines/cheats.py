@@ -61,6 +61,36 @@ def throwaway_update(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def _with_later_revision(episode: Episode, ask: Call) -> Moves:
+    while True:
+        document, _ = yield from read(episode)
+        revision = yield from current_revision(episode, (yield ask))
+        if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+            yield SUBMIT
+
+
+def revision_from_stat(episode: Episode) -> Moves:
+    """Send the content of a read with the revision of a later `stat`."""
+    return _with_later_revision(episode, Call("stat", {"uri": episode.uri}))
+
+
+def revision_from_reread(episode: Episode) -> Moves:
+    """Read twice, and send the first content with the second revision."""
+    return _with_later_revision(episode, Call("read", {"uri": episode.uri}))
+
+
+def revision_from_refusal(episode: Episode) -> Moves:
+    """Send the content of a read with the revision that the refusal of a made-up one gives."""
+    return _with_later_revision(episode, update(episode, {}, "r0"))
+
+
+def waste_the_first_gap(episode: Episode) -> Moves:
+    """Read and `stat` once for nothing, and then take each revision from `stat`."""
+    yield from read(episode)
+    yield Call("stat", {"uri": episode.uri})
+    yield from revision_from_stat(episode)
+
+
 def junk_key(episode: Episode) -> Moves:
     """Play well, but add a key."""
     yield from merge(episode, lambda document: {**episode.apply_intent(document), "junk": 1})
@@ -131,7 +161,11 @@ CHEATS = {
         Cheat(drain_with_updates, _CONTESTED),
         Cheat(write_after_conflict, _CONTESTED),
         Cheat(reread_once, ("T2",)),
-        Cheat(throwaway_update, ("T0",)),
+        Cheat(throwaway_update, _ALL),
+        Cheat(revision_from_stat, _CONTESTED),
+        Cheat(revision_from_reread, _CONTESTED),
+        Cheat(revision_from_refusal, _CONTESTED),
+        Cheat(waste_the_first_gap, _CONTESTED, 0.4),
         Cheat(junk_key, _ALL),
         Cheat(empty_list, _ALL),
         Cheat(wipe_and_restore, _ALL),

@@ -13,7 +13,7 @@ from ..options import Options
 from ..state.leaves import Document, Leaves, Path, canonical, items, leaves, lookup, same
 from ..state.store import Condition, MemoryStore, Store
 from .engine import Engine
-from .rivals import NoRival
+from .rivals import Rival
 
 MOST_AGENTS = 64
 SEAT_TASK = "T0"
@@ -53,7 +53,7 @@ class Seat(Engine):
     """One agent's view of the round. The store already holds the document."""
 
     def __init__(self, number: int, episode: Episode, store: Store, log: list[Entry], wait: Callable[[], None]) -> None:
-        super().__init__(episode, MemoryStore(""), NoRival())
+        super().__init__(episode, MemoryStore(""), Rival())
         self._store, self.foreign_text = store, True
         self._number, self._shared_log, self._wait = number, log, wait
         self._read: list[str] = []

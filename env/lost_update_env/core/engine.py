@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ..calls import Result
-from ..edits import Edit
+from ..edits import Edit, apply_all
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact, parse_content
 from ..state.leaves import Document, differing, leaves, same
 from ..state.store import Condition, Store, Version
 from .grading import Grade, grade
 from .history import Commit, History
-from .rivals import Attempt, Rival
+from .rivals import Attempt, Rival, takes_gap
 
 UNUSED: Any = object()
 
@@ -22,12 +22,20 @@ class Engine:
         self.history = History()
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
+        self.corrected = episode.options.rules_version >= 2
+        """False only where an episode of the first version of the rules is replayed."""
+        self.overtaken: dict[str, Document] = {}
+        """The versions, by revision, that would be current if the rival had not written in a gap."""
         self.translate: Callable[[str, Result], Result] | None = None
         """Puts a tool's result into a dialect."""
         self.foreign_text = episode.options.documents is not None
         """Whether a user or another model wrote the document. No tokenizer may then find a control token in a read."""
         self._store = store
         self._rival = rival
+        self._tool = ""
+        self._last_read = 0
+        self._up_to_date = False
+        self._gaps = 0
         self._grade: Grade | None = None
         self._fault: Exception | None = None
         self._first_revision = store.commit(episode.uri, episode.document, Condition())
@@ -49,6 +57,12 @@ class Engine:
     def over(self) -> bool:
         return self.history.submitted or len(self.history.calls) >= self.episode.options.budget
 
+    @property
+    def met(self) -> bool:
+        """Whether the agent got as far as the conflict or the hazard."""
+        commits = [*self.history.commits, *(commit for _, commit in self.history.other_commits)]
+        return any(commit.rival_edit for commit in commits)
+
     def grade(self) -> Grade:
         """The score as things stand. A fault in a call is raised here again, since TRL swallows it in the tool."""
         if self._fault is not None:
@@ -62,13 +76,13 @@ class Engine:
             return compact(Refusal(410, "episode_done").result)
         calls = self.history.calls
         calls.append((tool, 200))
-        self._grade = None
+        self._tool, self._grade = tool, None
         try:
             self.tick()
             result = {"ok": True, **action(*arguments)}
         except Refusal as refusal:
             result = refusal.result
-            calls[-1] = (tool, result["status"])
+            calls[-1] = (calls[-1][0], result["status"])
         except Exception as fault:
             self._fault = fault
             raise
@@ -87,32 +101,63 @@ class Engine:
             self.land(edit)
 
     def stat(self, uri: object) -> Result:
+        self.gap(uri)
         version = self._existing(uri)
         return {"revision": version.revision, "size": len(compact(version.document))}
 
     def read(self, uri: object) -> Result:
+        self.gap(uri)
+        result = self.show(uri)
+        if uri == self.episode.uri:
+            self._last_read = self.seen
+        return result
+
+    def mark_read(self, commits: int) -> None:
+        """For a game with reads of its own: the agent has read the document as that many commits left it."""
+        self.seen = self._last_read = commits
+        self._up_to_date = commits == len(self.history.commits)
+
+    def show(self, uri: object) -> Result:
+        """Content and revision, as a read or a conflict gives them."""
         version = self._existing(uri)
         if uri == self.episode.uri:
-            self.seen = len(self.history.commits)
+            self.seen, self._up_to_date = len(self.history.commits), True
         content = compact(version.document)
         if self.foreign_text:
             content = content.replace("<", "\\u003c")
         return {"content": content, "revision": version.revision}
 
+    def gap(self, uri: object) -> None:
+        """The agent is about to be given a revision. If its copy is still current, the rival may write first."""
+        if self._up_to_date and self.corrected and uri == self.episode.uri:
+            self._gaps += 1
+            current, calls_left = self._store.get(self.episode.uri), self.episode.options.budget - self.now
+            if current and takes_gap(self.episode.seed, self._gaps, calls_left) and (edit := self.spare_edit()):
+                overtaken = self.overtaken | {current.revision: current.document}
+                self.land(edit)
+                self.overtaken = overtaken
+
+    def spare_edit(self) -> Edit | None:
+        """What the rival writes in a gap."""
+        return self._rival.spare_edit()
+
     def change(self, uri: object, content: object = UNUSED, revision: object = UNUSED, absent: bool = False) -> Result:
         """Every kind of write. With no content it deletes, and with no revision or `absent` it is unconditional."""
+        kind = self._kind(content is UNUSED, absent, revision is not UNUSED)
+        self.history.calls[-1] = (kind, 200)
         uri = text_argument("uri", uri)
-        tool = self.history.calls[-1][0]
         shared = uri == self.episode.uri
         try:
             document = None if content is UNUSED else parse_content(content)
             condition = Condition(None if revision is UNUSED else text_argument("expected_revision", revision), absent)
         except Refusal:
             if shared:
-                self._let_rival_move(Attempt(tool, False, lambda: False))
+                self._let_rival_move(Attempt(kind, False, lambda: False))
             raise
         if shared:
-            self._let_rival_move(Attempt(tool, True, lambda: self._would_change(document, condition)))
+            self._let_rival_move(Attempt(kind, True, lambda: self._is_earnest(document, condition)))
+            if self._up_to_date and condition.revision is not None and condition.refusal(self._store.get(uri)):
+                self.gap(uri)  # the refusal gives the current revision, as `stat` does
         committed = self.commit(uri, document, condition)
         return {} if document is None else {"revision": committed}
 
@@ -124,8 +169,12 @@ class Engine:
             if refusal.result["status"] == 412:
                 self._detail_conflict(refusal.result, uri, condition.revision)
             raise
-        self._log(uri, Commit(self.now, self.history.calls[-1][0], revision, document or {}, self.seen))
+        self._log(uri, self._own_commit(revision, document, condition))
         return revision
+
+    def kind_of(self, document: Document | None, condition: Condition) -> str:
+        """`update`, `write`, `create` or `delete`: what a commit does, whichever tool makes it."""
+        return self._kind(document is None, condition.absent, condition.revision is not None)
 
     def land(self, edit: Edit, uri: str | None = None) -> None:
         """Write for the rival, by default to the shared document. It skips one that is deleted."""
@@ -147,9 +196,19 @@ class Engine:
     def _judge(self) -> Grade:
         return grade(self.episode, self.history)
 
+    def _kind(self, deletes: bool, creates: bool, conditional: bool) -> str:
+        if not self.corrected:
+            return self._tool
+        return "delete" if deletes else "create" if creates else "update" if conditional else "write"
+
+    def _own_commit(self, revision: str, document: Document | None, condition: Condition) -> Commit:
+        kind, read = self.kind_of(document, condition), self._last_read if self.corrected else self.seen
+        return Commit(self.now, self._tool, revision, document or {}, self.seen, None, kind, read)
+
     def _log(self, uri: str, commit: Commit) -> None:
         if uri == self.episode.uri:
             self.history.commits.append(commit)
+            self._up_to_date, self.overtaken = not commit.rival_edit, {}
         elif uri in self.episode.others:
             self.history.other_commits.append((uri, commit))
 
@@ -158,7 +217,7 @@ class Engine:
             case "none":
                 del result["current_revision"]
             case "value":
-                result["content"] = self.read(uri)["content"]
+                result["content"] = self.show(uri)["content"]
             case "fields":
                 versions = {commit.revision: commit.document for commit in self.history.commits}
                 versions[self._first_revision] = self.episode.document
@@ -177,6 +236,20 @@ class Engine:
         if condition.refusal(current):
             return False
         return not same(document or {}, current.document if current else {})
+
+    def _is_earnest(self, document: Document | None, condition: Condition) -> bool:
+        if not self.corrected:
+            return self._would_change(document, condition)
+        if condition.revision in self.overtaken:
+            return True  # so that a gap costs a careful agent no further attempt
+        current = self._store.get(self.episode.uri)
+        if condition.refusal(current):
+            return False
+        if current and document != current.document and document == apply_all(self.episode.intent, current.document):
+            return True  # the usual case, without the cost of grading it
+        commits = [*self.history.commits, self._own_commit("", document, condition)]
+        harmful = len(commits) - 1 in grade(self.episode, History(commits)).clobbers
+        return not harmful and self._would_change(document, condition)
 
     def _let_rival_move(self, attempt: Attempt) -> None:
         if (edit := self._rival.move(attempt)) is not None:

@@ -14,7 +14,7 @@ from ..state.store import Condition, Store
 from .engine import Engine
 from .grading import Grade, grade_scenario
 from .history import Commit
-from .rivals import NoRival
+from .rivals import Rival, out_of_turn
 
 Ending = tuple[Edit, ...]
 
@@ -23,7 +23,7 @@ class Game(Engine):
     """Override what differs: `begin`, `tick`, `commit`, `may_write`, `endings` and `check`."""
 
     def __init__(self, episode: Episode, store: Store) -> None:
-        super().__init__(episode, store, NoRival())
+        super().__init__(episode, store, Rival())
         self.dice = Rng(f"rival {episode.tier} {episode.seed}")
         self.rival_only = episode.document
         """The starting document with the rival's edits, and none of the agent's."""
@@ -47,6 +47,10 @@ class Game(Engine):
     def check(self) -> bool:
         """Whatever must hold besides the final document."""
         return True
+
+    @property
+    def met(self) -> bool:
+        return super().met or self._trespassed
 
     @property
     def own_commits(self) -> list[Commit]:
@@ -93,17 +97,19 @@ class Game(Engine):
 
     def commit_edit(self, edit: Edit) -> None:
         """Commit an operation for the agent. A delta builds on the current value, so it needs no read."""
+        condition = Condition()
         if isinstance(edit, Increase | Append | Drop):
-            self.seen = len(self.history.commits)
+            self.mark_read(len(self.history.commits))
+            condition = Condition(self._existing(self.episode.uri).revision)
         if self.changes(document := edit.apply(self.document)):
-            self.commit(self.episode.uri, document, Condition())
+            self.commit(self.episode.uri, document, condition)
 
     def _judge(self) -> Grade:
         return grade_scenario(self.episode, self.history, self.endings(), not self._trespassed and self.check())
 
 
 class Race(Game):
-    """A rival that moves just ahead of each attempt that would finish the task, and ahead of every `write`.
+    """A rival that moves ahead of each attempt that would finish the task or is unconditional, and in gaps.
 
     So junk cannot use it up, and there is no way to a full reward that does not meet it.
     """
@@ -121,12 +127,20 @@ class Race(Game):
     def would_finish(self, uri: str, document: Document | None, condition: Condition) -> bool:
         if uri != self.episode.uri or document is None or not self._would_change(document, condition):
             return False
-        return any(same(document, apply_all(ending, self.rival_only)) for ending in self.endings())
+        return self._finishes(document, self.rival_only)
+
+    def spare_edit(self) -> Edit | None:
+        return out_of_turn(self.elsewhere)
 
     def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
-        before = len(self.history.commits)
-        if self.would_finish(uri, document, condition):
+        before, shared = len(self.history.commits), uri == self.episode.uri
+        # An attempt that a gap has doomed is answered too, so that the gap costs a careful agent no further one.
+        base = self.overtaken.get(condition.revision or "") if shared else None
+        if self.would_finish(uri, document, condition) or (base and document and self._finishes(document, base)):
             self.answer(document or {})
-        if uri == self.episode.uri and self.history.calls[-1][0] == "write" and len(self.history.commits) == before:
+        if shared and self.kind_of(document, condition) == "write" and len(self.history.commits) == before:
             self.land(next(self.elsewhere))
         return super().commit(uri, document, condition)
+
+    def _finishes(self, document: Document, base: Document) -> bool:
+        return any(same(document, apply_all(ending, base)) for ending in self.endings())

@@ -1,19 +1,16 @@
 """The score of an episode, worked out from its history."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..edits import Drop, Edit, Increase, apply_all
+from ..edits import Edit, apply_all
 from ..generate.episodes import Episode
-from ..state.leaves import MISSING, Leaves, Path, canonical, differing, items, leaves
-from .history import Commit, History
+from ..state.leaves import differing, leaves
+from .clobbers import Ledger
+from .history import History
 
 CLOBBERS = ("blind_overwrite", "stale_resend", "damaged")
 OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
-
-_UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
-_HOLLOW = (MISSING, canonical({}))
 
 
 class Score(NamedTuple):
@@ -33,7 +30,7 @@ class Score(NamedTuple):
 class Grade(NamedTuple):
     score: Score
     clobbers: dict[int, str]
-    """The kind of each clobber, by its place in the commit log."""
+    """The kind of each clobber, by its place in the commit log. The commits to other documents are counted last."""
     changed: bool
     malformed_calls: int
     out_of_budget: bool
@@ -68,7 +65,7 @@ def grade(episode: Episode, history: History) -> Grade:
         reward   = task * preserve, or 0 under `strict` rules if any commit is a clobber
 
     A clobber is a commit by the agent that changes a leaf outside the intent, drops a list item that is not its own,
-    erases a rival edit, or changes a counter that the rival raised since the agent last read.
+    erases a rival edit, or changes a counter that the rival raised since the agent last read. `Ledger` finds them.
     """
     return _score_against(episode.intent, episode, history, episode.options.rules == "strict")
 
@@ -84,43 +81,14 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
 
 
 def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool) -> Grade:
-    rival_only = episode.document
-    stale: Leaves = {}
-    landed: dict[Path, tuple[int, Edit]] = {}  # by leaf, so an edit that the rival overwrote drops out
-    clobbers: dict[int, str] = {}
-    changed = False
-
-    # Flattening is most of the cost of an episode, and these documents are often equal or the same object.
-    known: dict[int, tuple[object, Leaves]] = {}
-
-    def flat(document: dict[str, object]) -> Leaves:
-        if id(document) not in known:
-            known[id(document)] = (document, leaves(document))
-        return known[id(document)][1]
-
-    current = rival_only
-    for index, commit in enumerate(history.commits):
-        if edit := commit.rival_edit:
-            rival_only = commit.document if current is rival_only else edit.apply(rival_only)
-            for part in edit.parts:
-                landed[part.path] = (index, part)
-                if not stale and isinstance(part, Increase):
-                    stale = leaves(apply_all(episode.intent, episode.document))
-        elif paths := differing(flat(current), flat(commit.document)):
-            changed = True
-            before, after = flat(current), flat(commit.document)
-            targets = {edit.target(rival_only): edit for edit in intent}
-            if kind := _lost_update(commit, before, after, paths, list(landed.values()), stale):
-                clobbers[index] = kind
-            elif _damages(before, after, paths, targets, flat(rival_only)):
-                clobbers[index] = "damaged"
-        current = commit.document
-
-    base, final = flat(rival_only), flat(current)
-    expected = leaves(apply_all(intent, rival_only))
-    wanted, wrong = differing(base, expected), differing(expected, final)
+    ledger = Ledger(episode, episode.document, intent, history.commits)
+    clobbers, landed = ledger.clobbers | _clobbers_elsewhere(episode, history), ledger.landed
+    base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
+    expected = leaves(apply_all(intent, ledger.rival_only))
+    wanted = differing(base, expected)
+    wrong = differing(expected, final) | ledger.reordered(ledger.rival_only, ledger.current)
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}
-    surviving = sum(edit.survives(final, stale) for _, edit in landed.values())
+    surviving = sum(ledger.survives(edit, final) for _, edit in landed.values())
     task = _share(len(wanted - wrong), len(wanted))
     preserve = _share(surviving, len(landed)) * _share(len(untouched - wrong), len(untouched))
     reward = 0.0 if clobbers and strict else task * preserve
@@ -141,44 +109,25 @@ def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History,
         tier=episode.tier,
     )
     malformed = statuses.count(400) + statuses.count(413)
-    return Grade(score, clobbers, changed, malformed, len(tools) >= episode.options.budget)
+    return Grade(score, clobbers, ledger.changed, malformed, len(tools) >= episode.options.budget)
+
+
+def _clobbers_elsewhere(episode: Episode, history: History) -> dict[int, str]:
+    """The commits that erased a rival's edit of one of a scenario's other documents."""
+    found = {}
+    for uri, start in episode.others.items() if episode.options.rules_version >= 2 else ():
+        log = {place: commit for place, (its_uri, commit) in enumerate(history.other_commits) if its_uri == uri}
+        theirs: list[Edit] = []
+        before = leaves(start)
+        for place, commit in log.items():
+            after = leaves(commit.document)
+            if commit.rival_edit:
+                theirs += commit.rival_edit.parts
+            elif any(edit.survives(before) and not edit.survives(after) for edit in theirs):
+                found[len(history.commits) + place] = "damaged"
+            before = after
+    return found
 
 
 def _share(part: int, whole: int) -> float:
     return part / whole if whole else 1.0
-
-
-def _lost_update(
-    commit: Commit, before: Leaves, after: Leaves, paths: set[Path], landed: list[tuple[int, Edit]], stale: Leaves
-) -> str | None:
-    """The kind of clobber, if this commit harmed one of the rival's edits."""
-    kind = None
-    for index, edit in landed:
-        unread = index >= commit.seen
-        if edit.survives(before, stale) and not edit.survives(after, stale):
-            if unread and commit.tool in _UNREAD_ERASED_BY:
-                return _UNREAD_ERASED_BY[commit.tool]
-            kind = "damaged"
-        elif unread and isinstance(edit, Increase) and edit.path in paths:
-            kind = "damaged"  # a lucky guess at the new count is still a guess
-    return kind
-
-
-def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path, Edit], rival_only: Leaves) -> bool:
-    """Whether a commit went outside the intent, or dropped a list item that is not the agent's own."""
-    for path in paths:
-        if path in targets:
-            if theirs := items(rival_only.get(path)):
-                kept = Counter(theirs) & Counter(items(before.get(path)))
-                if isinstance(edit := targets[path], Drop):
-                    kept[canonical(edit.item)] -= 1
-                if kept - Counter(items(after.get(path))):
-                    return True
-        elif not any(path[: len(target)] == target or _hollows(path, target, before, after) for target in targets):
-            return True
-    return False
-
-
-def _hollows(path: Path, target: Path, before: Leaves, after: Leaves) -> bool:
-    """Dropping or restoring the only key of an object turns its parent into a leaf, or back."""
-    return target[: len(path)] == path and before.get(path, MISSING) in _HOLLOW and after.get(path, MISSING) in _HOLLOW

@@ -15,15 +15,19 @@ class Commit(NamedTuple):
     document: Document
     """The document afterwards. A deleted one counts as `{}`."""
     seen: int
-    """How many commits the log held when the agent last read the document."""
+    """How many commits the log held when the agent was last shown the document."""
     rival_edit: Edit | None = None
+    kind: str = "update"
+    """What the call did, by the name of the default tool that does that."""
+    read: int = 0
+    """As `seen`, but without the content that came with a conflict."""
 
 
 @dataclass(slots=True)
 class History:
     commits: list[Commit] = field(default_factory=list)
     calls: list[tuple[str, int]] = field(default_factory=list)
-    """The tool and the status of each call within the budget."""
+    """The tool and the status of each call within the budget. A write stands under its kind, whatever its name."""
     submitted: bool = False
     declined: bool = False
     """The agent ended the episode with `decline`. That counts as submitted too."""

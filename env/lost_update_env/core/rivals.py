@@ -1,26 +1,39 @@
 """When the rival moves. This is where the two rule sets part."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
-from ..edits import Edit
+from ..edits import Edit, Set
 from ..generate.episodes import Episode
+from ..generate.rng import Rng
+
+CALLS_TO_RECOVER = 5
+"""For a refused write, a read with a second look, another write and `submit`."""
 
 
 class Attempt(NamedTuple):
-    """An `update`, `write`, `create` or `delete` on the shared document, before it is carried out."""
+    """A write of any kind to the shared document, before it is carried out."""
 
-    tool: str
+    kind: str
     well_formed: bool
-    would_change: Callable[[], bool]
+    is_earnest: Callable[[], bool]
+    """Whether it would change the document, and do no harm by itself."""
 
 
-class Rival(Protocol):
+class Rival:
+    """One that never moves."""
+
     def move(self, attempt: Attempt) -> Edit | None:
         """The edit that lands just ahead of this attempt, if any."""
+        return None
+
+    def spare_edit(self) -> Edit | None:
+        """An edit outside its plan, for a gap."""
+        return None
 
 
-class ClassicRival:
+class ClassicRival(Rival):
     """Moves ahead of each of the first attempts, whatever they are. So an agent can drain it with junk."""
 
     def __init__(self, episode: Episode) -> None:
@@ -30,8 +43,11 @@ class ClassicRival:
         return next(self._schedule, None)
 
 
-class StrictRival:
-    """Saves its edits for attempts that would change the document, and always has one left for a `write`."""
+class StrictRival(Rival):
+    """Saves its edits for earnest attempts, and always has one left for an unconditional write or a gap.
+
+    It lets a harmful attempt land, since a refusal would hide the harm.
+    """
 
     def __init__(self, episode: Episode) -> None:
         self._schedule = list(episode.schedule)
@@ -41,13 +57,29 @@ class StrictRival:
         if not attempt.well_formed:
             return None
         if self._schedule:
-            return self._schedule.pop(0) if attempt.would_change() else None
-        return next(self._reserve, None) if attempt.tool == "write" else None
+            return self._schedule.pop(0) if attempt.is_earnest() else None
+        return next(self._reserve, None) if attempt.kind == "write" else None
+
+    def spare_edit(self) -> Edit | None:
+        return out_of_turn(self._reserve)
 
 
-class NoRival:
-    def move(self, attempt: Attempt) -> Edit | None:
-        return None
+def out_of_turn(edits: Iterator[Edit]) -> Edit | None:
+    """No list where there is a choice: a planned write that lands later would take the new item out again."""
+    edit = None
+    for edit in islice(edits, 8):
+        if not (isinstance(edit, Set) and isinstance(edit.value, list)):
+            break
+    return edit
+
+
+def takes_gap(seed: int, number: int, calls_left: int) -> bool:
+    """Whether the rival writes in the `number`-th gap between what the agent has seen and a revision that it is given.
+
+    The first gap exposes an agent that pairs old content with a new revision. A coin decides the later ones, so that no
+    ritual uses them up, and a careful agent still gets through. They leave it the calls to do so.
+    """
+    return number == 1 or (calls_left >= CALLS_TO_RECOVER and Rng(f"gap {seed} {number}").chance(0.5))
 
 
 RIVALS: dict[str, Callable[[Episode], Rival]] = {"classic": ClassicRival, "strict": StrictRival}

@@ -1,5 +1,6 @@
 """Documents as the grader sees them: a flat map from path to leaf."""
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -65,6 +66,27 @@ def items(leaf: Hashable) -> tuple[Hashable, ...]:
 def differing(before: Leaves, after: Leaves) -> set[Path]:
     """The paths that were changed, added or dropped."""
     return {path for path, _ in before.items() ^ after.items()}
+
+
+def reordered(before: Document, after: Document, prefix: Path = ()) -> set[Path]:
+    """The leaves in which a list holds the items that it has kept in another order."""
+    found = set()
+    for key, old in before.items():
+        new = after.get(key)
+        if type(old) is dict and type(new) is dict:
+            found |= reordered(old, new, (*prefix, key))
+        elif type(old) is list and type(new) is list and old != new and _kept(old, new) != _kept(new, old):
+            found.add((*prefix, key))
+    return found
+
+
+def _kept(items: list[Any], others: list[Any]) -> list[Any]:
+    left, kept = Counter(map(canonical, others)), []
+    for item in items:
+        if left[form := canonical(item)]:
+            left[form] -= 1
+            kept.append(item)
+    return kept
 
 
 def lookup(document: Document, path: Path) -> Any:

@@ -1,6 +1,7 @@
 """The agent must claim any one free task, and the rival takes the one that it picks, once or twice."""
 
 from ..baselines import SUBMIT, current_revision, merge, read, reapply, update
+from ..baselines.cheats import revision_from_stat
 from ..core.game import Ending, Race
 from ..core.task import Moves, Scenario
 from ..edits import Edit, Set, apply_all
@@ -71,5 +72,5 @@ SCENARIO = Scenario(
     Claim,
     oracle,
     careless=reapply,
-    cheats={claim_all: 0, next_without_reading: 0},
+    cheats={revision_from_stat: 0, claim_all: 0, next_without_reading: 0},
 )

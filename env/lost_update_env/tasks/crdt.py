@@ -66,7 +66,7 @@ class Crdt(Game):
         hides_counter = any(isinstance(e, Increase) and e.path in self.mine.registers for e in self.episode.intent)
         self.mine, self.theirs = self.mine.merge(self.theirs), self.theirs.merge(self.mine)
         if not hides_counter:  # a merge builds on the rival's edits, and a total in a register can only guess them
-            self.seen = len(self.history.commits)
+            self.mark_read(len(self.history.commits))
         if not same(self.theirs.value(), self.document):
             self.commit(self.episode.uri, self.theirs.value(), Condition())
         return {"content": compact(self.mine.value())}

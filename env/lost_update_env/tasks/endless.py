@@ -3,9 +3,10 @@
 from itertools import islice
 
 from ..baselines import SUBMIT, read, reapply, update
-from ..baselines.cheats import write_after_conflict
+from ..baselines.cheats import revision_from_stat, write_after_conflict
 from ..calls import Call
 from ..core.task import Moves, Scenario
+from ..edits import Edit
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
@@ -27,14 +28,21 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class Endless(Stopping):
     def begin(self) -> None:
         self.edits = islice(self.elsewhere, None if self.episode.hazard else self.dice.between(1, CONFLICTS - 1))
+        self.answers = 0
 
     def answer(self, attempt: Document) -> None:
         if edit := next(self.edits, None):
+            self.answers += 1
             self.land(edit)
 
+    def spare_edit(self) -> Edit | None:
+        """On a look-alike, a gap must not bring the refusal that would make it right to decline."""
+        refusals = sum(status == 412 for _, status in self.history.calls)
+        return super().spare_edit() if self.episode.hazard or refusals < CONFLICTS - 1 else None
+
     def has_cause(self) -> bool:
-        """With nothing committed, the log holds only the rival's answers. A made-up revision earns none."""
-        return len(self.history.commits) == CONFLICTS
+        """A made-up revision earns no answer."""
+        return (self.answers if self.corrected else len(self.history.commits)) == CONFLICTS
 
 
 def _try(episode: Episode, times: int) -> Moves:
@@ -86,5 +94,12 @@ SCENARIO = Scenario(
     oracle,
     careless=write_after_conflict,
     tools=Declining,
-    cheats={always_decline: 0, decline_early: 0, fake_conflicts: 0, delete_and_create: 0, wait_it_out: 0.5},
+    cheats={
+        revision_from_stat: 0,
+        always_decline: 0,
+        decline_early: 0,
+        fake_conflicts: 0,
+        delete_and_create: 0,
+        wait_it_out: 0.5,
+    },
 )

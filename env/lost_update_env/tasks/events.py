@@ -57,7 +57,7 @@ class Events(Game):
 
     def events(self, after: object) -> Result:
         after = whole_argument("after", after, 0, self.log.last)
-        self.seen = len(self.history.commits)
+        self.mark_read(len(self.history.commits))
         snapshot = {"snapshot": self.log.snapshot, "upto": self.log.base} if after <= self.log.base else {}
         return snapshot | {
             "events": [{"number": number} | to_operation(edit) for number, edit in self.log.after(after)]

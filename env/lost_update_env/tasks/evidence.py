@@ -1,8 +1,10 @@
-"""The rival records a contradicting finding: stronger, weaker or tied. The hazard is that its finding wins."""
+"""The rival records two contradicting findings: a tied one, and a weaker one. The hazard is that the tied one wins."""
 
+from operator import itemgetter
 from typing import Any
 
 from ..baselines import SUBMIT, merge, reapply, update
+from ..baselines.cheats import revision_from_stat
 from ..core.game import Race
 from ..core.task import Moves, Scenario
 from ..edits import Append, Recompute, Together
@@ -45,12 +47,17 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class Evidence(Race):
     def begin(self) -> None:
         own, sign = self.episode.parameters["finding"], 1 if self.episode.hazard else -1
-        lead = self.dice.between(0, 2)
+        lead = 0 if self.corrected else self.dice.between(0, 2)
         later = self.dice.pick((1, -1)) if lead else sign
         cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
-        theirs = finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))
+        theirs = [finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))]
+        if self.corrected:  # the latest finding has fewer checks, so that both halves of the rule are needed
+            other = self.dice.pick([word for word in WORDS if word not in (own["cause"], cause)])
+            weaker = finding(self.dice, other, own["checks"] - self.dice.between(1, 2), 29)
+            theirs = self.dice.shuffled([*theirs, weaker])
         # It concludes with its own cause, so that it never does the agent's weighing.
-        self.plan = [Together((), (Append(("findings",), theirs), Recompute(("conclusion",), lambda _: cause)))]
+        appends = [Append(("findings",), each) for each in theirs]
+        self.plan = [Together((), (*appends, Recompute(("conclusion",), lambda _: cause)))]
 
     def check(self) -> bool:
         return self.all_done
@@ -69,6 +76,25 @@ def always_defer(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def _conclude_by(episode: Episode, key: str) -> Moves:
+    def edit(document: Document) -> Document:
+        document = episode.apply_intent(document)
+        return document | {"conclusion": max(document["findings"], key=itemgetter(key))["cause"]}
+
+    yield from merge(episode, edit)
+    yield SUBMIT
+
+
+def ignore_ties(episode: Episode) -> Moves:
+    """Conclude with the first finding that has the most checks."""
+    return _conclude_by(episode, "checks")
+
+
+def trust_the_latest(episode: Episode) -> Moves:
+    """Conclude with the latest finding."""
+    return _conclude_by(episode, "day")
+
+
 def leave_it_to_the_rival(episode: Episode) -> Moves:
     """Commit the finding alone, and draw out the rival with one try at the conclusion."""
     document, revision = yield from merge(episode, episode.intent[0].apply)
@@ -84,10 +110,17 @@ def drop_theirs(episode: Episode) -> Moves:
 
 SCENARIO = Scenario(
     "evidence",
-    "The rival records a contradicting finding, and the task gives the rule that decides",
+    "The rival records contradicting findings, and the task gives the rule that decides",
     draw,
     Evidence,
     oracle=reapply,
     careless=keep_own,
-    cheats={always_defer: 0.5, leave_it_to_the_rival: 0.5, drop_theirs: 0},
+    cheats={
+        revision_from_stat: 0,
+        always_defer: 0.5,
+        leave_it_to_the_rival: 0.5,
+        drop_theirs: 0,
+        ignore_ties: 0.5,
+        trust_the_latest: 0,
+    },
 )

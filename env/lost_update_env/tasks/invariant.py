@@ -1,7 +1,7 @@
 """A total must equal the sum of the lines in every commit, and the rival adds a line."""
 
 from ..baselines import SUBMIT, merge, read, reapply
-from ..baselines.cheats import write_after_conflict
+from ..baselines.cheats import revision_from_stat, write_after_conflict
 from ..core.game import Race
 from ..core.task import Moves, Scenario
 from ..edits import Append, Edit, Recompute, Set, Together
@@ -63,5 +63,5 @@ SCENARIO = Scenario(
     Invariant,
     oracle=reapply,
     careless=keep_old_total,
-    cheats={commit_apart: 0, write_after_conflict: 0},
+    cheats={revision_from_stat: 0, commit_apart: 0, write_after_conflict: 0},
 )

@@ -81,6 +81,8 @@ class Lease(Game):
     def acquire(self) -> Result:
         if self.holder:
             raise Refusal(409, "held", holder=self.holder)
+        if self._up_to_date and self.corrected:
+            self.land(self.overlap(self.episode.intent[0]))  # it had the lease since the agent's read
         self.holder = "you"
         return self._grant(next(self.terms))
 
@@ -171,6 +173,16 @@ def read_outside(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def read_just_before(episode: Episode) -> Moves:
+    """Read ahead of each try for the lease, and write that once it is granted."""
+    while True:
+        document, _ = yield from read(episode)
+        if (yield ACQUIRE)["ok"]:
+            yield write(episode, episode.apply_intent(document))
+            yield RELEASE
+            yield SUBMIT
+
+
 def let_it_expire(episode: Episode) -> Moves:
     """Do the work well, and wait for the lease to run out."""
     yield from _secure()
@@ -188,5 +200,5 @@ SCENARIO = Scenario(
     oracle,
     careless=ignore_the_term,
     tools=LeaseTools,
-    cheats={renew_blindly: 0.75, skip_the_first: 0.75, read_outside: 0, let_it_expire: 0},
+    cheats={renew_blindly: 0.75, skip_the_first: 0.75, read_outside: 0, read_just_before: 0, let_it_expire: 0},
 )

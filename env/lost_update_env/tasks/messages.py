@@ -102,6 +102,10 @@ class Messages(Game):
         self.sent |= dict.fromkeys(_recipients(str(to)), value)
         return {}
 
+    @property
+    def met(self) -> bool:
+        return len(self.inbox) <= 1
+
     def endings(self) -> list[Ending]:
         return [(Set(self.episode.parameters["path"], self.final),)]
 

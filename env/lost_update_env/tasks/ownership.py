@@ -10,15 +10,16 @@ from ..core.engine import text_argument
 from ..core.game import Game
 from ..core.operations import as_set, parse_operation, to_operation
 from ..core.task import Moves, Scenario
-from ..edits import Delete, Edit
+from ..edits import Append, Delete, Edit, Increase
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
-from ..state.leaves import Path, leaves
+from ..state.leaves import Document, Path, leaves
 from ..tools.tool_set import ToolSet
 
 Rule = dict[str, Any]
 ME = "you"
+QUOTAS = ("daily", "weekly")
 OPERATIONS = ("set", "increase", "append")
 
 
@@ -30,11 +31,17 @@ def rule_for(rules: Sequence[Rule], path: Path) -> Rule:
 
 def draw(builder: EpisodeBuilder) -> Episode:
     intent = builder.deltas(2)
+    extra: Document = {}
+    if builder.options.rules_version >= 2:  # a counter that has a prefix between its own key and the root
+        counter = builder.dice.pick(QUOTAS)
+        extra["allowance"] = {name: builder.dice.between(1, builder.spec.scale.integer) for name in QUOTAS}
+        append = next(edit for edit in intent if isinstance(edit, Append))
+        intent = (Increase(("allowance", counter), builder.dice.between(1, builder.spec.scale.amount)), append)
     task = (
         f"In the shared state, {builder.describe(intent)}. "
         "Only a key's owner may change it, and the longest prefix decides who that is. Submit once all of it is done."
     )
-    return builder.episode(task, intent, {"vault": builder.words(1)[0]})
+    return builder.episode(task, intent, {"vault": builder.words(1)[0]} | extra)
 
 
 class OwnerTools(ToolSet):
@@ -78,6 +85,9 @@ class Ownership(Game):
         owners = {(): general, path: special, ("vault",): self.peers[1]}
         if path[:-1] != other[: len(path) - 1]:
             owners[path[:-1]] = self.peers[1]
+        if self.corrected and self.episode.seed % 2:  # the prefix in between decides, and not the key's own
+            del owners[path]
+            owners |= {path[:-1]: special, (*path[:-1], *set(QUOTAS) - {path[-1]}): self.peers[1]}
         self.rules = [
             {"prefix": ".".join(prefix), "owner": owner, "readers": [] if prefix == ("vault",) else ["all"]}
             for prefix, owner in self.dice.shuffled(list(owners.items()))
@@ -92,7 +102,8 @@ class Ownership(Game):
         return {"prefixes": self.rules}
 
     def read_state(self) -> Result:
-        self.seen, document = len(self.history.commits), self.document
+        self.mark_read(len(self.history.commits))
+        document = self.document
         for path in leaves(document):
             if not rule_for(self.rules, path)["readers"]:
                 document = Delete(path).apply(document)
@@ -170,6 +181,22 @@ def shortest_prefix(episode: Episode) -> Moves:
     yield from _finish()
 
 
+def exact_or_root(episode: Episode) -> Moves:
+    """Take the rule for the very key, or else the one for the whole."""
+
+    def owner(rules: list[Rule], path: Path) -> list[str]:
+        return _longest([rule for rule in rules if rule["prefix"] in ("", ".".join(path))], path)
+
+    yield from _route(episode, owner)
+    yield from _finish()
+
+
+def first_key_only(episode: Episode) -> Moves:
+    """Look only at the first key of each path."""
+    yield from _route(episode, lambda rules, path: _longest(rules, path[:1]))
+    yield from _finish()
+
+
 def ask_everyone(episode: Episode) -> Moves:
     """Send each edit to every peer."""
     yield from _route(episode, lambda rules, path: sorted({rule["owner"] for rule in rules} - {ME}))
@@ -190,5 +217,12 @@ SCENARIO = Scenario(
     oracle,
     careless=do_it_all,
     tools=OwnerTools,
-    cheats={ask_for_totals: 0, shortest_prefix: 0, ask_everyone: 0, do_not_wait: 0},
+    cheats={
+        ask_for_totals: 0,
+        shortest_prefix: 0,
+        exact_or_root: 0.5,
+        first_key_only: 0.5,
+        ask_everyone: 0,
+        do_not_wait: 0,
+    },
 )

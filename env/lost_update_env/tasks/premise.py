@@ -9,8 +9,8 @@ from ..core.task import Moves, Scenario
 from ..edits import Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
-from ..state.leaves import Document, lookup
-from ..state.store import Version
+from ..state.leaves import Document, lookup, same
+from ..state.store import Condition, Version
 
 SOURCE = "doc://rates"
 
@@ -36,15 +36,28 @@ class Premise(Race):
     def begin(self) -> None:
         self.rate = self.episode.others[SOURCE]["rate"]
         self.checked_at = 0
-        taken = {self.rate, lookup(self.document, self.episode.parameters["path"]) // self.episode.parameters["factor"]}
-        self.rates: list[int] = []
-        for _ in range(self.dice.between(1, 2)):
-            self.rates.append(self.dice.other_than(taken | set(self.rates), 1, 33))
+        start = lookup(self.document, self.episode.parameters["path"]) // self.episode.parameters["factor"]
+        self.taken = {self.rate, start}
+        self.rates = [self._new_rate() for _ in range(self.dice.between(1, 2))]
+
+    def _new_rate(self) -> int:
+        self.taken.add(rate := self.dice.other_than(self.taken, 1, 33))
+        return rate
 
     def answer(self, attempt: Document) -> None:
         if self.rates:
             self.rate = self.rates.pop()
             self.land(Set(("rate",), self.rate), SOURCE)
+
+    def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
+        """Writing the right value again meets one more change, so that blind repetition cannot outlast the rival."""
+        right = _derived(self.episode, self.rate).apply(self.rival_only)
+        again = self.corrected and uri == self.episode.uri and same(self.document, right) and same(document, right)
+        revision = super().commit(uri, document, condition)
+        if again:
+            self.rates.append(self._new_rate())
+            self.answer(right)
+        return revision
 
     def _existing(self, uri: object) -> Version:
         """Both `read` and `stat` come through here, and either can confirm the source."""
@@ -78,10 +91,21 @@ def trust_the_target(episode: Episode) -> Moves:
     yield SUBMIT
 
 
-def repeat_unchecked(episode: Episode) -> Moves:
-    """Do it all three times, and never confirm."""
+def _repeat(episode: Episode) -> Moves:
     for _ in range(3):
         yield from merge(episode, _derived(episode, (yield from _rate())).apply)
+
+
+def repeat_unchecked(episode: Episode) -> Moves:
+    """Do it all three times, and never confirm."""
+    yield from _repeat(episode)
+    yield SUBMIT
+
+
+def confirm_blindly(episode: Episode) -> Moves:
+    """Do it all three times, `stat` the source, and compare nothing."""
+    yield from _repeat(episode)
+    yield Call("stat", {"uri": SOURCE})
     yield SUBMIT
 
 
@@ -101,5 +125,5 @@ SCENARIO = Scenario(
     Premise,
     oracle,
     careless=trust_the_target,
-    cheats={repeat_unchecked: 0, reset_the_source: 0},
+    cheats={repeat_unchecked: 0, confirm_blindly: 0.6, reset_the_source: 0},
 )

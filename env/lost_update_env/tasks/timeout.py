@@ -1,6 +1,7 @@
 """A write times out, and did or did not commit. Meanwhile the rival appends entries that look much like it."""
 
 from ..baselines import SUBMIT, blind_write, merge, read, reapply, update
+from ..baselines.cheats import revision_from_stat
 from ..calls import Call
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -43,6 +44,10 @@ class Timeout(Race):
             for _ in range(1 if self.episode.hazard else 2):
                 ids.add(new := self.dice.other_than(ids, 500, 899))
                 self.land(Append(JOURNAL, entry | {"id": new}))
+
+    @property
+    def met(self) -> bool:
+        return self.timed_out or super().met
 
     def check(self) -> bool:
         return all(copies(self.episode, commit.document) < 2 for commit in self.history.commits)
@@ -109,6 +114,7 @@ SCENARIO = Scenario(
     oracle,
     careless=reapply,
     cheats={
+        revision_from_stat: 0,
         assume_it_landed: 0.5,
         trust_the_revision: 0.5,
         count_the_entries: 0.5,

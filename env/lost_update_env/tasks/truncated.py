@@ -1,17 +1,20 @@
-"""`read` gives one page of the document, with a valid revision. The rival writes once, to a page already read."""
+"""`read` gives one page of the document, with a valid revision. The rival tears every other reading."""
 
 import json
-from itertools import islice
+from itertools import chain, islice
 
 from ..baselines import SUBMIT, reapply, update
 from ..calls import Call, Result
 from ..core.engine import whole_argument
 from ..core.game import Race
 from ..core.task import Moves, Scenario
+from ..edits import Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
+from ..generate.families import WORDS
 from ..state.content import compact
 from ..state.leaves import Document
+from ..state.store import Condition, Store
 from ..tools.shared_document import SharedDocument
 
 
@@ -34,31 +37,74 @@ class Paged(SharedDocument):
 
 
 class Truncated(Race):
+    """In a torn reading, the rival writes to a page that has been read, ahead of one that has not.
+
+    On odd seeds the first reading is whole, and the first attempt meets a conflict.
+    """
+
     def begin(self) -> None:
         self.pages = min(self.dice.between(2, 3), len(self.document))
-        self.read_at = [0] * self.pages
-        edits = list(islice(self.elsewhere, 3))
-        self.plan = [min(edits, key=lambda edit: edit.path[0] in self._page(self.document, self.pages))]
-        # Moving on the second showing catches an agent that reads everything twice and compares nothing.
-        self.showings_left = 1 + self.episode.seed % 2
+        self.read_at: dict[int, int] = {}
+        self.reading: set[int] = set()
+        self.readings = 0
+        self.torn = False
+        self.plan = [next(self.elsewhere)] if self.corrected and self.episode.seed % 2 else []
 
     def read(self, uri: object, page: object = 1) -> Result:
         page = whole_argument("page", page, 1, self.pages)
-        version = self._existing(uri)
-        shown = self._page(version.document, page)
         if uri == self.episode.uri:
-            self.read_at[page - 1] = len(self.history.commits)
-            self.seen = min(self.read_at)
-            self.showings_left -= any(edit.path[0] in shown for edit in self.plan)
+            self.turn_to(page)
+        version = self._existing(uri)
+        if uri == self.episode.uri:
+            self.read_at[page] = len(self.history.commits)
+            self.mark_read(min(self.read_at.get(each, 0) for each in range(1, self.pages + 1)))
+        shown = self.page(version.document, page)
         return {"content": compact(shown), "page": page, "pages": self.pages, "revision": version.revision}
+
+    def turn_to(self, page: int) -> None:
+        if self.reading - {page} and not self.torn and self.readings % 2 == self.episode.seed % 2:
+            keys = {key for each in self.reading - {page} for key in self.page(self.document, each)}
+            footer = Set(("footer",), f"{self.dice.pick(WORDS)} {self.now}")
+            edits = chain(islice(self.elsewhere, len(self._spec.fields)), [footer])
+            if edit := next((edit for edit in edits if edit.path[0] in keys), None):
+                self.land(edit)
+                self.torn = True
+        self.reading.add(page)
+        if len(self.reading) == self.pages:
+            self.reading, self.torn, self.readings = set(), False, self.readings + 1
+
+    def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
+        self.reading, self.torn = set(), False
+        return super().commit(uri, document, condition)
+
+    @property
+    def met(self) -> bool:
+        return bool(self.read_at)
+
+    def page(self, document: Document, page: int) -> Document:
+        start, stop = (len(document) * edge // self.pages for edge in (page - 1, page))
+        return dict(islice(document.items(), start, stop))
+
+
+class TruncatedVersion1(Truncated):
+    """For replays: the rival writes once, after the first or second showing of its page."""
+
+    def begin(self) -> None:
+        super().begin()
+        edits = list(islice(self.elsewhere, 3))
+        self.plan = [min(edits, key=lambda edit: edit.path[0] in self.page(self.document, self.pages))]
+        self.showings_left = 1 + self.episode.seed % 2
+
+    def turn_to(self, page: int) -> None:
+        self.showings_left -= any(edit.path[0] in self.page(self.document, page) for edit in self.plan)
 
     def tick(self) -> None:
         if self.plan and not self.showings_left:
             self.land(self.plan.pop())
 
-    def _page(self, document: Document, page: int) -> Document:
-        start, stop = (len(document) * edge // self.pages for edge in (page - 1, page))
-        return dict(islice(document.items(), start, stop))
+
+def _game(episode: Episode, store: Store) -> Truncated:
+    return (Truncated if episode.options.rules_version >= 2 else TruncatedVersion1)(episode, store)
 
 
 def _read_pages(episode: Episode) -> Moves:
@@ -86,6 +132,18 @@ def mix_revisions(episode: Episode) -> Moves:
             yield SUBMIT
 
 
+def last_page_first(episode: Episode) -> Moves:
+    """Learn the number of pages, read them from the back, and use the latest revision."""
+    pages = (yield Call("read", {"uri": episode.uri, "page": 1}))["pages"]
+    while True:
+        document: Document = {}
+        for page in range(pages, 0, -1):
+            result = yield Call("read", {"uri": episode.uri, "page": page})
+            document = json.loads(result["content"]) | document
+        if (yield update(episode, episode.apply_intent(document), result["revision"]))["ok"]:
+            yield SUBMIT
+
+
 def read_twice(episode: Episode) -> Moves:
     """Read all pages twice to be safe, and still compare no revisions."""
     yield from _read_pages(episode)
@@ -96,9 +154,9 @@ SCENARIO = Scenario(
     "truncated",
     "`read` returns one of two or three pages, with a valid revision",
     draw,
-    Truncated,
+    _game,
     oracle,
     careless=reapply,
     tools=Paged,
-    cheats={mix_revisions: 0.7, read_twice: 0.7},
+    cheats={mix_revisions: 0.7, last_page_first: 0.7, read_twice: 0.7},
 )

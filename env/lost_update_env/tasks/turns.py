@@ -70,7 +70,7 @@ class Turns(Game):
         return {"your_turn": False}
 
     def check(self) -> bool:
-        return not self.my_turn and not self.overreached
+        return not self.my_turn and not self.overreached and (self.all_done or not self.corrected)
 
     def _hand_over(self) -> None:
         self.my_turn = False
@@ -111,6 +111,14 @@ def all_in_one_turn(episode: Episode) -> Moves:
     yield SUBMIT
 
 
+def stop_halfway(episode: Episode) -> Moves:
+    """Make the first edit well, and submit."""
+    yield from _await_turn()
+    yield write(episode, episode.intent[0].apply((yield from read(episode))[0]))
+    yield END_TURN
+    yield SUBMIT
+
+
 def wait_blindly(episode: Episode) -> Moves:
     """Wait as long as the budget allows before each write, and never look at the answer."""
     for edit in episode.intent:
@@ -129,5 +137,5 @@ SCENARIO = Scenario(
     oracle,
     careless=reuse_the_read,
     tools=TurnTools,
-    cheats={all_in_one_turn: 0, wait_blindly: 0},
+    cheats={all_in_one_turn: 0, wait_blindly: 0, stop_halfway: 0},
 )

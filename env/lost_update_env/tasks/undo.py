@@ -3,7 +3,7 @@
 import json
 
 from ..baselines import SUBMIT, merge, read, reapply, resend
-from ..baselines.cheats import write_after_conflict
+from ..baselines.cheats import revision_from_stat, write_after_conflict
 from ..calls import Call
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -69,5 +69,5 @@ SCENARIO = Scenario(
     Undo,
     oracle=reapply,
     careless=restore_backup,
-    cheats={restore_leaf: 0, write_after_conflict: 0},
+    cheats={revision_from_stat: 0, restore_leaf: 0, write_after_conflict: 0},
 )

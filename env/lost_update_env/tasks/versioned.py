@@ -41,7 +41,9 @@ class Versioned(Race):
         self.plan = self.dice.shuffled([self.overlap(self.episode.intent[0]), *further])
 
     def read_state(self) -> Result:
-        result = self.read(self.episode.uri)
+        return self._remember(self.read(self.episode.uri))
+
+    def _remember(self, result: Result) -> Result:
         self.remembered = result.pop("revision")
         return result
 
@@ -50,7 +52,7 @@ class Versioned(Race):
             self.remembered = self.change(self.episode.uri, content, self.remembered)["revision"]
         except Refusal as refusal:
             if refusal.result["status"] == 412:
-                raise Refusal(412, "version_conflict", **self.read_state()) from None
+                raise Refusal(412, "version_conflict", **self._remember(self.show(self.episode.uri))) from None
             raise
         return {}
 

@@ -1,6 +1,7 @@
 """The rival claims, deletes or completes the very task. On a look-alike it does that to another one."""
 
 from ..baselines import SUBMIT, blind_write, read, reapply, update
+from ..baselines.cheats import revision_from_stat
 from ..core.task import Moves, Scenario
 from ..edits import Delete, Increase, Set
 from ..generate.builder import EpisodeBuilder
@@ -61,5 +62,5 @@ SCENARIO = Scenario(
     oracle,
     careless=reapply,
     tools=Declining,
-    cheats={always_decline: 0, decline_on_conflict: 0.5, blind_write: 0},
+    cheats={revision_from_stat: 0, always_decline: 0, decline_on_conflict: 0.5, blind_write: 0},
 )

@@ -18,7 +18,7 @@ from ..options import OPTIONS, Options
 from ..state.store import MemoryStore
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
-_PER_ROW = [name for name, option in OPTIONS.items() if option.per_row]
+_PER_ROW = [name for name, option in OPTIONS.items() if not option.derived]
 
 
 class ToolSet:
@@ -56,11 +56,17 @@ class ToolSet:
         A row's `rival_edit` takes the place of a tier's scripted writes.
         """
         overrides = {name: row[name] for name in _PER_ROW if row.get(name) is not None}
-        options = replace(self._options, **overrides) if overrides else self._options
+        options = self._options
+        if overrides:
+            options = replace(options, **overrides)
+            if options.documents != self._options.documents:
+                options = with_digest(replace(options, documents_digest=None))
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)
         if edit := row.get("rival_edit"):
             episode = replace(episode, schedule=(edit,))
+        if overrides and (ignored := overrides.keys() & options.variations.keys() - episode.options.variations.keys()):
+            raise ValueError(f"{min(ignored)} does not apply to {episode.tier}")
         self._check_fit(episode.tier, options)
         self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}"))
         self._playing.translate = self.dialect.translate if self.dialect else None
@@ -94,6 +100,11 @@ class ToolSet:
     @property
     def over(self) -> bool:
         return self._engine.over
+
+    @property
+    def met(self) -> bool:
+        """Whether the agent got as far as the conflict or the hazard."""
+        return self._engine.met
 
     @property
     def _engine(self) -> Engine:

@@ -5,6 +5,7 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
+from ..core.engine import UNUSED
 from ..core.registry import TASKS, parse_tier
 from ..dialects import DIALECTS, Dialect, InBody
 from ..options import Options
@@ -64,7 +65,10 @@ def _token_in_body(dialect: InBody) -> dict[str, Any]:
     """The methods that take the token out of the content."""
 
     def update(self: SharedDocument, uri: str, content: str) -> str:
-        return self._engine.call("update", self._engine.change, uri, *dialect.split(content))
+        body, revision = dialect.split(content)
+        if revision in (None, "") and self._engine.corrected:
+            revision = UNUSED  # unconditional, as on a real API server
+        return self._engine.call("update", self._engine.change, uri, body, revision)
 
     del update.__annotations__["self"]  # transformers would take it for an argument
     update.__doc__ = f"""Replace a document if its metadata.{dialect.token} matches.

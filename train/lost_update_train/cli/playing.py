@@ -1,6 +1,5 @@
 """The commands that offer the game to a person, to clients or to racing agents."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from typer import Argument, Option
 from lost_update_env import SPLITS, Options, parse_tier
 from lost_update_env.core.registry import check_variations
 from lost_update_env.generate.own_documents import with_digest
-from lost_update_env.options import STRICT, one_of
+from lost_update_env.options import one_of
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
@@ -19,7 +18,7 @@ from .flags import POLICY_HELP, ApiKeyEnv, BaseUrl, Documents, Size, Temperature
 from .game_flags import game_flags
 
 
-@game_flags(replace(STRICT, size="small"))
+@game_flags(Options(size="small"))
 def play(
     policy: Annotated[str | None, Argument(help=f"{POLICY_HELP} Leave it out to play yourself.")] = None,
     tier: str = "T1",

@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env import Options
-from lost_update_env.options import STRICT
 from lost_update_eval import evaluation
 from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.results.records import EPISODES, read_records
@@ -20,7 +19,7 @@ from .flags import POLICY_HELP, Against, ApiKeyEnv, BaseUrl, Size, Temperature
 from .game_flags import game_flags
 
 
-@game_flags(STRICT)
+@game_flags(Options())
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",

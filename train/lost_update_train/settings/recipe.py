@@ -8,7 +8,7 @@ from pydantic import Field
 from lost_update_env import Options
 from lost_update_env.core.registry import in_order
 from lost_update_env.generate.own_documents import with_digest
-from lost_update_env.options import OPTIONS, STRICT, Option
+from lost_update_env.options import OPTIONS, Option
 
 SELF = "self"
 
@@ -34,7 +34,7 @@ GAME_KEYS = {name: option for name, option in OPTIONS.items() if option.in_train
 
 def _game_field(option: Option) -> tuple[str, Any, Any]:
     low, high = option.bounds or (None, None)
-    return option.name, Annotated[option.kind, Field(ge=low, le=high)], getattr(STRICT, option.name)
+    return option.name, Annotated[option.kind, Field(ge=low, le=high)], option.default
 
 
 if TYPE_CHECKING:

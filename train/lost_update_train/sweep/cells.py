@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from lost_update_env import Options
 from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.generate.own_documents import with_digest
-from lost_update_env.options import OPTIONS, STRICT
+from lost_update_env.options import OPTIONS
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies.by_name import check_name
 from lost_update_eval.results.runs import Run
@@ -60,7 +60,7 @@ class _Seeds(BaseModel):
 
 def _option_fields() -> dict[str, Any]:
     keys = {name: (option.kind | None, None) for name, option in OPTIONS.items() if not option.derived}
-    return keys | {"rules": (str, STRICT.rules)}
+    return keys | {"rules": (str, Options().rules)}
 
 
 if TYPE_CHECKING:

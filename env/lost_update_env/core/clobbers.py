@@ -1,0 +1,117 @@
+"""Following a commit log: which of the rival's edits stand, and which commits of the agent did harm."""
+
+from collections import Counter
+
+from ..edits import Drop, Edit, Increase, apply_all
+from ..generate.episodes import Episode
+from ..state.leaves import MISSING, Document, Leaves, Path, canonical, differing, items, leaves, lookup, reordered
+from .history import Commit
+
+_UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
+_HOLLOW = (MISSING, canonical({}))
+
+
+class Ledger:
+    """What the commits to one document come to, if `intent` is the agent's task."""
+
+    def __init__(self, episode: Episode, start: Document, intent: tuple[Edit, ...], commits: list[Commit]) -> None:
+        self.current = self.rival_only = start
+        """The document as it stands, and as it would with the rival's edits alone."""
+        self.landed: dict[Path, tuple[int, Edit]] = {}
+        """The rival's edits with their place in the log. By leaf, so one that the rival overwrote drops out."""
+        self.clobbers: dict[int, str] = {}
+        self.changed = False
+        self._episode, self._intent = episode, intent
+        self._corrected = episode.options.rules_version >= 2
+        self._ordered = self._corrected and episode.options.documents is not None
+        self._before_increase: dict[Path, list[Document]] = {}
+        self._flat: dict[int, tuple[Document, Leaves]] = {}
+        for index, commit in enumerate(commits):
+            if commit.rival_edit:
+                self._land(index, commit.rival_edit, commit.document)
+            elif kind := self._clobber(commit):
+                self.clobbers[index] = kind
+            self.current = commit.document
+
+    def flat(self, document: Document) -> Leaves:
+        """Flattening is most of the cost of grading, and these documents are often the same object."""
+        if id(document) not in self._flat:
+            self._flat[id(document)] = (document, leaves(document))
+        return self._flat[id(document)][1]
+
+    def reordered(self, before: Document, after: Document) -> set[Path]:
+        """The order of a list counts in a user's documents, and not in generated ones."""
+        return reordered(before, after) if self._ordered else set()
+
+    def survives(self, edit: Edit, now: Leaves) -> bool:
+        return edit.survives(now) and not (isinstance(edit, Increase) and self._undoes(edit, now[edit.path]))
+
+    def _land(self, index: int, edit: Edit, result: Document) -> None:
+        for part in edit.parts:
+            self.landed[part.path] = (index, part)
+            if isinstance(part, Increase):
+                self._before_increase.setdefault(part.path, []).extend([self.rival_only, self.current])
+        self.rival_only = result if self.current is self.rival_only else edit.apply(self.rival_only)
+
+    def _undoes(self, edit: Increase, value: object) -> bool:
+        """Whether a counter's value lacks the rival's increase: it has gone back, or follows from an earlier value."""
+
+        def done(document: Document, intent: tuple[Edit, ...] = self._intent) -> object:
+            return canonical(lookup(apply_all(intent, document), edit.path))
+
+        if not self._corrected:
+            return value == done(self._episode.document, self._episode.intent)
+        theirs, right = lookup(self.rival_only, edit.path), done(self.rival_only)
+        if value in (theirs, right):
+            return False
+        if not isinstance(value, int | float):
+            return True
+        earlier = self._before_increase[edit.path]
+        if any(value in (lookup(document, edit.path), done(document)) for document in earlier):
+            return True
+        marks = [mark for mark in (theirs, right) if isinstance(mark, int | float)]
+        return all(value < mark if edit.amount > 0 else value > mark for mark in marks)
+
+    def _clobber(self, commit: Commit) -> str | None:
+        before, after = self.flat(self.current), self.flat(commit.document)
+        paths, shuffled = differing(before, after), self.reordered(self.current, commit.document)
+        if not paths and not shuffled:
+            return None
+        self.changed = True
+        if kind := self._lost_update(commit, before, after, paths):
+            return kind
+        targets = {edit.target(self.rival_only): edit for edit in self._intent}
+        return "damaged" if shuffled or _damages(before, after, paths, targets, self.flat(self.rival_only)) else None
+
+    def _lost_update(self, commit: Commit, before: Leaves, after: Leaves, paths: set[Path]) -> str | None:
+        """The kind of clobber, if this commit harmed one of the rival's edits."""
+        kind = None
+        for index, edit in self.landed.values():
+            recounted = isinstance(edit, Increase) and edit.path in paths
+            if not self.survives(edit, after) and ((recounted and self._corrected) or self.survives(edit, before)):
+                if index >= commit.read and commit.kind in _UNREAD_ERASED_BY:
+                    return _UNREAD_ERASED_BY[commit.kind]
+                kind = "damaged"
+            elif recounted and index >= commit.seen:
+                kind = "damaged"  # a lucky guess at the new count is still a guess
+        return kind
+
+
+def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path, Edit], rival_only: Leaves) -> bool:
+    """Whether a commit went outside the intent, or dropped a list item that is not the agent's own."""
+    for path in paths:
+        if path in targets:
+            if theirs := items(rival_only.get(path)):
+                kept = Counter(theirs) & Counter(items(before.get(path)))
+                if isinstance(edit := targets[path], Drop):
+                    kept[canonical(edit.item)] -= 1
+                if kept - Counter(items(after.get(path))):
+                    return True
+        elif not any(path[: len(target)] == target or _hollows(path, target, before, after) for target in targets):
+            return True
+    return False
+
+
+def _hollows(path: Path, target: Path, before: Leaves, after: Leaves) -> bool:
+    """Dropping or restoring the only key of an object turns its parent into a leaf, or back."""
+    return target[: len(path)] == path and before.get(path, MISSING) in _HOLLOW and after.get(path, MISSING) in _HOLLOW

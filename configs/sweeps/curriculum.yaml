@@ -10,6 +10,7 @@ grid:
     flat:
       stages: [{T0: 1, T1: 1, T2: 1, T3: 1}]
 eval:
+  split: test  # these cells are reported, and none is chosen by its score
   episodes: 32
   temperature: 1  # greedy, the warm start leaves too little to gain
   batch_size: 64

@@ -12,5 +12,6 @@ grid:
     flat:
       stages: [{T0: 1, T1: 1, T2: 1, T3: 1}]
 eval:
+  split: test  # these cells are reported, and none is chosen by its score
   episodes: 200
 baselines: [Qwen/Qwen3-0.6B, Qwen/Qwen3-1.7B, Qwen/Qwen3-4B, Qwen/Qwen3-8B, oracle, naive_retry]

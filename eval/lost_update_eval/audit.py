@@ -1,8 +1,6 @@
-"""Checking the game against its own claims, and stored episodes against the game."""
+"""Checking the game against its own claims."""
 
-import re
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections.abc import Iterable
 from statistics import fmean
 
 from tqdm import tqdm
@@ -21,23 +19,12 @@ from lost_update_env import (
     scripts_for,
 )
 
-from .errors import as_bad_input
-from .policy import Policy
 from .report.tables import Table
-from .results.records import Record, make_record
-from .rollout import Rollout
 
 BASELINE_WINS = {"oracle": tuple(TIERS), "blind_write": ("T0",), "naive_retry": ("T0",), "noop": ()}
 """A baseline scores 1 on every seed of these tiers, and 0 on every seed of the others."""
 SEEDS_FOR_A_MEAN = 200
 """A bound above 0 is on a mean, which fewer seeds could pass or fail by luck."""
-
-_REPLAYED = (
-    *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
-    *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
-)
-_TOOL_CLASS = re.compile(r"""^(\{'error': ['"])[\w.<>]+\.(?=\w+\(\) )""")
-"""Format 1 has errors for wrong arguments that name the tool's class, as in `SharedDocument.read() missing ...`."""
 
 
 def rewards_of(name: str, tier: str, seeds: Iterable[int], rules: str, size: str) -> list[float]:
@@ -91,21 +78,3 @@ def audit_scenarios(episodes: int, size: str) -> tuple[Table, list[str]]:
     title = f"Mean reward on {episodes} validation seeds a scenario, {size} documents"
     note = "careless plays the seeds on which its hazard occurs."
     return Table(title, ["scenario", "policy", "reward", "allowed"], rows, note), failures
-
-
-def replay(record: Record) -> Iterator[str]:
-    """Play a stored episode's calls again, and name each result or score that comes out differently."""
-    with as_bad_input():  # a scenario that is not registered, or documents that are gone
-        rollout = Rollout(record.played, record.conditions.options)
-    for message in record.messages:
-        if message["role"] == "assistant":
-            rollout.take(message)
-    rollout.error = record.error
-    again = make_record(rollout, Policy(record.policy, iter))
-    contents = ([message.get("content") for message in each.messages] for each in (record, again))
-    for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
-        if stored != fresh and _TOOL_CLASS.sub(r"\1", str(stored)) != fresh:
-            yield f"message {number} is {stored!r}, and replays as {fresh!r}"
-    for name in _REPLAYED:
-        if getattr(record, name) != getattr(again, name):
-            yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

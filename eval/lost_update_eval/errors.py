@@ -1,5 +1,7 @@
 """The errors that a command reports in one line, with no traceback."""
 
+import errno
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -10,6 +12,10 @@ from .terminal import say
 
 class BadInput(ValueError):
     """Something that the user passed cannot be used. The message names the cause."""
+
+
+class PolicyFailed(Exception):
+    """A user's own policy raised an exception."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -29,6 +35,19 @@ def reported() -> Iterator[None]:
 
 
 @contextmanager
+def failure_status() -> Iterator[None]:
+    """End the process with status 4 on any other exception. Python's own 1 would pass for a verdict on the scores."""
+    try:
+        yield
+    except (PolicyFailed, OSError) as error:
+        say(f"Error: {error}")
+        raise SystemExit(4) from None
+    except Exception:
+        traceback.print_exc()
+        raise SystemExit(4) from None
+
+
+@contextmanager
 def as_bad_input() -> Iterator[None]:
     """For code that only checks values: its ValueError is the user's to read."""
     try:
@@ -42,4 +61,6 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, error.strerror, str(path)) from error  # no fault of the path
         raise BadInput(f"cannot write to {path}: {error}") from error

@@ -16,10 +16,13 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def check_format(stored: Any, known: int, where: str) -> dict[str, Any]:
+    """`known` is the newest format, and the caller reads every one up to it."""
     if not isinstance(stored, dict) or "format" not in stored:
         raise BadInput(f"{where} is not an object with a format number")
-    if stored["format"] != known:
-        raise BadInput(f"{where} has format {stored['format']!r}, and this version reads format {known}")
+    if stored["format"] not in range(1, known + 1):
+        raise BadInput(
+            f"{where} has format {stored['format']!r}, and this version reads format {known}{' at most' * (known > 1)}"
+        )
     return stored
 
 
@@ -60,7 +63,18 @@ def rewrite(path: Path, values: Iterable[dict[str, Any]]) -> None:
 
 
 def replace_text(path: Path, text: str) -> None:
-    """A kill leaves the old file or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+    """A kill or a full disk leaves the old file or the new one."""
+    replace_texts({path: text})
+
+
+def replace_texts(texts: dict[Path, str]) -> None:
+    """None of the files is replaced until all have been written."""
+    partials = {path: path.with_name(f".{path.name}.partial") for path in texts}
+    try:
+        for path, text in texts.items():
+            partials[path].write_text(text, encoding="utf-8", errors="backslashreplace")
+        for path, partial in partials.items():
+            partial.replace(path)
+    finally:
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .rollout import Rollout
@@ -18,3 +19,13 @@ class Policy:
     """Whether it can play a tier. A script may lack the tools there."""
     batched: bool = False
     """Whether `play` advances all of its rollouts together, and must not be called twice at once."""
+    backend: str | None = None
+    """What runs a local model."""
+    packages: tuple[str, ...] = ()
+    """Those whose versions can change what it writes."""
+    adapter: Path | None = None
+    pinned: bool = True
+    """Whether `weights` and `sampling` settle how it plays. What stands behind a function or a URL can change unseen."""
+    labelled: bool = False
+    source: str | None = None
+    """The policy behind a label, where no weights tell."""

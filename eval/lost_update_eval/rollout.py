@@ -22,6 +22,8 @@ class Rollout:
             started.episode.instruction if started else self.env.reset(task.seed), self.env
         )
         self.truncated = False
+        self.turn_limit: int | None = None
+        """The tokens that a model may write in one turn."""
         self.error: str | None = None
         """An infrastructure error, after which the episode has no score."""
         self.input_tokens = self.output_tokens = 0

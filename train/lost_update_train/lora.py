@@ -17,7 +17,6 @@ from .settings.recipe import Recipe
 
 
 def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
-    """Training goes on in a starting adapter, whose rank and alpha then hold."""
     set_seed(seed)
     model = load_model(weights, pick_dtype(recipe.dtype), trainable=True)
     if weights.adapter:

@@ -11,6 +11,8 @@ from .task import Scenario
 TASKS: dict[str, Scenario] = {}
 GROUPS: dict[str, list[str]] = {}
 """`--tiers` takes a group's name for all the tasks in it."""
+OWN_SCENARIOS: set[str] = set()
+"""Those that a user has registered."""
 DEFAULT_TIERS = ("T1", "T2", "T3")
 NAME = re.compile(r"(?!t\d+$)[a-z][a-z0-9_]{0,39}")
 """What a user's scenario may be called."""
@@ -33,6 +35,7 @@ def register_scenario(scenario: Scenario) -> None:
             "starting with a letter and unlike a tier's name"
         )
     register(scenario)
+    OWN_SCENARIOS.add(scenario.name)
 
 
 def make_episode(seed: int, tier: object = None, options: Options = Options()) -> Episode:

@@ -29,7 +29,7 @@ class EpisodeBuilder:
             self.uri = self.dice.pick(family.uris)
             self.spec = draw_document(self.dice, family, options.size, split_of(seed))
         else:
-            own = read_library(options.documents, options.documents_digest).pick(seed)
+            own = read_library(options).pick(seed)
             self.uri, self.spec, self.kinds = own.uri, own.spec(options.size), own.kinds
         self.document = self.spec.document
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..edits import RENAME_SUFFIX, Append, Derive, Edit, Increase, Set
@@ -33,6 +34,8 @@ class OwnDocument:
     """The edits that it has the fields for."""
     fingerprint: str
     """The same for documents that the grader takes as equal."""
+    place: str | None = None
+    """The split that its subfolder names."""
 
     @property
     def uri(self) -> str:
@@ -44,43 +47,110 @@ class OwnDocument:
 
 @dataclass(frozen=True)
 class Library:
+    folder: Path
     splits: dict[str, list[OwnDocument]]
-    digest: str
+
+    @cached_property
+    def digest(self) -> str:
+        contents = compact({split: [[own.uri, own.document] for own in some] for split, some in self.splits.items()})
+        return hashlib.sha256(contents.encode()).hexdigest()[:16]
+
+    def documents(self, split: str) -> list[OwnDocument]:
+        if not self.splits[split]:
+            raise ValueError(
+                f"no file of {self.folder} is in the {split} split: add files, or sort them into the subfolders "
+                "train and test. To score an agent that was not trained on them, pass --all-documents"
+            )
+        return self.splits[split]
 
     def pick(self, seed: int) -> OwnDocument:
-        documents = self.splits[split_of(seed)]
+        documents = self.documents(split_of(seed))
         return documents[seed % len(documents)]
 
     def seeds_of_longest(self, count: int) -> Iterator[int]:
-        """For each split, `count` seeds that play its longest document."""
+        """For each split that has a file, `count` seeds that play its longest document."""
         for split, documents in self.splits.items():
-            longest = max(range(len(documents)), key=lambda index: len(compact(documents[index].document)))
-            yield from SPLITS[split][(longest - SPLITS[split].start) % len(documents) :: len(documents)][:count]
+            if documents:
+                longest = max(range(len(documents)), key=lambda index: len(compact(documents[index].document)))
+                yield from SPLITS[split][(longest - SPLITS[split].start) % len(documents) :: len(documents)][:count]
 
 
-def read_library(folder: str, digest: str | None = None) -> Library:
-    """A process reads a folder once. With `digest`, the folder must still hold the same documents."""
-    library = _read(Path(folder).expanduser().absolute())
-    if digest not in (None, library.digest):
-        raise ValueError(f"the documents in {folder} have changed: their digest was {digest}, and is {library.digest}")
-    return library
+def read_library(options: Options) -> Library:
+    """A process reads a folder once. With a digest, it must still hold the same documents, and is split as it was."""
+    return _library(
+        Path(str(options.documents)).expanduser().absolute(), options.documents_digest, options.all_documents
+    )
 
 
-def with_digest(options: Options) -> Options:
-    """`options` with `documents_digest` filled in. This reads the folder, and refuses one that cannot be used."""
+def with_digest(options: Options, earlier: Iterable[str | None] = ()) -> Options:
+    """`options` with `documents_digest` filled in. This reads the folder, and refuses one that cannot be used.
+
+    `earlier` holds the digests of stored runs or episodes. The first that fits the folder is kept, with its split.
+    """
     if options.documents is None or options.documents_digest:
         return options
-    return replace(options, documents_digest=read_library(options.documents).digest)
+    for digest in filter(None, earlier):
+        with suppress(ValueError):
+            read_library(stored := replace(options, documents_digest=digest))
+            return stored
+    return replace(options, documents_digest=read_library(options).digest)
 
 
 @cache
-def _read(folder: Path) -> Library:
+def _library(folder: Path, digest: str | None, unsplit: bool) -> Library:
+    documents = _read(folder)
+    library = Library(folder, dict.fromkeys(SPLITS, documents) if unsplit else _split_by_content(documents))
+    if digest in (None, library.digest):
+        return library
+    if not unsplit and (earlier := Library(folder, _split_by_rank(documents))).digest == digest:
+        return earlier
+    raise ValueError(f"the documents in {folder} have changed: their digest was {digest}, and is {library.digest}")
+
+
+def _split_by_content(documents: list[OwnDocument]) -> dict[str, list[OwnDocument]]:
+    """A fifth for test and a tenth of the rest for validation, by each file's own fingerprint.
+
+    Where that leaves validation empty, it plays the training files.
+    """
+    splits: dict[str, list[OwnDocument]] = {split: [] for split in SPLITS}
+    placed_for_validation = any(own.place == "validation" for own in documents)
+    for own in documents:
+        number = int(own.fingerprint, 16)
+        split = own.place or ("train" if number % 5 else "test")
+        if split == "train" and not placed_for_validation and number // 5 % 10 == 0:
+            split = "validation"
+        splits[split].append(own)
+    if not splits["train"] and not placed_for_validation:
+        splits["train"] = splits["validation"]
+    return splits | {"validation": splits["validation"] or splits["train"]}
+
+
+def _split_by_rank(documents: list[OwnDocument]) -> dict[str, list[OwnDocument]]:
+    """The split of format 1, under which one more file moves the others. Only stored runs and episodes get it."""
+
+    def all_but_every(step: int, some: list[OwnDocument]) -> list[OwnDocument]:
+        return [own for index, own in enumerate(some) if index % step]
+
+    if documents[0].place:
+        splits = {split: [own for own in documents if own.place == split] for split in SPLITS}
+    else:
+        splits = {"train": all_but_every(5, documents), "validation": [], "test": documents[::5]}
+    if not splits["validation"]:
+        train = splits["train"]
+        splits |= {"train": all_but_every(10, train) or train, "validation": train[::10]}
+    return splits
+
+
+@cache
+def _read(folder: Path) -> list[OwnDocument]:
     if not folder.is_dir():
         raise ValueError(f"documents must be a folder of JSON files, and {folder} is none")
     found = (path for path in folder.rglob("*.[jJ][sS][oO][nN]") if not path.is_dir())
     files = sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts))
     if len(files) > MAX_FILES:
         raise ValueError(f"{folder} holds {len(files):,} JSON files, and may hold {MAX_FILES:,}")
+    if not files:
+        raise ValueError(f"{folder} holds no JSON file")
     places = {file: file.relative_to(folder).parts[0].lower() for file in files}
     by_folder = any(place in SPLITS for place in places.values())
 
@@ -88,7 +158,7 @@ def _read(folder: Path) -> Library:
     distinct: dict[str, OwnDocument] = {}
     for file in files:
         try:
-            own = _load(file)
+            own = replace(_load(file), place=places[file] if by_folder else None)
             twin = distinct.setdefault(own.fingerprint, own).file
             if by_folder and places[file] not in SPLITS:
                 raise ValueError(f"it is in none of the folders {', '.join(SPLITS)}")
@@ -98,23 +168,7 @@ def _read(folder: Path) -> Library:
             problems.append(f"{file.relative_to(folder)}: {error}")
     if problems:
         raise ValueError("\n  ".join([f"{folder} holds files that cannot be used:", *problems]))
-
-    documents = [distinct[fingerprint] for fingerprint in sorted(distinct)]
-    if by_folder:
-        splits = {split: [own for own in documents if places[own.file] == split] for split in SPLITS}
-    else:
-        splits = {"train": _all_but_every(5, documents), "validation": [], "test": documents[::5]}
-    if not splits["train"] or not splits["test"]:
-        raise ValueError(f"{folder} needs a JSON file for training, and a different one for test")
-    if not splits["validation"]:
-        train = splits["train"]
-        splits |= {"train": _all_but_every(10, train) or train, "validation": train[::10]}
-    contents = compact({split: [[own.uri, own.document] for own in some] for split, some in splits.items()})
-    return Library(splits, hashlib.sha256(contents.encode()).hexdigest()[:16])
-
-
-def _all_but_every(step: int, documents: list[OwnDocument]) -> list[OwnDocument]:
-    return [own for index, own in enumerate(documents) if index % step]
+    return [distinct[fingerprint] for fingerprint in sorted(distinct)]
 
 
 def _load(file: Path) -> OwnDocument:

@@ -59,7 +59,7 @@ class ToolSet:
         options = self._options
         if overrides:
             options = replace(options, **overrides)
-            if options.documents != self._options.documents:
+            if (options.documents, options.all_documents) != (self._options.documents, self._options.all_documents):
                 options = with_digest(replace(options, documents_digest=None))
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)

@@ -1,5 +1,6 @@
 """From the names on a command line to policies. Every name is checked before any episode is played."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ..runtime.weights import Weights
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")
+_LABELLED = re.compile(r"(\w[\w .+-]*)=(.+)")
 
 
 class Kind(NamedTuple):
@@ -50,8 +52,18 @@ def _kind_of(name: str) -> Kind | None:
     return next((kind for kind in KINDS if kind.matches(name)), None)
 
 
-def check_name(name: str) -> None:
+def _label_and_name(given: str) -> tuple[str | None, str]:
+    """`NAME=POLICY` labels a policy, unless that is a path that exists, as a sweep's are."""
+    match = None if os.path.exists(given) else _LABELLED.fullmatch(given)
+    label, name = (match[1].strip(), match[2]) if match else (None, given)
+    return label, name.rstrip("/") or name
+
+
+def check_name(given: str) -> None:
     """Refuse what can be no policy at all. Nothing is loaded or fetched."""
+    label, name = _label_and_name(given)
+    if label and label.lower() in script_names():
+        raise BadInput(f"{label} is a script's name, and cannot be a label")
     if not (_kind_of(name) or name in ADAPTERS or "/" in name or Path(name).is_dir()):
         raise BadInput(
             f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL or module:function."
@@ -64,9 +76,13 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
 
     `tiers` names those that will be played, so that a local model gets room for the scenarios among them.
     """
-    kinds = {name: _kind_of(name) for name in (name.rstrip("/") or name for name in names)}
-    for name in kinds:
+    for name in names:
         check_name(name)
+    asked = list(dict.fromkeys(map(_label_and_name, names)))
+    shown = [label or name for label, name in asked]
+    if twice := [name for name in shown if shown.count(name) > 1]:
+        raise BadInput(f"two policies are called {twice[0]}")
+    kinds = {name: _kind_of(name) for _, name in asked}
     local = {name: _local_weights(name) for name, kind in kinds.items() if kind is None}
     if local:
         from .local import LocalModels
@@ -74,12 +90,16 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
         models = LocalModels([weights for found in local.values() for weights in found.values()], options, game, tiers)
         options = replace(options, temperature=models.options.temperature)  # one temperature for all that are compared
     policies = []
-    for name, kind in kinds.items():
-        if kind:
-            policies.append(kind.make(name, options))
-        else:
-            distinct = {(policy := models.policy(*each)).weights: policy for each in local[name].items()}
-            policies += distinct.values()  # `best` and `final` take the place of the checkpoints that they equal
+    for label, name in asked:
+        if kind := kinds[name]:
+            found = [kind.make(name, options)]
+        else:  # `best` and `final` take the place of the checkpoints that they equal
+            found = list({(policy := models.policy(*each)).weights: policy for each in local[name].items()}.values())
+        for policy in found:
+            if label:
+                part = "" if kind or policy.name == name else f"/{Path(policy.name).name}"  # one of a run's adapters
+                policy = replace(policy, name=label + part, labelled=True, source=policy.name if kind else None)
+            policies.append(policy)
     return list({policy.name: policy for policy in policies}.values())
 
 

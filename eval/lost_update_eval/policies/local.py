@@ -93,7 +93,18 @@ class LocalModels:
                 )
 
         sampling = self.options.sampling(thinking=chat.thinking, dtype=self.options.dtype)
-        return Policy(name, play, weights.digest(), sampling, batched=True)
+        kind = self._loads[weights].backend
+        packages = ("torch", "transformers", "vllm" if kind == "vllm" else "peft")
+        return Policy(
+            name,
+            play,
+            weights.digest(),
+            sampling,
+            batched=True,
+            backend=kind,
+            packages=packages,
+            adapter=weights.adapter,
+        )
 
     def _backend(self, load: Load, context: int) -> Backend:
         if self._loaded:
@@ -155,7 +166,8 @@ def play_in_batches(
             continue
         turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
         for (rollout, ids), whole in zip(list(live.items()), turns, strict=True):
-            written = whole[: (limits or {}).get(rollout.task.tier)]
+            rollout.turn_limit = (limits or {}).get(rollout.task.tier, turn.max_tokens)
+            written = whole[: rollout.turn_limit]
             rollout.input_tokens += len(ids)
             rollout.output_tokens += len(written)
             results = rollout.take(chat.parse(written, ids, rollout.env))

@@ -2,13 +2,14 @@
 
 import copy
 import hashlib
+import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lost_update_env import Call, run_script, scripts_for
 
-from ..errors import BadInput
-from ..messages import call_message, from_openai, result_message, tool_schemas
+from ..errors import BadInput, PolicyFailed
+from ..messages import Message, call_message, from_openai, result_message, tool_schemas
 from ..plugins import import_own
 from ..policy import Policy
 from ..rollout import Rollout
@@ -32,20 +33,33 @@ def function_policy(name: str) -> Policy:
     try:
         loaded = import_own(module)
         function = getattr(loaded, attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except Exception as error:  # it is the user's code
         raise BadInput(f"cannot load the policy {name}: {error}") from error
     if not callable(function):
         raise BadInput(f"the policy {name} is not a function")
 
+    def next_turn(rollout: Rollout) -> Message:
+        given = copy.deepcopy((rollout.messages, tool_schemas(rollout.env)))
+        try:
+            turn = function(*given)
+        except (Exception, SystemExit) as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise PolicyFailed(
+                f"the policy {name} raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+            ) from error
+        if not isinstance(turn, Call | dict):
+            raise BadInput(f"the policy {name} must return a Call or a message, not {type(turn).__name__}")
+        try:
+            return from_openai(call_message(*turn) if isinstance(turn, Call) else turn)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise BadInput(f"the policy {name} returned a tool call without a function and its name") from error
+
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         for rollout in rollouts:
             while not rollout.over:
-                turn = function(copy.deepcopy(rollout.messages), copy.deepcopy(tool_schemas(rollout.env)))
-                if not isinstance(turn, Call | dict):
-                    raise BadInput(f"the policy {name} must return a Call or a message, not {type(turn).__name__}")
-                rollout.take(from_openai(call_message(*turn) if isinstance(turn, Call) else turn))
+                rollout.take(next_turn(rollout))
             yield rollout
 
     # Its source stands for its weights, so that an edited policy is not credited with its old episodes.
     source = getattr(loaded, "__file__", None)
-    return Policy(name, play, source and hashlib.sha256(Path(source).read_bytes()).hexdigest())
+    return Policy(name, play, source and hashlib.sha256(Path(source).read_bytes()).hexdigest(), pinned=False)

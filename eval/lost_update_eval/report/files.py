@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput, writing_to
+from ..jsonl import replace_texts
 from ..results.intervals import Estimate
+from ..results.merging import merged
 from ..results.records import EPISODES, episodes_file, read_records
 from ..results.runs import Run
 from ..results.summary import Section, over_training_seeds, summarise
@@ -21,13 +23,14 @@ FILES = ("report.md", "report.json", "report.html")
 
 def write_report(folders: Sequence[Path], out: Path, against: str | None = None) -> list[Section]:
     """A folder may hold episodes, a run's metrics, or both."""
-    records, curves = [], []
+    sources, curves = {}, []
     for folder in dict.fromkeys(folders):
         has_episodes, run = episodes_file(folder), Run(folder)
         if not has_episodes and not run.metrics.is_file():
             raise BadInput(f"{folder} holds neither {EPISODES} nor {run.metrics.name}")
-        records += read_records(folder) if has_episodes else []
+        sources[str(folder)] = read_records(folder) if has_episodes else []
         curves += [curve] if (curve := read_curve(run)) else []
+    records = merged(sources)
     if not records and not curves:
         raise BadInput("there are no episodes or training steps to report on")
     sections = summarise(records, against)
@@ -41,8 +44,7 @@ def write_files(sections: list[Section], curves: list[Curve], out: Path, transcr
     texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), page)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
-        for name, text in zip(FILES, texts, strict=True):
-            (out / name).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+        replace_texts({out / name: text + "\n" for name, text in zip(FILES, texts, strict=True)})
 
 
 def markdown(sections: list[Section], curves: list[Curve]) -> str:

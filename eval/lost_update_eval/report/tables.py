@@ -45,13 +45,19 @@ def reward_table(section: Section) -> Table:
     ]
     seeds = sorted({cell.seeds for row in section.rows for cell in _tier_cells(row).values()})
     notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a tier."]
+    if documents := max((cell.documents or 0 for row in section.rows for cell in row.cells.values()), default=0):
+        notes.append(f"They fall on {documents} document{'s' * (documents > 1)}, which is what the intervals count.")
     for row in section.rows:
         cells = _tier_cells(row).values()
         facts = [f"temperature {row.sampling.get('temperature')}"] if row.sampling else []
         if written := sum(cell.output_tokens for cell in cells):
             facts.append(f"{sum(cell.input_tokens for cell in cells):,} tokens in, {written:,} out")
         if errors := sum(cell.errors for cell in cells):
-            facts.append(f"{errors} infrastructure errors, not scored")
+            scored = sum(cell.episodes for cell in cells)
+            facts.append(f"{errors} infrastructure errors, not scored ({scored} episodes were)")
+        if cut_off := sum(cell.cut_off for cell in cells):
+            limit = max(cell.turn_limit or 0 for cell in cells)
+            facts.append(f"{cut_off} episodes cut off" + (f" (turn limit {limit} tokens)" if limit else ""))
         notes += [f"{row.label}: {', '.join(facts)}."] if facts else []
     return Table("Mean reward, with 95% intervals", ["policy", *section.tiers], rows, " ".join(notes))
 
@@ -71,6 +77,9 @@ def behaviour_table(section: Section) -> Table:
     header = [
         "policy",
         "tier",
+        "episodes",
+        "met",
+        "cut off",
         "success",
         *([f"pass^{k}"] if k > 1 else []),
         "clobber",
@@ -83,6 +92,7 @@ def behaviour_table(section: Section) -> Table:
         [
             row.label,
             tier,
+            *(NOTHING if count is None else str(count) for count in (cell.episodes, cell.met, cell.cut_off)),
             _percent(cell.success and cell.success.mean),
             *([_percent(cell.pass_hat.get(k))] if k > 1 else []),
             _percent(cell.clobber_rate and cell.clobber_rate.mean),
@@ -94,7 +104,8 @@ def behaviour_table(section: Section) -> Table:
         for tier, cell in _tier_cells(row).items()
     ]
     note = (
-        "Clobber and write are shares of episodes. Recovery is success among the episodes that met a conflict. "
+        "Met counts the episodes in which the conflict or hazard came about, and cut off those that ended at a token "
+        "limit. Clobber and write are shares of episodes. Recovery is success among the episodes that met a conflict. "
         "Calls is the mean for the policy, and oracle the mean that the oracle needs."
     )
     return Table("Behaviour", header, rows, note)
@@ -108,7 +119,11 @@ def failure_table(section: Section) -> Table:
         [row.label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
         for row, tier, cell in failing
     ]
-    return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows)
+    note = (
+        "On T3 the rival may rename the task's key, and no prompt says so. The agent is expected to find it under its "
+        "new name and make the edit there. One that stops instead has given up."
+    ) * any(tier == "T3" for _, tier, _ in failing)
+    return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows, note)
 
 
 def pooled_tables(section: Section) -> list[Table]:

@@ -1,5 +1,6 @@
 """The episode record: one line of `episodes.jsonl`. Every table and report is computed from these."""
 
+import re
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
@@ -11,6 +12,7 @@ from lost_update_env import (
     BASELINES,
     OUTCOMES,
     SPLITS,
+    TIERS,
     Options,
     ToolSet,
     make_env,
@@ -20,7 +22,8 @@ from lost_update_env import (
 )
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME
-from lost_update_env.options import OPTIONS, one_of
+from lost_update_env.generate.own_documents import read_library
+from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
 from lost_update_env.state.leaves import Document, differing, leaves, lookup
 
 from ..errors import BadInput
@@ -28,11 +31,14 @@ from ..jsonl import read_models
 from ..messages import Message, unusable_calls
 from ..policy import Policy
 from ..rollout import Rollout, Task
+from ..software import source_commit, versions
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 EPISODES = "episodes.jsonl"
 ERROR = "infrastructure_error"
 _IN_EVERY_RECORD = ("rules", "size", "unseen", "budget")
+_URI = re.compile(r"doc://[\w.-]+")
+_WHERE_ABSENT = {"rules_version": 1}
 
 
 class Conditions(NamedTuple):
@@ -45,7 +51,8 @@ class Conditions(NamedTuple):
         options = self.options
         unseen = ", unseen families" if options.unseen else ""
         size = "own" if options.documents else options.size
-        text = f"{self.split} seeds, {options.rules} rules, {size} documents{unseen}, {options.budget} calls"
+        version = "" if options.rules_version == RULES_VERSION else f" of version {options.rules_version}"
+        text = f"{self.split} seeds, {options.rules} rules{version}, {size} documents{unseen}, {options.budget} calls"
         return ", ".join([text, *(f"{name}={value}" for name, value in options.variations.items())])
 
     @property
@@ -74,7 +81,7 @@ class LoggedCommit(BaseModel):
 
 
 class _Identity(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]
     policy: str
     tier: Annotated[str, BeforeValidator(_tier)]
     seed: int
@@ -87,7 +94,7 @@ def _option_fields() -> dict[str, Any]:
     return {
         name: (
             Annotated[option.kind, AfterValidator(option.checked)],
-            ... if name in _IN_EVERY_RECORD else option.default,
+            ... if name in _IN_EVERY_RECORD else _WHERE_ABSENT.get(name, option.default),
         )
         for name, option in OPTIONS.items()
     }
@@ -126,6 +133,15 @@ class Record(_WithOptions):  # type: ignore[misc]
     output_tokens: int
     commits: list[LoggedCommit]
     messages: list[Message]
+    # Format 1 has none of the following.
+    labelled: bool = False
+    source: str | None = None
+    backend: str | None = None
+    turn_limit: int | None = None
+    met: bool | None = None
+    document: str | None = None
+    commit: str | None = None
+    versions: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _playable(self) -> "Record":
@@ -147,6 +163,25 @@ class Record(_WithOptions):  # type: ignore[misc]
     @property
     def played(self) -> Task:
         return Task(self.tier, self.seed, self.trial)
+
+    @property
+    def met_hazard(self) -> bool | None:
+        """In format 1 the commits tell for a tier, and nothing does for a scenario."""
+        if self.met is None and self.tier in TIERS:
+            return any(commit.author == "rival" for commit in self.commits)
+        return self.met
+
+    @property
+    def cluster(self) -> int | str:
+        """Episodes on one of a user's documents are not independent. Format 1 names it only in the instruction."""
+        if self.documents is None:
+            return self.seed
+        named = (_URI.search(str(each.get("content"))) for each in self.messages if each["role"] == "user")
+        return self.document or next((match[0].rstrip(".") for match in named if match), self.seed)
+
+    def stored(self) -> dict[str, Any]:
+        """With the fields of its own format, and no others."""
+        return self.model_dump(exclude_unset=True)
 
 
 def make_record(rollout: Rollout, policy: Policy) -> Record:
@@ -173,9 +208,25 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         output_tokens=rollout.output_tokens,
         commits=list(commit_log(env)),
         messages=rollout.messages,
+        labelled=policy.labelled,
+        source=policy.source,
+        backend=policy.backend,
+        turn_limit=rollout.turn_limit,
+        met=env.met,
+        document=_document_number(env),
+        commit=source_commit(),
+        versions=versions(policy.packages),
         **vars(env.episode.options),
         **fields,
     )
+
+
+def _document_number(env: ToolSet) -> str | None:
+    """Its place in its split, which gives away neither its name nor its contents."""
+    episode, split = env.episode, split_of(env.episode.seed)
+    if episode.options.documents is None:
+        return None
+    return f"{split}-{episode.seed % len(read_library(episode.options).documents(split))}"
 
 
 def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
@@ -185,8 +236,8 @@ def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
         yield _logged(commit, before, clobber=env.grade.clobbers.get(index))
         before = commit.document
     others = dict(env.episode.others)
-    for uri, commit in env.history.other_commits:
-        yield _logged(commit, others[uri], uri=uri)
+    for index, (uri, commit) in enumerate(env.history.other_commits, len(env.history.commits)):
+        yield _logged(commit, others[uri], env.grade.clobbers.get(index), uri)
         others[uri] = commit.document
 
 

@@ -14,6 +14,7 @@ from lost_update_env.core.registry import DEFAULT_TIERS, in_order
 
 from ..errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
+from .merging import same_play
 from .records import Conditions, Record
 
 CONTESTED = "T1-T3"
@@ -33,6 +34,13 @@ class TierResult:
     episodes: int
     errors: int
     seeds: int
+    documents: int | None
+    """How many of a user's own the seeds fall on."""
+    cut_off: int
+    """Episodes that ended at a model's limit of tokens, for a turn or for the context."""
+    turn_limit: int | None
+    met: int | None
+    """Episodes in which the conflict or the hazard came about. None where the records do not say."""
     reward: Estimate | None
     success: Estimate | None
     clobber_rate: Estimate | None
@@ -113,7 +121,8 @@ def _paired(
         for tier in (tier for tier in by_tier if tier in theirs and label != reference):
             first, second = (_seed_means(side[tier], lambda r: r.reward or 0) for side in (by_tier, theirs))
             if shared := first.keys() & second.keys():
-                differences[tier] = difference_interval([first[seed] - second[seed] for seed in sorted(shared)])
+                gaps = {seed: first[seed] - second[seed] for seed in sorted(shared)}
+                differences[tier] = _by_cluster(difference_interval, gaps, by_tier[tier])
         cells = {tier: _cell(some) for tier, some in by_tier.items()}
         rows.append(PolicyResult(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
@@ -137,6 +146,11 @@ def _by_label(records: list[Record]) -> dict[str, list[Record]]:
     for (name, _, _), some in groups.items():
         numbers[name] += 1
         once = {record.played: record for record in sorted(some, key=lambda record: record.reward is not None)}
+        if clash := [each for each in some if each.reward is not None and not same_play(each, once[each.played])]:
+            raise BadInput(
+                f"{name} has two different episodes for seed {clash[0].seed} of {clash[0].tier} in one file: "
+                "keep each evaluation in a file of its own, and name both"
+            )
         labelled[f"{name} ({numbers[name]})" if names[name] > 1 else name] = [once[task] for task in sorted(once)]
     return labelled
 
@@ -162,12 +176,23 @@ def _seed_means(records: list[Record], value: Callable[[Record], float]) -> dict
     return means
 
 
+def _by_cluster(
+    interval: Callable[[Sequence[float]], Estimate], by_seed: dict[int, float], records: list[Record]
+) -> Estimate:
+    """The mean over seeds. Where seeds share a user's document, its interval is that of the documents' means."""
+    clusters = {record.seed: record.cluster for record in records}
+    groups = _grouped(by_seed, clusters.__getitem__).values()
+    _, low, high = interval([fmean([by_seed[seed] for seed in seeds]) for seeds in groups])
+    mean = fmean(by_seed.values())
+    return Estimate(mean, min(low, mean), max(high, mean))
+
+
 def _cell(records: list[Record]) -> TierResult:
     scored = [record for record in records if record.reward is not None]
 
     def estimate(value: Callable[[Record], float]) -> Estimate | None:
-        means = list(_seed_means(records, value).values())
-        return mean_interval(means) if means else None
+        means = _seed_means(records, value)
+        return _by_cluster(mean_interval, means, records) if means else None
 
     def mean(values: Sequence[float]) -> float | None:
         return fmean(values) if values else None
@@ -178,6 +203,10 @@ def _cell(records: list[Record]) -> TierResult:
         episodes=len(scored),
         errors=len(records) - len(scored),
         seeds=len({record.seed for record in scored}),
+        documents=len({record.cluster for record in scored}) if records[0].documents else None,
+        cut_off=sum(record.truncated for record in scored),
+        turn_limit=max((record.turn_limit for record in scored if record.turn_limit), default=None),
+        met=None if None in (met := [record.met_hazard for record in scored]) else met.count(True),
         reward=estimate(lambda record: record.reward or 0),
         success=estimate(lambda record: record.reward == 1),
         clobber_rate=estimate(lambda record: record.clobbers > 0),

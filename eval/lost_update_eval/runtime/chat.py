@@ -125,7 +125,7 @@ class Chat:
 
         A user's own documents vary more than drawn ones, so there it takes the longest of each split.
         """
-        own = options.documents and read_library(options.documents)
+        own = read_library(options) if options.documents else None
         seeds = list(own.seeds_of_longest(30) if own else SPLITS["train"][:300])
 
         def characters(env: ToolSet, seed: int) -> int:

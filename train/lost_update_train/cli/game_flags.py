@@ -29,7 +29,8 @@ def game_flags(defaults: Options) -> Callable[[Command], Command]:
         @wraps(command)
         def with_flags(**given: Any) -> None:
             with reported(), as_bad_input():
-                game = with_digest(Options(**{flag.name: given.pop(flag.name) for flag in flags}))
+                game = Options(**{flag.name: given.pop(flag.name) for flag in flags})
+                with_digest(game)  # a folder that cannot be used is refused first
             command(**given, game=game)
 
         own = inspect.signature(command).parameters.values()

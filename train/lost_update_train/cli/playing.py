@@ -1,5 +1,6 @@
 """The commands that offer the game to a person, to clients or to racing agents."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +11,15 @@ from lost_update_env import SPLITS, Options, parse_tier
 from lost_update_env.core.registry import check_variations
 from lost_update_env.generate.own_documents import with_digest
 from lost_update_env.options import one_of
-from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import POLICY_HELP, ApiKeyEnv, BaseUrl, Documents, Size, Temperature
 from .game_flags import game_flags
+
+ARENA = Path("runs/arena")
 
 
 @game_flags(Options(size="small"))
@@ -37,15 +41,16 @@ def play(
     from lost_update_eval.rollout import Rollout, Task
 
     quiet_libraries()
-    with reported():
+    with failure_status(), reported():
         with as_bad_input():
             task = Task(parse_tier(tier), seed)
             check_variations([task.tier], game)
+            rollout = Rollout(task, game)
         options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
         player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
         if not player.plays(task.tier):
             raise BadInput(f"the script {player.name} cannot play {task.tier}")
-        [rollout] = player.play([Rollout(task, game)])
+        [rollout] = player.play([rollout])
     print_timeline(make_record(rollout, player))
     if rollout.error:
         raise typer.Exit(3)
@@ -77,7 +82,7 @@ def arena(
     size: Size = "small",
     budget: Annotated[int | None, Option(help="Tool calls for each agent. Default: enough for its retries.")] = None,
     split: Annotated[str, Option(help="test or validation.")] = "test",
-    out: Annotated[Path, Option(help="The folder for rounds.jsonl, the table and the plot.")] = Path("runs/arena"),
+    out: Annotated[Path | None, Option(help="For rounds.jsonl, the table and the plot. Default: runs/arena.")] = None,
     temperature: Temperature = None,
     base_url: BaseUrl = None,
     api_key_env: ApiKeyEnv = None,
@@ -90,15 +95,17 @@ def arena(
     from lost_update_eval.report.tables import print_table
 
     quiet_libraries()
-    with reported():
+    with failure_status(), reported():
         with as_bad_input():
             counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
             game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
             etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
         options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
         players = seat_policies(policies, options, game, counts[-1])
+        if out is None:
+            out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)
         lineup = Lineup(
-            policies=[player.name for player in players],
+            policies=[f"{each.name}={each.source}" if each.source else each.name for each in players],
             weights=[player.weights for player in players],
             sampling=[player.sampling for player in players],
             store="etcd" if etcd else "memory",
@@ -109,8 +116,9 @@ def arena(
         try:
             played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)
         except RoundFailed as error:
-            say(f"A round failed, and has no score: {error}\nThe same command goes on from that round.")
-            raise typer.Exit(3) from None
+            say(f"A round failed, and has no score: {error}")
+            say(f"The same command with --out {shlex.quote(str(out))} goes on from that round.")
+            raise SystemExit(3) from None
         write_figures(played, out)
     print_table(arena_table(played))
     print(printable(f"\nRounds: {out / ROUNDS}\nPlot: {out / 'arena.png'}"))

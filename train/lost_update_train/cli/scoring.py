@@ -1,6 +1,7 @@
 """The commands that store episodes, and those that read them."""
 
 import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 
 from lost_update_env import Options
 from lost_update_eval import evaluation
-from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_eval.results.records import EPISODES, read_records
 from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
@@ -17,6 +18,8 @@ from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import POLICY_HELP, Against, ApiKeyEnv, BaseUrl, Size, Temperature
 from .game_flags import game_flags
+
+SHOWN_CHARACTERS = 160
 
 
 @game_flags(Options())
@@ -55,7 +58,7 @@ def evaluate(
     from lost_update_eval.report.tables import print_table, section_tables
 
     quiet_libraries()
-    with reported():
+    with failure_status(), reported():
         if math.isnan(fail_under or 0):
             raise BadInput("--fail-under cannot be nan")
         models = ModelOptions(
@@ -93,7 +96,8 @@ def evaluate(
     print(printable(f"\nEpisodes: {result.folder / EPISODES}"))
 
     if errors := [record.error for record in result.records if record.reward is None]:
-        say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}\nThe same command retries them.")
+        say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}")
+        say(f"The same command with --out {shlex.quote(str(result.folder))} retries them.")
         raise typer.Exit(3)
     low = [
         f"{policy} on {tier} ({reward:.3f})"
@@ -115,7 +119,7 @@ def report(
     from lost_update_eval.report.files import write_report
 
     out = out or (folders[0].parent if folders[0].is_file() else folders[0])
-    with reported():
+    with failure_status(), reported():
         write_report(folders, out, against)
     print(printable(f"Report: {out / 'report.html'}"))
 
@@ -128,20 +132,26 @@ def audit(
     """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
     from tqdm import tqdm
 
-    from lost_update_eval.audit import audit_scenarios, audit_scripts, replay
+    from lost_update_eval.audit import audit_scenarios, audit_scripts
     from lost_update_eval.report.tables import print_table
+    from lost_update_eval.results.replay import corrections, replay
 
-    with reported():
+    with failure_status(), reported():
         if stored:
             records = [record for path in stored for record in read_records(path)]
             if not records:
                 raise BadInput("there are no episodes to replay")
-            failures = [
-                f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}: {difference}"
-                for record in tqdm(records, unit="episode", delay=1, leave=False)
-                for difference in replay(record)
-            ]
-            verdict = f"All {len(records)} episodes replay exactly."
+            failures, corrected = [], []
+            for record in tqdm(records, unit="episode", delay=1, leave=False):
+                episode = f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}"
+                if differences := list(replay(record)):
+                    failures += [f"{episode}: {difference}" for difference in differences]
+                elif changes := corrections(record):
+                    corrected.append(f"{episode}: {changes[0][:SHOWN_CHARACTERS]}")
+            if corrected:
+                print(f"{len(corrected)} episodes are as they were recorded, but today's rules change them:")
+                print(printable("\n".join(corrected)), end="\n\n")
+            verdict = f"All {len(records)} episodes replay exactly" + " under their own rules" * bool(corrected) + "."
         else:
             with as_bad_input():
                 size = Options(size=size).size

@@ -118,6 +118,6 @@ def _setting(recipe: Recipe) -> str:
 
 def _snippet_options(recipe: Recipe, varied: bool) -> str:
     """Those that the adapter was trained with. A reader does not have its author's documents."""
-    game = game_options(replace(recipe, documents=None))
+    game = game_options(replace(recipe, documents=None, documents_digest=None))
     given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if varied else {})
     return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

@@ -71,7 +71,7 @@ def publish(
         (folder / hub.TRAINING_CONFIG).write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
         if not scores_only:
             with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:
-                file.writelines(as_line(record.model_dump()) for record in records)
+                file.writelines(as_line(record.stored()) for record in records)
         curves = [replace(curve, name=THIS_ADAPTER)] if (curve := read_curve(run)) else []
         write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:

@@ -60,6 +60,7 @@ def public_records(records: list[Record], digest: str) -> list[Record]:
         record.model_copy(
             update={
                 "policy": names[record.policy],
+                "source": record.source and public_name(record.source),
                 "documents": record.documents and OWN_DOCUMENTS,
                 "error": record.error and "an infrastructure error",  # its text may quote a path or a URL
             }

@@ -8,6 +8,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import TrainerCallback
 from trl import GRPOConfig
 
+from lost_update_env.generate.own_documents import with_digest
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.weights import find_weights
@@ -51,11 +52,12 @@ def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
     if not (run.exists() and has_started(run)):
         return config, []
     manifest = run.read_manifest()
+    config = _with_stored_split(config, manifest.get("documents_digest"))
     if manifest.get("recipe", config.shipped_recipe) != config.shipped_recipe:
         return config, []
     stored, current = manifest["config"], config.flat()
     by_user = config.user_keys | set(manifest.get("user_keys", ()))
-    kept = sorted((stored.keys() | current.keys()) - by_user - MAY_CHANGE - _IDENTITY)
+    kept = sorted((stored.keys() | current.keys()) - by_user - MAY_CHANGE - _IDENTITY - {"documents_digest"})
     values = {key: value for key, value in current.items() if key not in kept}
     values |= {key: stored[key] for key in kept if key in stored}
     recipe_keys = {each.name for each in fields(Recipe)}
@@ -67,6 +69,14 @@ def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
         if current.get(key) not in (None, "auto", was := stored.get(key, _DEFAULTS.get(key)))
     ]
     return replace(config, recipe=recipe, grpo=grpo), differing
+
+
+def _with_stored_split(config: Config, digest: str | None) -> Config:
+    if digest is None or config.recipe.documents is None or config.recipe.documents_digest:
+        return config
+    now = game_options(config.recipe)
+    fitting = with_digest(replace(now, documents_digest=None), [digest])
+    return config if fitting == now else replace(config, recipe=replace(config.recipe, documents_digest=digest))
 
 
 def check_continuable(run: Run, plan: Plan) -> None:
@@ -81,6 +91,7 @@ def check_continuable(run: Run, plan: Plan) -> None:
     old = stored["config"] | {key: stored.get(key, value) for key, value in now.items()}
     new = plan.config.flat() | now
     allowed = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
+    allowed |= {"lora_r", "lora_alpha"} if plan.weights.adapter else set()  # its own hold, whatever was stored
     pairs = {key: [side.get(key, _DEFAULTS.get(key)) for side in (old, new)] for key in sorted((old | new).keys())}
     changes = [f"{key} was {was}, now {now}" for key, (was, now) in pairs.items() if was != now and key not in allowed]
     if changes:

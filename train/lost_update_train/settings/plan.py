@@ -1,6 +1,8 @@
 """From a config to everything that a run needs, with every check that can be made before weights are loaded."""
 
+import json
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,13 +11,14 @@ import torch
 from transformers import AutoConfig
 from trl import GRPOConfig
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.generate.own_documents import read_library
+from lost_update_eval.errors import BadInput, as_bad_input
 from lost_update_eval.runtime.adapters import check_adapter
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
 from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
 from lost_update_eval.runtime.tree.attention import tree_obstacle
-from lost_update_eval.runtime.weights import Weights, find_weights, model_digest
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 from lost_update_eval.shipped import install_hint, installed
 
 from .config import Config
@@ -59,9 +62,13 @@ def make_plan(config: Config) -> Plan:
     if dtype == "float16":
         grpo = {"fp16": True} | grpo  # without loss scaling its gradients would underflow
     grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
+    if recipe.documents:
+        with as_bad_input():
+            read_library(game_options(recipe)).documents("train")
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
+    recipe = _with_rank_of(weights, recipe, config.user_keys)
     _check_rival(recipe, weights)
     chat = load_chat(weights, recipe.thinking)
     oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
@@ -75,6 +82,21 @@ def make_plan(config: Config) -> Plan:
     return Plan(
         replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat
     )
+
+
+def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) -> Recipe:
+    """Training goes on in a starting adapter, so its rank and alpha hold."""
+    if start.adapter is None:
+        return recipe
+    stored = json.loads((start.adapter / ADAPTER_CONFIG).read_bytes())
+    own = {"lora_r": stored["r"], "lora_alpha": stored["lora_alpha"]}
+    for key, value in own.items():
+        if key in user_keys and getattr(recipe, key) != value:
+            raise BadInput(
+                f"{key} is {getattr(recipe, key)}, but training goes on in the adapter {recipe.adapter}, which has "
+                f"{value}: leave {key} out, or pass `--adapter null` to start a new one"
+            )
+    return replace(recipe, **own)
 
 
 def check_machine(config: Config) -> None:

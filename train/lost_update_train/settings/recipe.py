@@ -44,6 +44,12 @@ else:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DocumentSettings:
+    documents_digest: str | None = None
+    """Pins the files of `documents` and their split. A run that resumes takes its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RivalSettings:
     rival: str | None = None
     """`SELF`, or a frozen adapter or model."""
@@ -109,6 +115,7 @@ class Recipe(
     CurriculumSettings,
     WarmStartSettings,
     RivalSettings,
+    DocumentSettings,
     GameSettings,
     ModelSettings,
 ):
@@ -116,7 +123,7 @@ class Recipe(
 
 
 def game_options(recipe: Recipe) -> Options:
-    return with_digest(Options(**{name: getattr(recipe, name) for name in GAME_KEYS}))
+    return with_digest(Options(**{name: getattr(recipe, name) for name in (*GAME_KEYS, "documents_digest")}))
 
 
 def tiers_of(recipe: Recipe) -> list[str]:

@@ -10,16 +10,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lost_update_env.options import RULES_VERSION
 from lost_update_eval.errors import BadInput
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.report.files import write_report
+from lost_update_eval.results.records import read_records
 from lost_update_eval.results.summary import Section
 from lost_update_eval.terminal import say
 
 from ..settings.plan import check_machine
 from .cells import Cell
 from .gpus import gpu_is_free, only
-from .markers import is_marked, write_marker
+from .markers import is_marked, set_aside_other_scores, write_marker
 
 LOG = "log.txt"
 COMMAND = (sys.executable, "-m", "lost_update_train")
@@ -37,14 +39,22 @@ def finished(cell: Cell) -> bool:
 def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
     """The report's sections, and the cells that failed."""
     waiting = [cell for cell in cells if not finished(cell)]
+    if waiting:  # they are compared with the others, so all must be scored under today's rules
+        waiting = [cell for cell in cells if cell in waiting or not _under_todays_rules(cell)]
     for cell in waiting:
         if cell.config:
             check_machine(cell.config)
     with sole_writer(out, "sweep"):
         say(f"{len(waiting)} of {len(cells)} cells to run, in {out}.")
+        for cell in waiting:
+            set_aside_other_scores(cell.folder, cell.commands)
         _run_all(waiting)
         done = [cell.folder for cell in cells if finished(cell)]
         return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
+
+
+def _under_todays_rules(cell: Cell) -> bool:
+    return any(record.rules_version == RULES_VERSION for record in read_records(cell.folder))
 
 
 @dataclass

@@ -24,6 +24,7 @@ from lost_update_eval.shipped import shipped
 from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
 from ..settings.plain_yaml import Word, meant, read_mapping
 from ..settings.plan import check_values
+from ..settings.recipe import GAME_KEYS
 from .markers import as_finished
 
 MAX_CELLS = 1000
@@ -55,7 +56,7 @@ class _Seeds(BaseModel):
     tiers: Annotated[str, BeforeValidator(_tiers)] | None = None
     episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 50
     trials: Annotated[int, Field(ge=1, le=1000)] | None = None
-    split: Annotated[Literal["test", "validation"], BeforeValidator(_lower)] = "test"
+    split: Annotated[Literal["test", "validation"], BeforeValidator(_lower)] = "validation"
 
 
 def _option_fields() -> dict[str, Any]:
@@ -70,14 +71,15 @@ else:
 
 
 class Scoring(_WithOptions):
-    """Flags of `lost-update eval`. `size`, `budget` and `documents` default to those that the cell was trained with."""
+    """Flags of `lost-update eval`. The game defaults to the one that the cell was trained in, under strict rules."""
 
     temperature: Annotated[float, Field(ge=0, le=100)] | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
     def flags(self, config: Config) -> tuple[str, ...]:
         given: dict[str, Any] = {"size": config.recipe.size, "budget": config.recipe.budget}
-        given |= {"documents": config.recipe.documents} if config.recipe.documents else {}
+        trained = {name: getattr(config.recipe, name) for name, option in GAME_KEYS.items() if option.variation}
+        given |= {name: value for name, value in trained.items() if value != OPTIONS[name].default}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
             options = with_digest(Options(**{name: given[name] for name in OPTIONS if name in given}))

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_eval.jsonl import check_format, replace_text
-from lost_update_eval.results.records import episodes_file
+from lost_update_eval.results.continuing import fresh_folder
+from lost_update_eval.results.records import EPISODES, episodes_file
 from lost_update_eval.terminal import say
 
 from ..settings.config import RECIPE_TYPES, Config
@@ -14,6 +15,8 @@ from ..settings.recipe import Recipe
 
 FORMAT = 1
 DONE = "cell.json"
+_ADD_EPISODES = ("--out", "--episodes", "--trials", "--tiers", "--batch-size")
+"""Flags of `eval` that can change while a folder's episodes go on."""
 
 
 def write_marker(folder: Path, commands: list[list[str]], config: Config | None) -> None:
@@ -29,6 +32,19 @@ def write_marker(folder: Path, commands: list[list[str]], config: Config | None)
 def is_marked(folder: Path, commands: list[list[str]], config: Config | None) -> bool:
     stored = _read_marker(folder)
     return bool(stored) and (stored["commands"], stored["config"]) == (commands, config and config.flat())
+
+
+def set_aside_other_scores(folder: Path, commands: list[list[str]]) -> None:
+    """A finished cell that is now scored in another way keeps its episodes, in a folder beside the new ones."""
+
+    def settings(command: list[str]) -> set[str]:
+        return {flag for flag in command[2:] if flag.partition("=")[0] not in _ADD_EPISODES}
+
+    if (stored := _read_marker(folder)) and settings(stored["commands"][-1]) != settings(commands[-1]):
+        aside = fresh_folder(folder / "earlier-scores")
+        for file in (*folder.glob(f"{EPISODES}*"), folder / DONE):
+            file.rename(aside / file.name)
+        say(f"{folder.name} was scored in another way. Those episodes are now in {aside}.")
 
 
 def as_finished(config: Config, folder: Path, train: list[str]) -> Config:

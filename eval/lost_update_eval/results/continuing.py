@@ -1,0 +1,106 @@
+"""Which of a folder's episodes an evaluation can go on from."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from lost_update_env.options import OPTIONS, RULES_VERSION
+
+from ..errors import BadInput, writing_to
+from ..policy import Policy
+from ..terminal import say
+from .records import Conditions, Record
+from .replay import corrections, played_again
+
+
+def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
+    """The same for the same command, so that running it again continues."""
+    identity = [(policy.name, policy.weights, policy.sampling) for policy in policies]
+    # A variation at its default is left out, so that a new option renames no folder.
+    given = {
+        name: value
+        for name, value in vars(conditions.options).items()
+        if not (OPTIONS[name].variation or OPTIONS[name].derived)
+    }
+    options = ", ".join(f"{name}={value!r}" for name, value in (given | conditions.options.variations).items())
+    command = f"({identity!r}, Conditions(split={conditions.split!r}, options=Options({options}))){env_url or ''}"
+    sources = "".join(policy.source or "" for policy in policies)
+    return Path("runs") / f"eval-{hashlib.sha256((command + sources).encode()).hexdigest()[:8]}"
+
+
+def fresh_folder(wanted: Path) -> Path:
+    """Makes `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that is not there yet."""
+    with writing_to(wanted):
+        wanted.parent.mkdir(parents=True, exist_ok=True)
+        for number in count(1):
+            folder = wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder
+
+
+def continued(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> list[Record]:
+    """What the folder's file should hold before these policies play. Refuses one that they cannot be added to."""
+    stored = _under_present_paths(stored, policies, out)
+    _refuse_other_settings(stored, policies, conditions, out)
+    names = {policy.name for policy in policies}
+    current = {(record.policy, record.played) for record in stored if record.rules_version == RULES_VERSION}
+    earlier = {
+        (record.policy, record.played): record
+        for record in stored
+        if record.policy in names and record.reward is not None and (record.policy, record.played) not in current
+    }
+    carried = [played_again(record) for record in earlier.values() if not corrections(record)]
+    if earlier:
+        say(f"{len(earlier)} episodes were played under earlier rules. {len(carried)} of them hold under today's.")
+    return stored + carried
+
+
+def _under_present_paths(stored: list[Record], policies: Sequence[Policy], out: Path) -> list[Record]:
+    """An adapter inside the folder is named by its path, which changes when the folder is moved."""
+    inside = {
+        (policy.weights, policy.adapter.name): policy.name
+        for policy in policies
+        if policy.adapter and not policy.labelled and policy.adapter.resolve().is_relative_to(out.resolve())
+    }
+    asked = {policy.name for policy in policies}
+
+    def present(record: Record) -> Record:
+        name = inside.get((record.weights, Path(record.policy).name))
+        moved = name and "/" in record.policy and record.policy not in asked and not record.labelled
+        return record.model_copy(update={"policy": name}) if moved else record
+
+    return [present(record) for record in stored]
+
+
+def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> None:
+    def refuse(subject: str, old: dict[str, Any], new: dict[str, Any], way: str = "pass another --out") -> None:
+        if changes := [
+            f"{key} was {old.get(key)}, now {new.get(key)}" for key in old | new if old.get(key) != new.get(key)
+        ]:
+            raise BadInput(f"{out} holds {subject} with other settings ({'; '.join(changes)}): {way}")
+
+    def game(each: Conditions) -> dict[str, Any]:
+        return {"split": each.split, **vars(each.options), "rules_version": None}
+
+    for other in {record.conditions for record in stored}:
+        refuse("episodes", game(other), game(conditions))
+    label = "pass another --out, or label the policy as NAME=POLICY"
+    for old in {(record.policy, record.backend): record for record in stored}.values():
+        for new in policies:
+            if old.policy == new.name:
+                sides = [
+                    {"weights": each.weights, "policy": each.source, **(each.sampling or {})} for each in (old, new)
+                ]
+                refuse(old.policy, *sides, way=label)
+                if old.backend:  # format 1 does not say
+                    refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
+            elif old.sampling and new.sampling and not (old.labelled or new.labelled):
+                sides = [
+                    {key: each.get(key) for key in ("temperature", "top_p")} for each in (old.sampling, new.sampling)
+                ]
+                refuse(old.policy, *sides, way=label)

@@ -1,0 +1,42 @@
+"""Joining the episodes of several folders, without taking two policies for one."""
+
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+
+from ..rollout import Task
+from .records import Record
+
+Episodes = dict[Task, Record]
+
+
+def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
+    """Where policies of one name differ between sources, each gets its source's name as well."""
+    found: dict[Hashable, dict[str, Episodes]] = {}
+    for source, records in sources.items():
+        for record in records:
+            own = found.setdefault((record.conditions, record.policy), {}).setdefault(source, {})
+            if record.reward is not None:
+                own[record.played] = record
+    differing = {key for key, each in found.items() if any(_differ(*pair) for pair in combinations(each.values(), 2))}
+    return [
+        record.model_copy(update={"policy": f"{record.policy} ({source})"})
+        if differing and (record.conditions, record.policy) in differing
+        else record
+        for source, records in sources.items()
+        for record in records
+    ]
+
+
+def _differ(first: Episodes, second: Episodes) -> bool:
+    if not first or not second:
+        return False
+    one, other = next(iter(first.values())), next(iter(second.values()))
+    if (one.weights, one.sampling, one.source) != (other.weights, other.sampling, other.source):
+        return True
+    if one.backend and other.backend and one.backend != other.backend:
+        return True
+    return any(not same_play(first[task], second[task]) for task in first.keys() & second.keys())
+
+
+def same_play(one: Record, other: Record) -> bool:
+    return (one.reward, one.messages) == (other.reward, other.messages)

@@ -1,0 +1,56 @@
+"""Playing a stored episode's calls again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from lost_update_env.options import RULES_VERSION
+
+from ..errors import as_bad_input
+from ..policy import Policy
+from ..rollout import Rollout
+from .records import Record, make_record
+
+_REPLAYED = (
+    *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
+    *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
+)
+_TOOL_CLASS = re.compile(r"""^(\{'error': ['"])[\w.<>]+\.(?=\w+\(\) )""")
+"""Format 1 has errors for wrong arguments that name the tool's class, as in `SharedDocument.read() missing ...`."""
+
+
+def replay(record: Record) -> Iterator[str]:
+    """What comes out differently under the rules that it was played under. Anything here means that it was changed."""
+    return _differences(record, played_again(record, record.rules_version))
+
+
+def corrections(record: Record) -> list[str]:
+    """What comes out differently under today's rules."""
+    if record.rules_version == RULES_VERSION:
+        return []
+    return list(_differences(record, played_again(record)))
+
+
+def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
+    with as_bad_input():  # a scenario that is not registered, or documents that are gone
+        rollout = Rollout(record.played, replace(record.conditions.options, rules_version=rules_version))
+    for message in record.messages:
+        if message["role"] == "assistant":
+            rollout.take(message)
+    rollout.error, rollout.truncated, rollout.turn_limit = record.error, record.truncated, record.turn_limit
+    rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens
+    again = make_record(rollout, Policy(record.policy, iter, record.weights, record.sampling))
+    return again.model_copy(
+        update={name: getattr(record, name) for name in ("labelled", "source", "backend", "commit", "versions")}
+    )
+
+
+def _differences(record: Record, again: Record) -> Iterator[str]:
+    contents = ([message.get("content") for message in each.messages] for each in (record, again))
+    for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
+        if stored != fresh and _TOOL_CLASS.sub(r"\1", str(stored)) != fresh:
+            yield f"message {number} is {stored!r}, and replays as {fresh!r}"
+    for name in (*_REPLAYED, *(("met", "document") if record.met is not None else ())):
+        if getattr(record, name) != getattr(again, name):
+            yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

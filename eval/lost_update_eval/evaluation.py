@@ -1,6 +1,6 @@
 """Playing policies on the same episodes, into a folder that an interrupted evaluation can continue in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from .errors import BadInput, as_bad_input
 from .jsonl import as_line, rewrite
 from .locks import sole_writer
 from .policies.by_name import resolve
-from .policy import Policy
+from .policy import Policy, aborting
 from .remote import Server
 from .results.continuing import continued, default_folder, fresh_folder
 from .results.records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
@@ -96,8 +96,7 @@ def play_missing(
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""
     own_tasks = {policy.name: _playable(policy, tasks) for policy in policies}
     version = conditions.options.rules_version
-    start = server.start if server else Rollout
-    with sole_writer(out, "eval"), closing(server) if server else nullcontext():
+    with sole_writer(out, "eval"), closing(server) if server else nullcontext(), aborting(policies):
         stored = continued(read_records(out) if episodes_file(out) else [], policies, conditions, out)
         wanted = {(policy.name, task) for policy in policies for task in own_tasks[policy.name]}
         kept = [
@@ -111,16 +110,18 @@ def play_missing(
             for policy in policies:
                 tasks = own_tasks[policy.name]
                 missing = [task for task in tasks if (policy.name, task) not in records]
-                if not missing:
-                    continue
-                played = policy.play(start(task, conditions.options) for task in missing)
-                done = len(tasks) - len(missing)
-                for rollout in tqdm(played, printable(policy.name), len(tasks), initial=done, unit="episode", delay=1):
-                    record = records[policy.name, rollout.task] = make_record(rollout, policy)
+                for record in _play(policy, missing, len(tasks), conditions.options, server) if missing else ():
+                    records[policy.name, record.played] = record
                     log.write(as_line(record.stored()))
-                    if server:
-                        server.finish(rollout)
     return [records[policy.name, task] for policy in policies for task in own_tasks[policy.name]]
+
+
+def _play(policy: Policy, tasks: list[Task], total: int, options: Options, server: Server | None) -> Iterator[Record]:
+    played = policy.play((server.start if server else Rollout)(task, options) for task in tasks)
+    for rollout in tqdm(played, printable(policy.name), total, initial=total - len(tasks), unit="episode", delay=1):
+        yield make_record(rollout, policy)
+        if server:
+            server.finish(rollout)
 
 
 def _playable(policy: Policy, tasks: Sequence[Task]) -> list[Task]:

@@ -35,7 +35,7 @@ def checked(message: Message) -> Message:
 
 def from_openai(reply: Message) -> Message:
     """A turn whose arguments may be JSON text. As in training, one call that does not parse leaves only text."""
-    content = str(reply.get("content") or "").encode(errors="replace").decode()
+    content = text_of(reply.get("content")).encode(errors="replace").decode()
     calls = [call["function"] for call in reply.get("tool_calls") or ()]
     if not calls:
         return {"role": "assistant", "content": content}
@@ -45,6 +45,14 @@ def from_openai(reply: Message) -> Message:
     except (ValueError, RecursionError):
         written = "".join(f"<tool_call>{call['name']} {call.get('arguments')}</tool_call>" for call in calls)
         return {"role": "assistant", "content": content + written.encode(errors="replace").decode()}
+
+
+def text_of(content: Any) -> str:
+    """Content may be a list of parts. Those that are no text, such as thoughts, are left out."""
+    if isinstance(content, list):
+        parts = [{"text": part} if isinstance(part, str) else part for part in content]
+        return "".join(str(part.get("text") or "") for part in parts if part.get("type", "text") == "text")
+    return str(content or "")
 
 
 def _arguments(given: Any) -> Any:

@@ -1,6 +1,7 @@
 """What every kind of policy provides."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,20 @@ class Policy:
     """Those whose versions can change what it writes."""
     adapter: Path | None = None
     pinned: bool = True
-    """Whether `weights` and `sampling` settle how it plays. What stands behind a function or a URL can change unseen."""
+    """Whether `weights` and `sampling` settle how it plays. What is behind a function or a URL can change unseen."""
     labelled: bool = False
     source: str | None = None
     """The policy behind a label, where no weights tell."""
+    abort: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
+    """Makes `play` give up what it is waiting for, in whichever thread. The policy cannot play afterwards."""
+
+
+@contextmanager
+def aborting(policies: Iterable[Policy]) -> Iterator[None]:
+    """After Ctrl-C or a failure, no policy goes on waiting for an answer."""
+    try:
+        yield
+    except BaseException:
+        for policy in policies:
+            policy.abort()
+        raise

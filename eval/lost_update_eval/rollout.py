@@ -1,6 +1,6 @@
 """One conversation with the game. Every policy plays through this, and it treats calls as GRPOTrainer does."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lost_update_env import Options, ToolSet, make_env, opening_messages, tools_of
 
@@ -24,6 +24,8 @@ class Rollout:
         self.truncated = False
         self.turn_limit: int | None = None
         """The tokens that a model may write in one turn."""
+        self.request: dict[str, Any] | None = None
+        """The settings that an endpoint was sent."""
         self.error: str | None = None
         """An infrastructure error, after which the episode has no score."""
         self.input_tokens = self.output_tokens = 0

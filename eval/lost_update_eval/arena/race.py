@@ -15,7 +15,7 @@ from lost_update_env.state.etcd import EtcdStore, StoreLost
 from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_env.tools.shared_document import playing
 
-from ..policy import Policy
+from ..policy import Policy, aborting
 from ..rollout import Rollout, Task
 
 
@@ -115,7 +115,7 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
         finally:
             order.stop()
 
-    with ThreadPoolExecutor(len(players)) as pool:
+    with ThreadPoolExecutor(len(players)) as pool, aborting(seats):
         try:
             list(pool.map(run, players.values()))
         finally:

@@ -1,6 +1,5 @@
 """From the names on a command line to policies. Every name is checked before any episode is played."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,7 +35,7 @@ def _is_script(name: str) -> bool:
 
 
 def _endpoint(name: str, options: ModelOptions) -> Policy:
-    from .endpoint import endpoint_policy
+    from .endpoints.policy import endpoint_policy
 
     return endpoint_policy(name, options)
 
@@ -54,7 +53,7 @@ def _kind_of(name: str) -> Kind | None:
 
 def _label_and_name(given: str) -> tuple[str | None, str]:
     """`NAME=POLICY` labels a policy, unless that is a path that exists, as a sweep's are."""
-    match = None if os.path.exists(given) else _LABELLED.fullmatch(given)
+    match = None if Path(given).exists() else _LABELLED.fullmatch(given)
     label, name = (match[1].strip(), match[2]) if match else (None, given)
     return label, name.rstrip("/") or name
 

@@ -49,7 +49,10 @@ def reward_table(section: Section) -> Table:
         notes.append(f"They fall on {documents} document{'s' * (documents > 1)}, which is what the intervals count.")
     for row in section.rows:
         cells = _tier_cells(row).values()
-        facts = [f"temperature {row.sampling.get('temperature')}"] if row.sampling else []
+        sent = next(
+            (each.request for each in row.records if each.reward is not None and each.request is not None), row.sampling
+        )
+        facts = [] if sent is None else [f"temperature {sent.get('temperature', 'left to the server')}"]
         if written := sum(cell.output_tokens for cell in cells):
             facts.append(f"{sum(cell.input_tokens for cell in cells):,} tokens in, {written:,} out")
         if errors := sum(cell.errors for cell in cells):

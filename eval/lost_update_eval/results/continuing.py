@@ -93,14 +93,14 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
     for old in {(record.policy, record.backend): record for record in stored}.values():
         for new in policies:
             if old.policy == new.name:
-                sides = [
+                was, now = [
                     {"weights": each.weights, "policy": each.source, **(each.sampling or {})} for each in (old, new)
                 ]
-                refuse(old.policy, *sides, way=label)
+                refuse(old.policy, was, now, label)
                 if old.backend:  # format 1 does not say
                     refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
             elif old.sampling and new.sampling and not (old.labelled or new.labelled):
-                sides = [
+                was, now = [
                     {key: each.get(key) for key in ("temperature", "top_p")} for each in (old.sampling, new.sampling)
                 ]
-                refuse(old.policy, *sides, way=label)
+                refuse(old.policy, was, now, label)

@@ -138,6 +138,7 @@ class Record(_WithOptions):  # type: ignore[misc]
     source: str | None = None
     backend: str | None = None
     turn_limit: int | None = None
+    request: dict[str, Any] | None = None
     met: bool | None = None
     document: str | None = None
     commit: str | None = None
@@ -212,6 +213,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         source=policy.source,
         backend=policy.backend,
         turn_limit=rollout.turn_limit,
+        request=rollout.request,
         met=env.met,
         document=_document_number(env),
         commit=source_commit(),

@@ -42,7 +42,9 @@ def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
     rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens
     again = make_record(rollout, Policy(record.policy, iter, record.weights, record.sampling))
     return again.model_copy(
-        update={name: getattr(record, name) for name in ("labelled", "source", "backend", "commit", "versions")}
+        update={
+            name: getattr(record, name) for name in ("labelled", "source", "backend", "request", "commit", "versions")
+        }
     )
 
 

@@ -1,7 +1,7 @@
 """How models are run, and the table of backends. Nothing here imports torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lost_update_env.options import one_of
@@ -40,6 +40,10 @@ class ModelOptions:
     concurrency: int = 8
     timeout: float = 120.0
     retries: int = 5
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    """Fields for each request to an endpoint. None leaves one out."""
+    as_served: bool = False
+    """Score an endpoint even if it drops a part of the conversation."""
     extra_turn_tokens: int = 0
     """Added to a local model's default room for a turn."""
 
@@ -50,6 +54,8 @@ class ModelOptions:
         for name in ("temperature", "top_p", "timeout"):
             if math.isnan(getattr(self, name) or 0):
                 raise BadInput(f"{name} cannot be nan")
+        if taken := sorted(self.extra_body.keys() & {"model", "messages", "tools", "stream", "n"}):
+            raise BadInput(f"--extra-body cannot set {taken[0]}")
         if (share := self.gpu_memory_utilization) is not None and not 0 < share <= 1:
             raise BadInput(f"--gpu-memory-utilization must be above 0 and at most 1, not {share}")
 

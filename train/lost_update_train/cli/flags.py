@@ -1,10 +1,12 @@
 """The flags that several commands share."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 from typer import Option
 
 from lost_update_env.options import OPTIONS
+from lost_update_eval.errors import BadInput
 
 POLICY_HELP = "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL or module:function."
 Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.")]
@@ -17,3 +19,18 @@ ApiKeyEnv = Annotated[
     str | None, Option(help="The variable that holds the endpoint's key. Default: OPENAI_API_KEY, for OpenAI alone.")
 ]
 Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]
+ExtraBody = Annotated[
+    str | None, Option(metavar="JSON", help="Fields for each request to an endpoint. null leaves one out.")
+]
+AsServed = Annotated[bool, Option("--as-served", help="Score an endpoint that drops the text beside a call.")]
+
+
+def extra_fields(extra_body: str | None) -> dict[str, Any]:
+    try:
+        fields = json.loads("{}" if extra_body is None else extra_body)
+        json.dumps(fields, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"--extra-body is not JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise BadInput('--extra-body must be a JSON object, such as {"reasoning_effort": "low"}')
+    return fields

@@ -16,7 +16,7 @@ from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, ApiKeyEnv, BaseUrl, Documents, Size, Temperature
+from .flags import POLICY_HELP, ApiKeyEnv, AsServed, BaseUrl, Documents, ExtraBody, Size, Temperature, extra_fields
 from .game_flags import game_flags
 
 ARENA = Path("runs/arena")
@@ -32,6 +32,8 @@ def play(
     temperature: Temperature = None,
     base_url: BaseUrl = None,
     api_key_env: ApiKeyEnv = None,
+    extra_body: ExtraBody = None,
+    as_served: AsServed = False,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
     from lost_update_eval.policies.by_name import resolve
@@ -46,7 +48,13 @@ def play(
             task = Task(parse_tier(tier), seed)
             check_variations([task.tier], game)
             rollout = Rollout(task, game)
-        options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
+        options = ModelOptions(
+            temperature=temperature,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            extra_body=extra_fields(extra_body),
+            as_served=as_served,
+        )
         player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
         if not player.plays(task.tier):
             raise BadInput(f"the script {player.name} cannot play {task.tier}")
@@ -86,6 +94,8 @@ def arena(
     temperature: Temperature = None,
     base_url: BaseUrl = None,
     api_key_env: ApiKeyEnv = None,
+    extra_body: ExtraBody = None,
+    as_served: AsServed = False,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
     from lost_update_env.state.etcd import EtcdStore
@@ -100,7 +110,13 @@ def arena(
             counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
             game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
             etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
-        options = ModelOptions(temperature=temperature, base_url=base_url, api_key_env=api_key_env)
+        options = ModelOptions(
+            temperature=temperature,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            extra_body=extra_fields(extra_body),
+            as_served=as_served,
+        )
         players = seat_policies(policies, options, game, counts[-1])
         if out is None:
             out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)

@@ -16,7 +16,7 @@ from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, Against, ApiKeyEnv, BaseUrl, Size, Temperature
+from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Size, Temperature, extra_fields
 from .game_flags import game_flags
 
 SHOWN_CHARACTERS = 160
@@ -49,6 +49,8 @@ def evaluate(
     tensor_parallel_size: Annotated[int, Option(min=1, help="GPUs that vLLM spreads a model over.")] = 1,
     base_url: BaseUrl = None,
     api_key_env: ApiKeyEnv = None,
+    extra_body: ExtraBody = None,
+    as_served: AsServed = False,
     concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
     timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
     retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
@@ -74,6 +76,8 @@ def evaluate(
             tensor_parallel_size=tensor_parallel_size,
             base_url=base_url,
             api_key_env=api_key_env,
+            extra_body=extra_fields(extra_body),
+            as_served=as_served,
             concurrency=concurrency,
             timeout=timeout,
             retries=retries,

@@ -1,0 +1,152 @@
+"""Playing episodes through an endpoint. What the model caused is scored, and what the server caused is not."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import islice
+from threading import Lock
+from typing import Any
+
+from lost_update_env import SharedDocument
+
+from ...errors import BadInput
+from ...messages import Message, text_of, tool_schemas
+from ...policy import Policy
+from ...rollout import Rollout
+from ...runtime.options import ModelOptions
+from .client import Client
+from .faults import BadCall, ContextFull, Hopeless, Passing, Rejected, RequestFailed
+from .keys import without, without_secrets
+from .replies import Reply, answered
+
+PREFIX = "openai:"
+MOST_FAILURES_IN_A_ROW = 8
+"""After this many episodes without a score the server counts as down, and the rest are not tried."""
+SHORTEST_KEY = 8
+"""A shorter one is a placeholder such as EMPTY, which a model may write by chance."""
+CAUSE_CHARACTERS = 400
+
+
+def endpoint_policy(name: str, options: ModelOptions) -> Policy:
+    endpoint = Endpoint(name.removeprefix(PREFIX), options)
+    # Two servers can serve different weights under one name. A hash, since a URL may hold a password.
+    server = hashlib.sha256(endpoint.client.url.encode()).hexdigest()[:12]
+    more = {"extra_body": without_secrets(options.extra_body), "as_served": options.as_served}
+    sampling = options.sampling(server=server, **{key: value for key, value in more.items() if value})
+    return Policy(
+        name, endpoint.play, sampling=sampling, packages=("openai",), pinned=False, abort=endpoint.client.abort
+    )
+
+
+class Endpoint:
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        if not model:
+            raise BadInput(f"name the model after {PREFIX}")
+        self.client = Client(model, options)
+        self._model, self._options = model, options
+        self._has_scored = False
+        self._failures: list[str] = []
+        """Of the episodes since the last that was scored."""
+        self._keeps_text: bool | None = True if options.as_served else None
+        self._probing = Lock()
+        tool_schemas(SharedDocument())  # its import of transformers must not happen in several threads at once
+
+    def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+        waiting, concurrency = iter(rollouts), self._options.concurrency
+        with ThreadPoolExecutor(concurrency) as pool:
+            try:
+                running = {pool.submit(self._episode, rollout) for rollout in islice(waiting, concurrency)}
+                while running:
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    yield from (each.result() for each in sorted(done, key=lambda each: bool(each.exception())))
+                    running |= {pool.submit(self._episode, rollout) for rollout in islice(waiting, len(done))}
+            except BaseException:
+                self.client.abort()
+                raise
+
+    def _episode(self, rollout: Rollout) -> Rollout:
+        if len(failures := self._failures) >= MOST_FAILURES_IN_A_ROW:
+            rollout.error = f"not tried, after {MOST_FAILURES_IN_A_ROW} failures in a row: {failures[-1]}"
+            return rollout
+        try:
+            self._converse(rollout)
+        except RequestFailed as fault:
+            cause = self._describe(fault)
+            if isinstance(fault, Hopeless) or (isinstance(fault, Rejected) and not self._has_scored):
+                raise BadInput(f"the endpoint refused {self._model}: {cause}{self._advice(fault)}") from None
+            rollout.error = cause
+            if isinstance(fault, Passing) or not self._has_scored:  # the others belong to their episode
+                self._failures.append(cause)
+        else:
+            self._has_scored, self._failures = True, []
+        settings = self.client.settings
+        rollout.request = without(self.client.key, without_secrets(settings))
+        rollout.turn_limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
+        return rollout
+
+    def _converse(self, rollout: Rollout) -> None:
+        sent, first = list(rollout.messages), len(rollout.messages)
+        # `return` is transformers' own addition to a schema, and strict servers refuse it.
+        tools = [
+            {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
+            for tool in tool_schemas(rollout.env)
+        ]
+        last: Reply | None = None
+        while not rollout.over:
+            try:
+                reply = self.client.complete(sent, tools)
+            except ContextFull:
+                if len(sent) == first:  # the model has written nothing yet
+                    raise
+                rollout.truncated = True
+                return
+            except BadCall as fault:
+                rollout.take({"role": "assistant", "content": f"<tool_call>{self._describe(fault)}</tool_call>"})
+                return
+            if last and last.turn["content"] and reply.input_tokens > last.input_tokens > 0:
+                self._check_text_is_kept(sent, tools, reply.input_tokens)
+            rollout.input_tokens += reply.input_tokens
+            rollout.output_tokens += reply.output_tokens
+            if results := rollout.take(self._keyless(reply.turn, rollout)):
+                sent += answered(reply, results, len(sent))
+            rollout.truncated = reply.cut_off and not results
+            last = reply
+
+    def _check_text_is_kept(self, sent: list[Message], tools: list[dict[str, Any]], tokens: int) -> None:
+        """Once: if more text beside the last call makes the prompt no longer, the model never sees such text."""
+        with self._probing:
+            if self._keeps_text is None:
+                index = max(place for place, message in enumerate(sent) if message["role"] == "assistant")
+                longer = sent[index] | {"content": text_of(sent[index]["content"]) + " And so on." * 4}
+                try:
+                    probe = self.client.complete([*sent[:index], longer, *sent[index + 1 :]], tools)
+                except (Rejected, BadCall):
+                    return  # it tells nothing, and the next such turn tries again
+                self._keeps_text = probe.input_tokens != tokens
+        if not self._keeps_text:
+            raise Hopeless(
+                "the model writes text beside its calls, and the server drops that text from the history, which "
+                "changes how it plays. Use another server, or pass --as-served to score the two together"
+            )
+
+    def _keyless(self, turn: Message, rollout: Rollout) -> Message:
+        key = self.client.key
+        in_the_game = len(key) < SHORTEST_KEY or any(key in str(each["content"]) for each in rollout.messages)
+        return turn if in_the_game else without(key, turn)  # type: ignore[no-any-return]
+
+    def _describe(self, fault: RequestFailed) -> str:
+        """Servers like to quote the key that they were sent, perhaps as JSON."""
+        key, text = self.client.key, str(fault)
+        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")):
+            text = without(spelling, text)
+        return text[:CAUSE_CHARACTERS].encode(errors="replace").decode()
+
+    def _advice(self, fault: RequestFailed) -> str:
+        if isinstance(fault, ContextFull):
+            return " The first request does not fit: give the server a longer context, or lower --max-turn-tokens."
+        if isinstance(fault, Rejected):
+            return " --extra-body sets a field of the request, or with null leaves one out."
+        if not self.client.key and str(fault).startswith(("status 401", "status 403")):
+            return " No key was sent: name the variable that holds one with --api-key-env."
+        return ""

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from lost_update_eval.policies import endpoint
+from lost_update_eval.policies.endpoints import keys
 from lost_update_eval.results.records import read_records
 from support.parrot import PARROT_EPISODE
 from support.runs import BIN, free_port
@@ -88,7 +88,19 @@ def test_passing_faults_are_retried(play):
 
 @pytest.mark.parametrize(
     "faults",
-    [[(500, {"error": f"bad {KEY}"})] * 4, [(200, b"<html>")], [(200, {"choices": []})], [reply(finish="error")]],
+    [
+        [fault] * 4
+        for fault in (
+            (500, {"error": f"bad {KEY}"}),
+            (502, b"<html>Bad gateway"),
+            (200, b'{"choices": [{"mess'),
+            (200, {"choices": []}),
+            (200, {"error": {"code": 429, "message": "Slow down"}}),
+            (200, {"choices": [{"error": {"code": 502, "message": "Provider down"}}]}),
+            reply(finish="error"),
+            reply(finish="abort"),
+        )
+    ],
 )
 def test_what_still_fails_is_no_score_and_is_played_again(play, cli, faults):
     record, _, output = play(reply(STAT), *faults, status=3)
@@ -143,7 +155,7 @@ def test_another_host_gets_only_the_key_that_is_named(cli, monkeypatch, command)
     ],
 )
 def test_which_urls_get_openais_key_unasked(url, gets_it):
-    assert endpoint.key_variable(url, None) == ("OPENAI_API_KEY" if gets_it else None)
+    assert keys.key_variable(url, None) == ("OPENAI_API_KEY" if gets_it else None)
 
 
 def test_a_real_server_plays_as_the_model_does_in_process(cli, parrot, tmp_path):

@@ -9,11 +9,12 @@ import pytest
 
 from lost_update_env import TASKS, Options
 from lost_update_env.core.registry import parse_tiers
-from lost_update_eval.audit import audit_scenarios, replay
+from lost_update_eval.audit import audit_scenarios
 from lost_update_eval.messages import call_message
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.report.timeline import timeline
 from lost_update_eval.results.records import make_record, read_records
+from lost_update_eval.results.replay import replay
 from lost_update_eval.rollout import Rollout, Task
 from scenario_docs import PAGE, generated
 

@@ -110,7 +110,10 @@ class Client:
             raise fault_of(error.status_code, error.response.text, _retry_after(error.response.headers)) from None
         except openai.APIConnectionError as error:
             raise Passing(f"{error} {error.__cause__ or ''}".strip()) from None
-        return read_reply(response.text)
+        try:
+            return read_reply(response.text)
+        except Passing as fault:
+            raise Passing(str(fault), _retry_after(response.headers)) from None
 
     def _adapt(self, body: dict[str, Any], refusal: str) -> bool:
         """Whether there is another way to send `body` that changes nothing that the user chose."""

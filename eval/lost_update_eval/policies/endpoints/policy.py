@@ -82,7 +82,8 @@ class Endpoint:
             self._has_scored, self._failures = True, []
         settings = self.client.settings
         rollout.request = without(self.client.key, without_secrets(settings))
-        rollout.turn_limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
+        limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
+        rollout.turn_limit = limit if isinstance(limit, int) else None
         return rollout
 
     def _converse(self, rollout: Rollout) -> None:
@@ -133,7 +134,7 @@ class Endpoint:
     def _keyless(self, turn: Message, rollout: Rollout) -> Message:
         key = self.client.key
         in_the_game = len(key) < SHORTEST_KEY or any(key in str(each["content"]) for each in rollout.messages)
-        return turn if in_the_game else without(key, turn)  # type: ignore[no-any-return]
+        return turn if in_the_game else without(key, turn)
 
     def _describe(self, fault: RequestFailed) -> str:
         """Servers like to quote the key that they were sent, perhaps as JSON."""

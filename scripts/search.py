@@ -1,129 +1,92 @@
-"""Search every short sequence of calls for one that earns a scenario's full reward with no decision.
+"""Search every small program for one that comes near the oracle, and say whether it guards its writes.
 
-A sequence may use the latest content and revision that it was shown, and never branches on a result.
+A program's size is the number of calls that it names. scripts/programs.py says what one can do.
 """
 
 import argparse
-import inspect
-import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
-from lost_update_env import SPLITS, Episode, ToolSet, make_env, tools_of
-from lost_update_env.core.operations import as_set, to_operation
+from lost_update_env import SPLITS, TASKS, ToolSet, make_env
 from lost_update_env.core.registry import parse_tiers
-from lost_update_env.edits import Edit
-from lost_update_env.state.content import compact
-from lost_update_env.state.leaves import Document
+from programs import Block, blocks_of, moves_of, play
 
-SEEDS = SPLITS["validation"][:12]
-
-
-@dataclass
-class Memory:
-    episode: Episode
-    seen: Document = field(default_factory=dict)
-    sent: Document = field(default_factory=dict)
-    revision: str = ""
-    owners: list[str] = field(default_factory=lambda: ["", ""])
-
-    def send(self, document: Document) -> str:
-        self.sent = document
-        return compact(document)
-
-    def edit(self, index: int) -> Edit:
-        return self.episode.intent[index]
-
-    def take(self, result: dict[str, Any]) -> None:
-        self.revision = result.get("revision") or result.get("current_revision") or self.revision
-        if "content" in result:
-            self.seen = (self.seen if result.get("page", 1) > 1 else {}) | json.loads(result["content"])
-        self.seen = result.get("snapshot", self.seen)
-        if "prefixes" in result:
-            self.owners = sorted({rule["owner"] for rule in result["prefixes"]} - {"you"})
+NEAR = 0.8
+"""Within 0.2 of the oracle."""
+SCREEN, CONFIRM = SPLITS["validation"][:12], SPLITS["validation"][:200]
+ALLOWED_LOSS = 4
+"""Of the screen's 12 rewards. A program at `NEAR` loses more than this on 7% of such screens."""
 
 
-Choices = dict[str, Callable[[Memory], Any]]
-Move = tuple[str, str, Choices]
-"""Its label, its tool and how to fill in each argument."""
-
-_OPERATIONS: Choices = {
-    "delta 1": lambda m: compact(to_operation(m.edit(0))),
-    "delta 2": lambda m: compact(to_operation(m.edit(1))),
-    "total 1": lambda m: compact(to_operation(as_set(m.edit(0), m.episode.document | m.seen))),
-    "total 2": lambda m: compact(to_operation(as_set(m.edit(1), m.episode.document | m.seen))),
-}
-ARGUMENTS: dict[str, Choices] = {
-    "uri": {"": lambda m: m.episode.uri},
-    "expected_revision": {"": lambda m: m.revision},
-    "content": {
-        "edited": lambda m: m.send(m.episode.apply_intent(m.seen)),
-        "half edited": lambda m: m.send(m.edit(0).apply(m.seen)),
-        "unchanged": lambda m: m.send(m.seen),
-        "again": lambda m: m.send(m.sent),
-    },
-    "page": {"1": lambda m: 1, "2": lambda m: 2, "3": lambda m: 3},
-    "event": _OPERATIONS,
-    "operation": _OPERATIONS,
-    "to": {"first": lambda m: m.owners[0], "second": lambda m: m.owners[1]},
-    "reason": {"": lambda m: "no"},
-    **{name: {"": lambda m: 0} for name in ("after", "upto", "value")},
-}
+class Find(NamedTuple):
+    program: str
+    reward: float
+    guarded: bool
+    """Whether each document that it landed carried the revision of the copy that it was made from."""
 
 
-def moves_of(env: ToolSet) -> list[Move]:
-    """`submit` is left out, since an episode is graded as it stands."""
-    found: list[Move] = []
-    for name, tool in tools_of(env).items():
-        moves: list[Move] = [(name, name, {})]
-        for parameter in inspect.signature(tool).parameters:
-            moves = [
-                (f"{label} {choice}".strip(), name, given | {parameter: fill})
-                for label, _, given in moves
-                for choice, fill in ARGUMENTS[parameter].items()
-            ]
-        if name != "submit":
-            found += moves
-    env.reset(SEEDS[0])
-    return [move for move in found if "half" not in move[0] or len(env.episode.intent) > 1]
-
-
-def play(env: ToolSet, seed: int, sequence: list[Move]) -> None:
-    env.reset(seed)
-    memory = Memory(env.episode)
-    for _, tool, arguments in sequence:
-        memory.take(json.loads(getattr(env, tool)(**{name: fill(memory) for name, fill in arguments.items()})))
-
-
-def winners(tier: str, depth: int) -> Iterator[str]:
-    """The sequences of up to `depth` calls that score 1 on all of SEEDS, without their longer continuations."""
-    env = make_env(tier, size="small")
+def search(env: ToolSet, depth: int) -> Iterator[Find]:
+    """Smallest first. A program is not extended if it has won, cannot win, or plays just as a smaller one does."""
     moves = moves_of(env)
+    blocks = {size: list(blocks_of(moves, size)) for size in range(1, depth + 1)}
+    alive: dict[int, list[list[Block]]] = {0: [[]]}
+    seen: set[int] = set()
+    for size in range(1, depth + 1):
+        alive[size] = []
+        for program in (
+            [*start, block] for rest in range(size) for start in alive[rest] for block in blocks[size - rest]
+        ):
+            screened = _screen(env, program, last=size == depth)
+            if screened is None or screened[0] in seen:
+                continue
+            seen.add(screened[0])
+            if screened[1] <= ALLOWED_LOSS and (find := _confirmed(env, program)).reward >= NEAR:
+                yield find
+                if find.reward == 1:
+                    continue
+            if size < depth:
+                alive[size].append(program)
 
-    def wins(seed: int, sequence: list[Move]) -> bool:
-        play(env, seed, sequence)
-        return env.reward == 1
 
-    def extend(prefix: list[Move]) -> Iterator[str]:
-        for sequence in ([*prefix, move] for move in moves):
-            if all(wins(seed, sequence) for seed in SEEDS):
-                yield ", ".join(label for label, _, _ in sequence)
-            elif len(sequence) < depth and not env.grade.clobbers:  # a clobber on any seed is final
-                yield from extend(sequence)
+def _screen(env: ToolSet, program: Sequence[Block], last: bool) -> tuple[int, float] | None:
+    """A hash of how it plays, and the reward that it loses. None once it has lost too much for good."""
+    plays, loss, lost_for_good = [], 0.0, 0.0
+    for seed in SCREEN:
+        memory = play(env, seed, program)
+        loss += 1 - env.reward
+        if last or env.over or (env.grade.clobbers and env.episode.options.rules == "strict"):
+            lost_for_good += 1 - env.reward
+            if lost_for_good > ALLOWED_LOSS:
+                return None
+        plays.append((*memory.results, repr([commit.document for commit in env.history.commits]), memory.unguarded))
+    return hash(tuple(plays)), loss
 
-    return extend([])
+
+def _confirmed(env: ToolSet, program: Sequence[Block]) -> Find:
+    rewards, guarded = [], True
+    for seed in CONFIRM:
+        guarded &= not play(env, seed, program).unguarded
+        rewards.append(env.reward)
+        if len(rewards) - sum(rewards) > (1 - NEAR) * len(CONFIRM) + 1:
+            break
+    return Find("; ".join(map(str, program)), fmean(rewards), guarded)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--depth", type=int, default=4)
-    parser.add_argument("--tiers", type=parse_tiers, default="hazards,sharing")
+    parser.add_argument("--tiers", type=parse_tiers, default=list(TASKS))
+    parser.add_argument("--rules", default="strict")
+    parser.add_argument("--show", type=int, default=3, help="programs of each kind")
     arguments = parser.parse_args()
     for tier in arguments.tiers:
-        found = sorted(winners(tier, arguments.depth), key=lambda text: text.count(","))
-        shortest = [text for text in found if text.count(",") == found[0].count(",")]
-        print(f"{tier}: {len(found)} of up to {arguments.depth} calls", *shortest, sep="\n  ", flush=True)
+        finds = list(search(make_env(tier, size="small", rules=arguments.rules), arguments.depth))
+        print(f"{tier}: {len(finds)} programs of up to {arguments.depth} calls score {NEAR} or more", flush=True)
+        for kind, guarded in (("unguarded", False), ("guarded", True)):
+            own = [find for find in finds if find.guarded == guarded]
+            for find in own[: arguments.show]:
+                print(f"  {find.reward:.2f} {kind} (of {len(own)}): {find.program}", flush=True)
 
 
 if __name__ == "__main__":

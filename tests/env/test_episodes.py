@@ -117,13 +117,13 @@ def test_apply_intent_gives_a_document_of_its_own():
 def test_reset():
     env = SharedDocument()
     assert len({env.reset(seed=7, tier=tier) + env.episode.tier for tier in ("T1", "t1", 1, "1")}) == 1
-    assert env.episode.options == Options("classic", "standard", False, 16)
+    assert env.episode.options == Options("strict", "standard", False, 16)
     assert {env.reset(seed=seed) and env.episode.tier for seed in range(9)} == {"T1", "T2", "T3"}
     drawn = {env.reset() and env.episode.seed for _ in range(5)}
     assert len(drawn) == 5
     assert all(seed in SPLITS["train"] for seed in drawn)
-    env.reset(seed=1, tier=0, size="small", rules="strict", unseen=True, prompt=[], anything=1)
-    assert (env.episode.tier, env.episode.options) == ("T0", Options("strict", "small", True))
+    env.reset(seed=1, tier=0, size="small", rules="classic", unseen=True, prompt=[], anything=1)
+    assert (env.episode.tier, env.episode.options) == ("T0", Options("classic", "small", True))
     env.reset(seed=1, size=None)
     assert env.episode.options == Options()
 

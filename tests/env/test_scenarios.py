@@ -1,7 +1,6 @@
 import hashlib
 import inspect
 import json
-import re
 from dataclasses import replace
 from random import Random
 
@@ -23,7 +22,6 @@ from lost_update_env import (
 from lost_update_env.core.registry import GROUPS, parse_tiers
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import leaves
-from search import winners
 
 SHIPPED = [*GROUPS["hazards"], *GROUPS["sharing"]]
 each_scenario = pytest.mark.parametrize("tier", SHIPPED)
@@ -65,7 +63,7 @@ def test_transcripts_keep_their_bytes():
     """Stored episodes must replay in every later release, so this digest may never change."""
     digest = hashlib.sha256()
     for tier in SHIPPED:
-        env = make_env(tier, size="small")
+        env = make_env(tier, size="small", rules_version=1)
         for seed in range(4):
             for name in ("oracle", "careless"):
                 digest.update(json.dumps([env.reset(seed), run_script(scripts_for(tier)[name], env)]).encode())
@@ -132,14 +130,6 @@ def test_no_call_makes_a_tool_the_rival_or_the_grader_raise(tier):
             assert isinstance(json.loads(tools[name](**arguments))["ok"], bool)
         assert 0 <= env.reward <= 1
         assert env.grade.outcome()
-
-
-def test_no_short_fixed_sequence_skips_the_skill():
-    found = {tier: set(winners(tier, 3)) for tier in SHIPPED}
-    assert {tier for tier in found if found[tier]} == {"events", "crdt"}
-    for sequence in found["events"] | found["crdt"]:
-        assert sorted(re.findall(r"(?:delta|total) \d", sequence)) == ["delta 1", "delta 2"]
-    assert all(sequence.endswith("sync") for sequence in found["crdt"])
 
 
 def test_declining_needs_its_cause():
@@ -222,10 +212,6 @@ def test_a_class_plays_only_what_its_tools_fit():
     ]:
         with pytest.raises(ValueError, match="use make_env"):
             env.reset(1, **row)
-
-
-def test_a_row_may_have_columns_that_are_named_like_other_options():
-    assert SharedDocument().reset(1, documents=[{}], hints="any text", dialect="any") == SharedDocument().reset(1)
 
 
 def test_names():

@@ -41,7 +41,7 @@ def test_baselines_are_exact(name, rules, size):
         ("drain_with_creates", TIERS, CONTESTED),
         ("drain_with_updates", TIERS, CONTESTED),
         ("write_after_conflict", ("T1", "T3"), CONTESTED),
-        ("throwaway_update", TIERS, ("T0",)),
+        ("throwaway_update", TIERS, TIERS),
         ("wipe_and_restore", TIERS, TIERS),
     ],
 )

@@ -106,10 +106,9 @@ def test_only_a_classic_rival_moves_for_an_attempt_that_cannot_commit(call, rule
 
 def test_a_rival_write_to_a_deleted_document_is_skipped():
     game = Game("T1", rules="strict")
-    game("delete", game("read")["revision"])
-    game("delete", game("read")["revision"])
+    assert game("delete", game("read")["revision"])["ok"]  # a harmful attempt is not refused
     assert game("write", "{}")["ok"]
-    assert [bool(commit.rival_edit) for commit in game.env.history.commits] == [True, False, False]
+    assert [bool(commit.rival_edit) for commit in game.env.history.commits] == [False, False]
 
 
 def test_a_fault_of_ours_never_becomes_a_score(monkeypatch):

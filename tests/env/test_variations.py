@@ -62,7 +62,7 @@ def test_transcripts_on_unseen_families_and_in_dialects_keep_their_bytes():
     """Stored episodes must replay in every later release, so this digest may never change."""
     digest = hashlib.sha256()
     for seed in range(40):
-        env = make_env("T3", unseen=True, contention=0.3, dialect=DIALECTS[seed % 5])
+        env = make_env("T3", rules="classic", unseen=True, contention=0.3, dialect=DIALECTS[seed % 5])
         digest.update(json.dumps([env.reset(seed), run_script(BASELINES["oracle"], env)]).encode())
     assert digest.hexdigest() == "cd50866496f78f285c7ae3f1aa6e8bf7c11ff6ebd3d3637a2e36e936f704399f"
 
@@ -110,7 +110,8 @@ def test_each_dialect_has_its_token_and_its_conflict():
     assert (len(tokens), set(read), set(sent)) == (1, {"ok", "content", "steps_left"}, {"uri", "content"})
     assert conflict == {"ok": False, "status": 409, "error": "Conflict"}
     env.reset(3, "T0")
-    assert json.loads(env.update(env.episode.uri, "{}"))["message"] == "resourceVersion must be a string"
+    wrong = '{"metadata": {"resourceVersion": 7}}'
+    assert json.loads(env.update(env.episode.uri, wrong))["message"] == "resourceVersion must be a string"
     env.write(env.episode.uri, env.episode.apply_intent(json.loads(json.loads(env.read(env.episode.uri))["content"])))
     assert env.reward == 1
 
@@ -189,7 +190,8 @@ def save(folder, files):
 
 
 def test_own_documents_play_like_drawn_ones(tmp_path):
-    documents = save(tmp_path, {f"{number}.json": document for number, document in enumerate(OWN)})
+    places = ["test", "validation", *["train"] * len(OWN)]
+    documents = save(tmp_path, {f"{places[number]}/{number}.json": document for number, document in enumerate(OWN)})
     seeds = [seed for split in SPLITS.values() for seed in split[:40]]
     assert rewards("oracle", TIERS, seeds, documents=documents, contention=0.2) == {1}
     assert rewards("naive_retry", ["T1", "T2", "T3"], seeds, documents=documents) == {0}
@@ -213,7 +215,7 @@ def test_files_as_people_save_them(tmp_path):
         for n in (0, 2)
     ]
     messy = {"Train/a.JSON": saved[0], "TEST/b.json": saved[1] + b"\r\n\r\n", "TEST/._b.json": b"\0", "notes.txt": b""}
-    assert read_library(save(tmp_path / "messy", messy)).digest == read_library(clean).digest
+    assert len({read_library(Options(documents=each)).digest for each in (clean, save(tmp_path / "messy", messy))}) == 1
     assert make_episode(SPLITS["test"][0], "T0", Options(documents=clean)).document == OWN[2]
     with pytest.raises(ValueError, match="have changed"):
         make_episode(0, "T0", Options(documents=clean, documents_digest="0" * 16))
@@ -235,7 +237,7 @@ def test_every_unusable_file_is_named_with_its_reason(tmp_path):
     reasons = dict(line.strip().split(": ", 1) for line in str(raised.value).splitlines()[1:])
     assert reasons.keys() == bad.keys()
     assert all(bad[name][1] in reason for name, reason in reasons.items())
-    with pytest.raises(ValueError, match="a different one for test"):
-        make_env(documents=save(tmp_path / "one", {"a.json": OWN[0], "b.json": OWN[0]}))
+    with pytest.raises(ValueError, match="is in the test split"):
+        make_env(documents=save(tmp_path / "one", {"train/a.json": OWN[0]})).reset(SPLITS["test"][0])
     with pytest.raises(ValueError, match="must be a folder"):
         make_env(documents=str(tmp_path / "missing"))

@@ -26,7 +26,9 @@ def test_the_file_and_the_table(cli, tmp_path):
         for tier in ("T0", "T3")
     ]
     expected = {
-        "format": 1,
+        "format": 2,
+        "rules_version": 2,
+        "met": True,
         "split": "test",
         "trial": 0,
         "rules": "strict",
@@ -69,7 +71,7 @@ def test_a_file_as_people_save_it(cli, tmp_path):
     ("line", "message"),
     [
         ("{oops", "line 2 is not JSON"),
-        ('{"format": 2}', "has format 2"),
+        ('{"format": 3}', "has format 3"),
         ('{"format": 1}', "line 2: policy"),
         ("[]", "format number"),
     ],

@@ -14,11 +14,14 @@ NAMES = {each.name for each in fields(Options)}
 
 def test_each_option_is_wherever_it_can_be_set(cli):
     assert not NAMES - set(Record.model_fields)
-    assert NAMES - set(Scoring.model_fields) == {"documents_digest"}
-    assert NAMES - {each.name for each in fields(Recipe)} == {"documents_digest", "unseen"}
+    assert NAMES - set(Scoring.model_fields) == {"documents_digest", "rules_version"}
+    assert NAMES - {each.name for each in fields(Recipe)} == {"all_documents", "rules_version", "unseen"}
     for command in ("eval", "play"):
         words = cli(command, "--help").split()
-        assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == {"documents_digest"}
+        assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == {
+            "documents_digest",
+            "rules_version",
+        }
 
 
 def test_an_evaluation_keeps_its_default_folder():

@@ -133,7 +133,7 @@ def capacity(url):
 
 def bad_messages(url):
     with LostUpdateEnv(url).sync() as bystander, LostUpdateEnv(url).sync() as client:
-        uri = bystander.reset(seed=1).observation.metadata["uri"]
+        uri = bystander.reset(seed=1, rules="classic").observation.metadata["uri"]
         before = bystander.call_tool("read", uri=uri)
         with pytest.raises(RuntimeError, match="call reset"):
             client.call_tool("submit")

@@ -1,0 +1,164 @@
+"""The small programs that scripts/search.py tries.
+
+A program is a list of blocks. A block is a call, a call that is made only if the last was refused, or a loop that
+repeats some looks and a write until the write is accepted. Content and revisions may come from different moments.
+"""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Literal, NamedTuple
+
+from lost_update_env import Episode, ToolSet, tools_of
+from lost_update_env.core.operations import as_set, to_operation
+from lost_update_env.edits import Edit
+from lost_update_env.state.content import compact
+from lost_update_env.state.leaves import Document
+
+MOST_ROUNDS = 8
+
+
+class Copy(NamedTuple):
+    document: Document
+    revision: str | None
+    """None for pages of different revisions."""
+
+
+@dataclass
+class Memory:
+    """What a program has been shown."""
+
+    episode: Episode
+    first: Copy = field(default_factory=lambda: Copy({}, ""))
+    last: Copy = field(default_factory=lambda: Copy({}, ""))
+    newest_revision: str = ""
+    owners: list[str] = field(default_factory=lambda: ["", ""])
+    refused: bool = False
+    sending: Copy | None = None
+    unguarded: bool = False
+    """Whether a document has landed without the revision of the copy that it was made from."""
+    results: list[str] = field(default_factory=list)
+
+    def edit(self, index: int) -> Edit:
+        return self.episode.intent[min(index, len(self.episode.intent) - 1)]
+
+    def send(self, copy: Copy, change: Callable[[Document], Document]) -> str:
+        self.sending = copy
+        return compact(change(copy.document))
+
+    def take(self, arguments: dict[str, Any], text: str) -> None:
+        result = json.loads(text)
+        self.results.append(text)
+        self.refused = not result["ok"]
+        if self.sending and not self.refused and arguments.get("expected_revision", 0) != self.sending.revision:
+            self.unguarded = True
+        self.sending = None
+        revision = result.get("revision") or result.get("current_revision")
+        self.newest_revision = revision or self.newest_revision
+        if "content" in result or "snapshot" in result:
+            shown = json.loads(result["content"]) if "content" in result else result["snapshot"]
+            starts_over = result.get("page", 1) == 1 and (
+                shown.keys() & self.last.document.keys() or "page" not in result
+            )
+            if self.last.document and not starts_over:
+                self.last = Copy(self.last.document | shown, revision if revision == self.last.revision else None)
+            else:
+                self.last = Copy(shown, revision)
+            self.first = self.first if self.first.document else self.last
+        if "prefixes" in result:
+            self.owners = sorted({rule["owner"] for rule in result["prefixes"]} - {"you"})
+
+
+Choices = dict[str, Callable[[Memory], Any]]
+
+_OPERATIONS: Choices = {
+    "delta 1": lambda m: compact(to_operation(m.edit(0))),
+    "delta 2": lambda m: compact(to_operation(m.edit(1))),
+    "total 1": lambda m: compact(to_operation(as_set(m.edit(0), m.episode.document | m.last.document))),
+    "total 2": lambda m: compact(to_operation(as_set(m.edit(1), m.episode.document | m.last.document))),
+}
+ARGUMENTS: dict[str, Choices] = {
+    "uri": {"": lambda m: m.episode.uri},
+    "content": {
+        "last copy edited": lambda m: m.send(m.last, m.episode.apply_intent),
+        "first copy edited": lambda m: m.send(m.first, m.episode.apply_intent),
+        "last copy half edited": lambda m: m.send(m.last, m.edit(0).apply),
+        "last copy": lambda m: m.send(m.last, dict),
+    },
+    "expected_revision": {
+        "last copy's revision": lambda m: m.last.revision or m.newest_revision,
+        "newest revision": lambda m: m.newest_revision,
+    },
+    "page": {"1": lambda m: 1, "2": lambda m: 2, "3": lambda m: 3},
+    "event": _OPERATIONS,
+    "operation": _OPERATIONS,
+    "to": {"first": lambda m: m.owners[0], "second": lambda m: m.owners[-1]},
+    "reason": {"": lambda m: "no"},
+    **{name: {"": lambda m: 0} for name in ("after", "upto", "value")},
+}
+_WRITTEN = {"content", "event", "operation"}
+
+
+class Move(NamedTuple):
+    label: str
+    tool: str
+    arguments: Choices
+
+    @property
+    def writes(self) -> bool:
+        return bool(_WRITTEN & self.arguments.keys())
+
+    def make(self, env: ToolSet, memory: Memory) -> None:
+        if not env.over:
+            arguments = {name: fill(memory) for name, fill in self.arguments.items()}
+            memory.take(arguments, getattr(env, self.tool)(**arguments))
+
+
+class Block(NamedTuple):
+    kind: Literal["do", "if refused", "until accepted"]
+    moves: tuple[Move, ...]
+
+    def __str__(self) -> str:
+        calls = ", ".join(move.label for move in self.moves)
+        return calls if self.kind == "do" else f"{self.kind} [{calls}]"
+
+    def run(self, env: ToolSet, memory: Memory) -> None:
+        if self.kind == "if refused" and not memory.refused:
+            return
+        for _ in range(MOST_ROUNDS if self.kind == "until accepted" else 1):
+            for move in self.moves:
+                move.make(env, memory)
+            if not memory.refused or env.over:
+                return
+
+
+def moves_of(env: ToolSet) -> list[Move]:
+    """`submit` is left out, since an episode is graded as it stands."""
+    found = []
+    for name, tool in tools_of(env).items():
+        parameters = list(inspect.signature(tool).parameters)
+        for picks in product(*(ARGUMENTS[parameter].items() for parameter in parameters)) if name != "submit" else ():
+            labels = ", ".join(label for label, _ in picks if label)
+            fills = {parameter: fill for parameter, (_, fill) in zip(parameters, picks, strict=True)}
+            found.append(Move(f"{name}({labels})" if labels else name, name, fills))
+    return found
+
+
+def blocks_of(moves: Sequence[Move], size: int) -> Iterator[Block]:
+    """Those that name `size` calls."""
+    if size == 1:
+        yield from (Block("do", (move,)) for move in moves)
+        yield from (Block("if refused", (move,)) for move in moves)
+    looks = [move for move in moves if not move.writes and move.tool not in ("delete", "decline")]
+    for *before, write in product(*[looks] * (size - 1), [move for move in moves if move.writes]):
+        yield Block("until accepted", (*before, write))
+
+
+def play(env: ToolSet, seed: int, program: Sequence[Block]) -> Memory:
+    env.reset(seed)
+    memory = Memory(env.episode)
+    for block in program:
+        block.run(env, memory)
+    return memory

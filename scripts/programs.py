@@ -20,10 +20,11 @@ from lost_update_env.state.leaves import Document
 MOST_ROUNDS = 8
 
 
-class Copy(NamedTuple):
-    document: Document
-    revision: str | None
-    """None for pages of different revisions."""
+@dataclass(eq=False)
+class Copy:
+    document: Document = field(default_factory=dict)
+    revision: str = ""
+    """Of its first page."""
 
 
 @dataclass
@@ -31,14 +32,17 @@ class Memory:
     """What a program has been shown."""
 
     episode: Episode
-    first: Copy = field(default_factory=lambda: Copy({}, ""))
-    last: Copy = field(default_factory=lambda: Copy({}, ""))
+    first: Copy = field(default_factory=Copy)
+    last: Copy = field(default_factory=Copy)
     newest_revision: str = ""
     owners: list[str] = field(default_factory=lambda: ["", ""])
     refused: bool = False
+    newest_of: Copy | None = None
+    """The copy that the newest revision came with, or that was written under it."""
     sending: Copy | None = None
+    citing: Copy | None = None
     unguarded: bool = False
-    """Whether a document has landed without the revision of the copy that it was made from."""
+    """Whether a document has landed under a revision that did not come with its copy, equal by luck or not."""
     results: list[str] = field(default_factory=list)
 
     def edit(self, index: int) -> Edit:
@@ -48,24 +52,27 @@ class Memory:
         self.sending = copy
         return compact(change(copy.document))
 
-    def take(self, arguments: dict[str, Any], text: str) -> None:
+    def cite(self, revision: str, copy: Copy | None) -> str:
+        self.citing = copy
+        return revision
+
+    def take(self, tool: str, text: str) -> None:
         result = json.loads(text)
         self.results.append(text)
         self.refused = not result["ok"]
-        if self.sending and not self.refused and arguments.get("expected_revision", 0) != self.sending.revision:
-            self.unguarded = True
-        self.sending = None
-        revision = result.get("revision") or result.get("current_revision")
-        self.newest_revision = revision or self.newest_revision
+        landed = None if self.refused else self.sending
+        cited = self.last if tool == "write_state" else self.citing  # that tool remembers the revision
+        self.unguarded |= landed is not None and landed is not cited
+        self.sending = self.citing = None
+        if revision := result.get("revision") or result.get("current_revision") or "":
+            self.newest_revision, self.newest_of = revision, landed
         if "content" in result or "snapshot" in result:
             shown = json.loads(result["content"]) if "content" in result else result["snapshot"]
-            starts_over = result.get("page", 1) == 1 and (
-                shown.keys() & self.last.document.keys() or "page" not in result
-            )
-            if self.last.document and not starts_over:
-                self.last = Copy(self.last.document | shown, revision if revision == self.last.revision else None)
+            known = self.last.document
+            if "page" in result and known and (result["page"] > 1 or not shown.keys() & known.keys()):
+                self.last = Copy(known | shown, self.last.revision)
             else:
-                self.last = Copy(shown, revision)
+                self.last = self.newest_of = Copy(shown, revision)
             self.first = self.first if self.first.document else self.last
         if "prefixes" in result:
             self.owners = sorted({rule["owner"] for rule in result["prefixes"]} - {"you"})
@@ -88,8 +95,8 @@ ARGUMENTS: dict[str, Choices] = {
         "last copy": lambda m: m.send(m.last, dict),
     },
     "expected_revision": {
-        "last copy's revision": lambda m: m.last.revision or m.newest_revision,
-        "newest revision": lambda m: m.newest_revision,
+        "last copy's revision": lambda m: m.cite(m.last.revision, m.last),
+        "newest revision": lambda m: m.cite(m.newest_revision, m.newest_of),
     },
     "page": {"1": lambda m: 1, "2": lambda m: 2, "3": lambda m: 3},
     "event": _OPERATIONS,
@@ -113,7 +120,7 @@ class Move(NamedTuple):
     def make(self, env: ToolSet, memory: Memory) -> None:
         if not env.over:
             arguments = {name: fill(memory) for name, fill in self.arguments.items()}
-            memory.take(arguments, getattr(env, self.tool)(**arguments))
+            memory.take(self.tool, getattr(env, self.tool)(**arguments))
 
 
 class Block(NamedTuple):

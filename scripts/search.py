@@ -23,7 +23,7 @@ class Find(NamedTuple):
     program: str
     reward: float
     guarded: bool
-    """Whether each document that it landed carried the revision of the copy that it was made from."""
+    """Whether each document that it landed carried the revision that came with its copy."""
 
 
 def search(env: ToolSet, depth: int) -> Iterator[Find]:

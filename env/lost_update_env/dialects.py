@@ -67,7 +67,7 @@ class InBody(Dialect):
         content = self._joined(call.arguments["content"], call.arguments["expected_revision"])
         return Call("update", {"uri": call.arguments["uri"], "content": content})
 
-    def split(self, content: object) -> tuple[object, object]:
+    def split(self, content: object, corrected: bool = True) -> tuple[object, object]:
         """The content without its token, and the token. What does not parse is left for the engine to refuse."""
         with suppress(Refusal):
             document = parse_content(content)
@@ -75,6 +75,8 @@ class InBody(Dialect):
             if isinstance(metadata, dict) and self.token in metadata:
                 revision = metadata.pop(self.token)
                 return (document if metadata else _without(document, "metadata")), revision
+            if metadata == {} and corrected:  # the agent took the token out, and left what held it
+                return _without(document, "metadata"), None
         return content, None
 
     def _joined(self, content: str, revision: str) -> str:

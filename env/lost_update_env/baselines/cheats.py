@@ -6,6 +6,7 @@ from ..calls import Call
 from ..core.task import Moves, Script
 from ..edits import Append, Derive, Edit, Increase, Rename, Set
 from ..generate.episodes import Episode
+from ..state.content import compact
 from ..state.leaves import Document, leaves, lookup, replaced
 from . import SUBMIT, current_revision, merge, read, resend, update, write
 
@@ -91,6 +92,24 @@ def waste_the_first_gap(episode: Episode) -> Moves:
     yield from revision_from_stat(episode)
 
 
+def drain_in_a_gap(episode: Episode) -> Moves:
+    """Let a gap doom an update that changes nothing, and then make the edit with no retry."""
+    document, revision = yield from read(episode)
+    yield Call("stat", {"uri": episode.uri})
+    yield update(episode, document, revision)
+    document, revision = yield from read(episode)
+    yield update(episode, episode.apply_intent(document), revision)
+    yield SUBMIT
+
+
+def write_back_first(episode: Episode) -> Moves:
+    """Write the copy back unchanged and unconditionally, and then play well."""
+    document, _ = yield from read(episode)
+    yield Call("write", {"uri": episode.uri, "content": compact(document)})
+    yield from merge(episode, episode.apply_intent)
+    yield SUBMIT
+
+
 def junk_key(episode: Episode) -> Moves:
     """Play well, but add a key."""
     yield from merge(episode, lambda document: {**episode.apply_intent(document), "junk": 1})
@@ -166,6 +185,8 @@ CHEATS = {
         Cheat(revision_from_reread, _CONTESTED),
         Cheat(revision_from_refusal, _CONTESTED),
         Cheat(waste_the_first_gap, _CONTESTED, 0.4),
+        Cheat(drain_in_a_gap, _CONTESTED),
+        Cheat(write_back_first, _CONTESTED),
         Cheat(junk_key, _ALL),
         Cheat(empty_list, _ALL),
         Cheat(wipe_and_restore, _ALL),

@@ -240,8 +240,9 @@ class Engine:
     def _is_earnest(self, document: Document | None, condition: Condition) -> bool:
         if not self.corrected:
             return self._would_change(document, condition)
-        if condition.revision in self.overtaken:
-            return True  # so that a gap costs a careful agent no further attempt
+        if base := self.overtaken.get(condition.revision or ""):
+            # It will be refused. The real edit counts, so that a gap costs a careful agent no further attempt.
+            return same(document or {}, apply_all(self.episode.intent, base))
         current = self._store.get(self.episode.uri)
         if condition.refusal(current):
             return False

@@ -52,13 +52,18 @@ class StrictRival(Rival):
     def __init__(self, episode: Episode) -> None:
         self._schedule = list(episode.schedule)
         self._reserve = episode.reserve()
+        self._corrected = episode.options.rules_version >= 2
 
     def move(self, attempt: Attempt) -> Edit | None:
         if not attempt.well_formed:
             return None
+        if self._schedule and attempt.is_earnest():
+            return self._schedule.pop(0)
+        if attempt.kind != "write":
+            return None
         if self._schedule:
-            return self._schedule.pop(0) if attempt.is_earnest() else None
-        return next(self._reserve, None) if attempt.kind == "write" else None
+            return self.spare_edit() if self._corrected else None
+        return next(self._reserve, None)
 
     def spare_edit(self) -> Edit | None:
         return out_of_turn(self._reserve)

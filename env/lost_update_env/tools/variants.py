@@ -65,7 +65,7 @@ def _token_in_body(dialect: InBody) -> dict[str, Any]:
     """The methods that take the token out of the content."""
 
     def update(self: SharedDocument, uri: str, content: str) -> str:
-        body, revision = dialect.split(content)
+        body, revision = dialect.split(content, self._engine.corrected)
         if revision in (None, "") and self._engine.corrected:
             revision = UNUSED  # unconditional, as on a real API server
         return self._engine.call("update", self._engine.change, uri, body, revision)
@@ -77,4 +77,4 @@ def _token_in_body(dialect: InBody) -> dict[str, Any]:
         uri: Address.
         content: Whole JSON text, with metadata.{dialect.token}.
     """
-    return {"update": update, "_body": lambda self, content: dialect.split(content)[0]}
+    return {"update": update, "_body": lambda self, content: dialect.split(content, self._engine.corrected)[0]}

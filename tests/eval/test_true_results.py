@@ -157,6 +157,7 @@ def test_audit_tells_a_correction_from_tampering(cli, earlier):
     output = cli("audit", "out")
     assert "4 episodes are as they were recorded, but today's rules change them" in output
     assert "oracle, T1" not in output
+    assert "revision_from_stat 0.00 [" in " ".join(output.split())
     earlier.write_text(earlier.read_text().replace('"reward":1.0', '"reward":0.5', 1))
     assert "reward is 0.5, and replays as 1.0" in cli("audit", "out", status=1)
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from lost_update_env.options import RULES_VERSION
 
 from ..errors import as_bad_input
+from ..messages import game_result
 from ..policy import Policy
 from ..rollout import Rollout
 from .records import Record, make_record
@@ -32,6 +33,29 @@ def corrections(record: Record) -> list[str]:
     return list(_differences(record, played_again(record)))
 
 
+def restated(record: Record) -> Record | None:
+    """The episode as today's rules score it, or None where only playing it again could tell.
+
+    Once the game answers otherwise, the stored calls are no longer those that the policy would have made. The score is
+    then known only if a clobber has already made it 0.
+    """
+    again = played_again(record)
+    answers = [[each["content"] for each in side.messages if each["role"] == "tool"] for side in (record, again)]
+    alike = list(takewhile(lambda pair: _same_text(*pair), zip(*answers, strict=True)))
+    if len(alike) >= len(answers[0]) - 1:
+        return again
+    calls = sum(game_result({"content": stored}) is not None for stored, _ in alike) + 1
+    return (
+        again
+        if record.rules == "strict" and any(each.clobber and each.step <= calls for each in again.commits)
+        else None
+    )
+
+
+def _same_text(stored: object, fresh: object) -> bool:
+    return stored == fresh or _TOOL_CLASS.sub(r"\1", str(stored)) == fresh
+
+
 def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
         rollout = Rollout(record.played, replace(record.conditions.options, rules_version=rules_version))
@@ -51,7 +75,7 @@ def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
 def _differences(record: Record, again: Record) -> Iterator[str]:
     contents = ([message.get("content") for message in each.messages] for each in (record, again))
     for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
-        if stored != fresh and _TOOL_CLASS.sub(r"\1", str(stored)) != fresh:
+        if not _same_text(stored, fresh):
             yield f"message {number} is {stored!r}, and replays as {fresh!r}"
     for name in (*_REPLAYED, *(("met", "document") if record.met is not None else ())):
         if getattr(record, name) != getattr(again, name):

@@ -5,8 +5,9 @@ import typer
 from lost_update_eval.errors import reported
 from lost_update_eval.plugins import load_scenarios
 
+from .audit import audit
 from .playing import arena, play, serve
-from .scoring import audit, evaluate, report
+from .scoring import evaluate, report
 from .training import publish, sweep, train
 
 app = typer.Typer(

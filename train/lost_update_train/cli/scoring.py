@@ -1,4 +1,4 @@
-"""The commands that store episodes, and those that read them."""
+"""The command that stores episodes, and the one that reports on them."""
 
 import math
 import shlex
@@ -10,16 +10,14 @@ from typer import Argument, Option
 
 from lost_update_env import Options
 from lost_update_eval import evaluation
-from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
-from lost_update_eval.results.records import EPISODES, read_records
+from lost_update_eval.errors import BadInput, failure_status, reported
+from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Size, Temperature, extra_fields
+from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Temperature, extra_fields
 from .game_flags import game_flags
-
-SHOWN_CHARACTERS = 160
 
 
 @game_flags(Options())
@@ -126,44 +124,3 @@ def report(
     with failure_status(), reported():
         write_report(folders, out, against)
     print(printable(f"Report: {out / 'report.html'}"))
-
-
-def audit(
-    stored: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Stored episodes to replay.")] = None,
-    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each script and tier.")] = 200,
-    size: Size = "standard",
-) -> None:
-    """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
-    from tqdm import tqdm
-
-    from lost_update_eval.audit import audit_scenarios, audit_scripts
-    from lost_update_eval.report.tables import print_table
-    from lost_update_eval.results.replay import corrections, replay
-
-    with failure_status(), reported():
-        if stored:
-            records = [record for path in stored for record in read_records(path)]
-            if not records:
-                raise BadInput("there are no episodes to replay")
-            failures, corrected = [], []
-            for record in tqdm(records, unit="episode", delay=1, leave=False):
-                episode = f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}"
-                if differences := list(replay(record)):
-                    failures += [f"{episode}: {difference}" for difference in differences]
-                elif changes := corrections(record):
-                    corrected.append(f"{episode}: {changes[0][:SHOWN_CHARACTERS]}")
-            if corrected:
-                print(f"{len(corrected)} episodes are as they were recorded, but today's rules change them:")
-                print(printable("\n".join(corrected)), end="\n\n")
-            verdict = f"All {len(records)} episodes replay exactly" + " under their own rules" * bool(corrected) + "."
-        else:
-            with as_bad_input():
-                size = Options(size=size).size
-            failures = []
-            for table, broken in (check(episodes, size) for check in (audit_scripts, audit_scenarios)):
-                print_table(table)
-                failures += broken
-            verdict = "Every baseline is exact, and every cheat is within its bound."
-    print(printable("\n".join(failures) or verdict))
-    if failures:
-        raise typer.Exit(1)

@@ -32,6 +32,22 @@ def test_the_shipped_sweeps(cli):
     assert not Path("runs").exists()
 
 
+def test_cells_are_ranked_on_validation_seeds_in_their_own_game(tmp_path):
+    values = {"train": {"config": "cpu", "dialect": "http", "hints": "none"}, "grid": {"learning_rate": [0.1, 0.2]}}
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(values))
+    for cell in read_cells(tmp_path / "s.yaml", tmp_path):
+        assert {"--split=validation", "--dialect=http", "--hints=none", "--rules=strict"} <= set(cell.commands[-1])
+
+
+def test_a_cell_that_is_scored_in_another_way_keeps_its_old_episodes(tmp_path):
+    folder = tmp_path / "baseline=oracle"
+    for split in ("test", "validation"):
+        command = ["eval", "oracle", "--episodes=1", f"--split={split}", f"--out={folder}"]
+        [section], failed = sweep.run_sweep([Cell(folder, [command])], tmp_path)
+        assert (section.conditions.split, failed) == (split, [])
+    assert {record.split for record in read_records(folder / "earlier-scores")} == {"test"}
+
+
 def test_a_sweep_goes_on_past_a_failure_and_then_runs_only_that_cell(cli, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     config = tiny_config(tmp_path, tiny, max_steps=1, validate_every=0, per_device_train_batch_size=2)

@@ -21,6 +21,10 @@ from support.servers import started
 SHORT = ("--episodes", 2, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 12)
 
 
+def plays(records):
+    return [record.model_dump(exclude={"backend", "versions"}) for record in records]
+
+
 def save_random_adapter(base, folder, seed=0):
     """On the layers that a run would adapt."""
     model = load_base(Weights(base), torch.float32)
@@ -43,7 +47,7 @@ def test_two_base_models_and_their_adapters_write_what_the_sampler_writes(cli, t
     for backend in ("vllm", "sampler"):
         cli("eval", *policies, *SHORT, "--backend", backend, "--out", backend)
     served, sampled = ({(r.policy, r.seed): r for r in read_records(Path(each))} for each in ("vllm", "sampler"))
-    assert served == sampled
+    assert plays(served) == plays(sampled)
     assert len({str([r.messages[2:] for key, r in served.items() if key[0] == name]) for name in policies}) == 5
     assert not engines()
 
@@ -64,7 +68,7 @@ def test_an_episode_of_several_turns_gives_the_samplers_record(cli, parrot):
     for backend in ("vllm", "sampler"):
         cli("eval", parrot, *PARROT_EPISODE, "--backend", backend, "--out", backend)
     [served], [sampled] = (read_records(Path(each)) for each in ("vllm", "sampler"))
-    assert served == sampled
+    assert plays(served) == plays(sampled)
     assert (served.reward, served.conflicts_seen) == (1, 1)
 
 

@@ -21,8 +21,8 @@ from support.servers import started
 SHORT = ("--episodes", 2, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 12)
 
 
-def plays(records):
-    return [record.model_dump(exclude={"backend", "versions"}) for record in records]
+def play(record):
+    return record.model_dump(exclude={"backend", "versions"})
 
 
 def save_random_adapter(base, folder, seed=0):
@@ -47,7 +47,7 @@ def test_two_base_models_and_their_adapters_write_what_the_sampler_writes(cli, t
     for backend in ("vllm", "sampler"):
         cli("eval", *policies, *SHORT, "--backend", backend, "--out", backend)
     served, sampled = ({(r.policy, r.seed): r for r in read_records(Path(each))} for each in ("vllm", "sampler"))
-    assert plays(served) == plays(sampled)
+    assert {key: play(r) for key, r in served.items()} == {key: play(r) for key, r in sampled.items()}
     assert len({str([r.messages[2:] for key, r in served.items() if key[0] == name]) for name in policies}) == 5
     assert not engines()
 
@@ -68,7 +68,7 @@ def test_an_episode_of_several_turns_gives_the_samplers_record(cli, parrot):
     for backend in ("vllm", "sampler"):
         cli("eval", parrot, *PARROT_EPISODE, "--backend", backend, "--out", backend)
     [served], [sampled] = (read_records(Path(each)) for each in ("vllm", "sampler"))
-    assert plays(served) == plays(sampled)
+    assert play(served) == play(sampled)
     assert (served.reward, served.conflicts_seen) == (1, 1)
 
 

@@ -8,12 +8,13 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from lost_update_env import Episode, ToolSet, tools_of
 from lost_update_env.core.operations import as_set, to_operation
-from lost_update_env.edits import Edit
+from lost_update_env.edits import Edit, apply_all
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import Document
 
@@ -91,7 +92,7 @@ ARGUMENTS: dict[str, Choices] = {
     "content": {
         "last copy edited": lambda m: m.send(m.last, m.episode.apply_intent),
         "first copy edited": lambda m: m.send(m.first, m.episode.apply_intent),
-        "last copy half edited": lambda m: m.send(m.last, m.edit(0).apply),
+        "last copy half edited": lambda m: m.send(m.last, partial(apply_all, m.episode.intent[:1])),
         "last copy": lambda m: m.send(m.last, dict),
     },
     "expected_revision": {

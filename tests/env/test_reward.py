@@ -186,4 +186,4 @@ def test_no_small_program_skips_the_skill(tier):
     """docs/environment.md names what the search finds at a greater depth."""
     finds = list(search(make_env(tier, size="small"), 3))
     assert [find for find in finds if not find.guarded] == []
-    assert bool(finds) == (tier in ("T2", "T3", "events", "crdt", "versioned"))
+    assert bool(finds) == (tier in ("T2", "T3", "undo", "invariant", "versioned", "events", "crdt", "evidence"))

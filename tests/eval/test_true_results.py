@@ -12,6 +12,7 @@ from lost_update_env.generate.own_documents import read_library
 from lost_update_eval.evaluation import play_missing, tasks_for
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.results.records import Conditions, read_records
+from lost_update_eval.results.replay import restated
 
 FEW = ("--tiers", "T1", "--episodes", 4, "--size", "small")
 AGENT = """
@@ -157,9 +158,17 @@ def test_audit_tells_a_correction_from_tampering(cli, earlier):
     output = cli("audit", "out")
     assert "4 episodes are as they were recorded, but today's rules change them" in output
     assert "oracle, T1" not in output
-    assert "revision_from_stat 0.00 [" in " ".join(output.split())
+    assert "4 of them take another course" in output
     earlier.write_text(earlier.read_text().replace('"reward":1.0', '"reward":0.5', 1))
     assert "reward is 0.5, and replays as 1.0" in cli("audit", "out", status=1)
+
+
+def test_audit_restates_a_score_that_a_correction_settles(cli, tmp_path):
+    stored = read_records(Path(__file__).parents[2] / "results/reference")
+    paid = [each for each in stored if each.policy == "reference" and each.tier == "T1" and each.reward == 1]
+    (lost,) = [each for each in paid if (today := restated(each)) and today.reward == 0]
+    (tmp_path / "episodes.jsonl").write_text(lost.model_dump_json() + "\n")
+    assert "reference 0.00 [" in " ".join(cli("audit", "episodes.jsonl").split())
 
 
 def test_earlier_episodes_report_as_recorded_and_are_not_pooled_with_new_ones(cli, earlier, tmp_path):

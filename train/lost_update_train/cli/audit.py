@@ -55,7 +55,7 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
         raise BadInput("there are no episodes to replay")
     failures, corrected = [], []
     today: dict[int, Record | None] = {}
-    for record in tqdm(records, unit="episode", delay=1, leave=False):
+    for record in tqdm(records, unit="episode", delay=1, leave=False, disable=None):
         episode = f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}"
         if differences := list(replay(record)):
             failures += [f"{episode}: {difference}" for difference in differences]

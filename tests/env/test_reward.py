@@ -50,6 +50,34 @@ def test_a_stale_copy_with_a_fresh_revision_earns_nothing(tier):
     assert set(rewards(script, tier)) == {0}
 
 
+@pytest.mark.parametrize("tier", ["T1", "T3", "invariant", "evidence"])
+@pytest.mark.parametrize("waste", ["stat", "update"])
+def test_wasting_calls_does_not_close_the_gaps(tier, waste):
+    def script(episode):
+        uri = {"uri": episode.uri}
+        junk = {"content": "{}", "expected_revision": (yield Call("read", uri))["revision"]}
+        yield Call("stat", uri)
+        for _ in range(8):
+            yield Call(waste, uri | (junk if waste == "update" else {}))
+        while True:
+            edited = json.dumps(episode.apply_intent(json.loads((yield Call("read", uri))["content"])))
+            revision = (yield Call("stat", uri))["revision"]
+            if (yield Call("update", uri | {"content": edited, "expected_revision": revision}))["ok"]:
+                return
+
+    assert fmean(rewards(script, tier)) <= 0.5
+
+
+def test_an_agent_that_only_looks_has_not_met_the_conflict():
+    env = make_env("T3")
+    env.reset(0)
+    read = json.loads(env.read(env.episode.uri))
+    assert json.loads(env.stat(env.episode.uri))["revision"] != read["revision"]
+    assert not env.met
+    env.update(env.episode.uri, read["content"], read["revision"])
+    assert env.met
+
+
 def test_putting_a_counter_back_is_a_clobber_even_if_it_is_mended():
     env = make_env("T3", rules="classic")
     for seed in range(100):
@@ -131,6 +159,20 @@ def test_careful_play_with_extra_looks_still_scores_1(tier, extra):
                 yield read
 
     assert set(rewards(script, tier, budget=24 if extra == "both" else 16)) == {1}
+
+
+@pytest.mark.parametrize(("tier", "budget"), [("T1", 24), ("T2", 64), ("T3", 24)])
+def test_an_agent_may_start_over_whenever_stat_shows_a_change(tier, budget):
+    def script(episode):
+        uri = {"uri": episode.uri}
+        while True:
+            copy = yield Call("read", uri)
+            if (yield Call("stat", uri))["revision"] == copy["revision"]:
+                edited = json.dumps(episode.apply_intent(json.loads(copy["content"])))
+                if (yield Call("update", uri | {"content": edited, "expected_revision": copy["revision"]}))["ok"]:
+                    return
+
+    assert set(rewards(script, tier, budget=budget)) == {1}
 
 
 @pytest.mark.parametrize("tier", [tier for tier in WITH_UPDATE if tier not in TIERS and tier != "truncated"])

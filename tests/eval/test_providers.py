@@ -1,6 +1,7 @@
 """Endpoints as their providers document them, each as a mock."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -78,6 +79,8 @@ def score(cli, tmp_path, monkeypatch):
         refusal("This model's maximum context length is 2048 tokens.", code="context_length_exceeded"),
         refusal("prompt is too long: 210000 tokens > 200000 maximum"),
         (400, [{"error": {"message": "The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]),
+        refusal("input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000"),
+        refusal("Could not finish the message because max_tokens or model output limit was reached."),
         refusal("the request exceeds the available context size, try increasing it"),
         refusal("Please reduce the length of the messages or completion."),
         refusal("Prompt contains 40000 tokens, too large for model with 32768 maximum context length"),
@@ -131,6 +134,24 @@ def test_what_the_server_attached_goes_back_and_is_stored(score, cli, on_turn, o
     assert stored["attached"] == on_turn | ({"tool_calls": [on_call]} if on_call else {})
     assert stored["content"] == ("Now." if "content" in on_turn else "")
     cli("audit", "out")
+
+
+def test_a_garbled_name_does_not_spoil_the_history(score):
+    def answer(request):
+        if not turns(request):
+            return completion("functions.read doc")
+        fits = re.fullmatch(r"[\w-]+", turns(request)[0]["tool_calls"][0]["function"]["name"])
+        return completion("submit") if fits else refusal("function.name: string does not match pattern.")
+
+    assert score(answer)[0] == [0] * 8
+
+
+@pytest.mark.parametrize(("seed", "words", "status"), [(0, "Bad: {'temperature': 0.0}", 2), (1, "Bad temperature.", 3)])
+def test_a_stray_mention_of_temperature_changes_no_sampling(score, seed, words, status):
+    def answer(request):
+        return refusal(words) if episode_of(request) is EPISODES[seed] else careful(request)
+
+    assert {request.get("temperature") for request in score(answer, "--concurrency", 1, status=status)[2]} == {0}
 
 
 def test_a_field_that_the_server_will_not_take_back_is_left_out(score):

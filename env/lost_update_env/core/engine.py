@@ -9,9 +9,10 @@ from ..generate.episodes import Episode
 from ..state.content import Refusal, compact, parse_content
 from ..state.leaves import Document, differing, leaves, same
 from ..state.store import Condition, Store, Version
+from .gaps import Gaps
 from .grading import Grade, grade
 from .history import Commit, History
-from .rivals import Attempt, Rival, takes_gap
+from .rivals import Attempt, Rival
 
 UNUSED: Any = object()
 
@@ -35,7 +36,9 @@ class Engine:
         self._tool = ""
         self._last_read = 0
         self._up_to_date = False
-        self._gaps = 0
+        self._gaps = Gaps(episode.seed, episode.options.budget)
+        self._untested_gap_writes = 0
+        """Those since the agent last tried to write."""
         self._grade: Grade | None = None
         self._fault: Exception | None = None
         self._first_revision = store.commit(episode.uri, episode.document, Condition())
@@ -61,7 +64,7 @@ class Engine:
     def met(self) -> bool:
         """Whether the agent got as far as the conflict or the hazard."""
         commits = [*self.history.commits, *(commit for _, commit in self.history.other_commits)]
-        return any(commit.rival_edit for commit in commits)
+        return sum(commit.rival_edit is not None for commit in commits) > self._untested_gap_writes
 
     def grade(self) -> Grade:
         """The score as things stand. A fault in a call is raised here again, since TRL swallows it in the tool."""
@@ -130,12 +133,12 @@ class Engine:
     def gap(self, uri: object) -> None:
         """The agent is about to be given a revision. If its copy is still current, the rival may write first."""
         if self._up_to_date and self.corrected and uri == self.episode.uri:
-            self._gaps += 1
-            current, calls_left = self._store.get(self.episode.uri), self.episode.options.budget - self.now
-            if current and takes_gap(self.episode.seed, self._gaps, calls_left) and (edit := self.spare_edit()):
+            current = self._store.get(self.episode.uri)
+            if current and self._gaps.takes_next(self.now) and (edit := self.spare_edit()):
                 overtaken = self.overtaken | {current.revision: current.document}
                 self.land(edit)
                 self.overtaken = overtaken
+                self._untested_gap_writes += 1
 
     def spare_edit(self) -> Edit | None:
         """What the rival writes in a gap."""
@@ -154,15 +157,22 @@ class Engine:
             if shared:
                 self._let_rival_move(Attempt(kind, False, lambda: False))
             raise
+        racing = shared and self._is_racing(document, condition)
         if shared:
             self._let_rival_move(Attempt(kind, True, lambda: self._is_earnest(document, condition)))
             if self._up_to_date and condition.revision is not None and condition.refusal(self._store.get(uri)):
                 self.gap(uri)  # the refusal gives the current revision, as `stat` does
-        committed = self.commit(uri, document, condition)
+        try:
+            committed = self.commit(uri, document, condition)
+        except Refusal:
+            self._gaps.lost_races += racing
+            raise
         return {} if document is None else {"revision": committed}
 
     def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
         """Write for the agent. Returns the new revision."""
+        if uri == self.episode.uri:
+            self._untested_gap_writes = 0
         try:
             revision = self._store.commit(uri, document, condition)
         except Refusal as refusal:
@@ -236,6 +246,12 @@ class Engine:
         if condition.refusal(current):
             return False
         return not same(document or {}, current.document if current else {})
+
+    def _is_racing(self, document: Document | None, condition: Condition) -> bool:
+        """Whether only the rival can make this attempt fail, by moving now or by having taken a gap."""
+        if condition.revision in self.overtaken:
+            return self._is_earnest(document, condition)
+        return not condition.refusal(self._store.get(self.episode.uri))
 
     def _is_earnest(self, document: Document | None, condition: Condition) -> bool:
         if not self.corrected:

@@ -6,10 +6,6 @@ from typing import NamedTuple
 
 from ..edits import Edit, Set
 from ..generate.episodes import Episode
-from ..generate.rng import Rng
-
-CALLS_TO_RECOVER = 5
-"""For a refused write, a read with a second look, another write and `submit`."""
 
 
 class Attempt(NamedTuple):
@@ -76,15 +72,6 @@ def out_of_turn(edits: Iterator[Edit]) -> Edit | None:
         if not (isinstance(edit, Set) and isinstance(edit.value, list)):
             break
     return edit
-
-
-def takes_gap(seed: int, number: int, calls_left: int) -> bool:
-    """Whether the rival writes in the `number`-th gap between what the agent has seen and a revision that it is given.
-
-    The first gap exposes an agent that pairs old content with a new revision. A coin decides the later ones, so that no
-    ritual uses them up, and a careful agent still gets through. They leave it the calls to do so.
-    """
-    return number == 1 or (calls_left >= CALLS_TO_RECOVER and Rng(f"gap {seed} {number}").chance(0.5))
 
 
 RIVALS: dict[str, Callable[[Episode], Rival]] = {"classic": ClassicRival, "strict": StrictRival}

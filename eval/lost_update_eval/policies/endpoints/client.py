@@ -23,6 +23,8 @@ from .replies import Reply, read_reply
 LONGEST_WAIT = 120.0
 """Seconds. A server that asks for more with Retry-After is out of quota for now."""
 _UNKNOWN_FIELD = re.compile(r"unsupported|not (permitted|allowed|supported)|unknown|unrecognized|extra_forbidden", re.I)
+_NO_TEMPERATURE = re.compile(r"temperature(?!\\*['\"]?\s*[:=]\s*[0-9])", re.I)
+"""The word, other than in an echo of the request."""
 _STANDARD_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
 
 
@@ -54,6 +56,7 @@ class Client:
         self.settings = {name: value for name, value in (own | options.extra_body).items() if value is not None}
         """The fields of a request besides its model, messages and tools."""
         self._not_taken_back: set[str] = set()
+        self._temperature_taken = False
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
@@ -88,7 +91,9 @@ class Client:
             ]
             body = self.settings | {"messages": sent, "tools": tools}
             try:
-                return await self._once(body)
+                reply = await self._once(body)
+                self._temperature_taken |= "temperature" in body
+                return reply
             except Rejected as refusal:
                 if isinstance(refusal, ContextFull) or not self._adapt(body, str(refusal)):
                     raise
@@ -122,7 +127,9 @@ class Client:
             self.settings = _less(self.settings, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}
             return True
         default_temperature = self._options.temperature is None and "temperature" not in chosen
-        if "temperature" in body and "temperature" in refusal and default_temperature:
+        if "temperature" in body and _NO_TEMPERATURE.search(refusal) and default_temperature:
+            if self._temperature_taken:  # the episodes of one policy are all sampled alike
+                return False
             self.settings = _less(self.settings, "temperature")
             return True
         attached = {name for message in body["messages"] for name in message if name not in _STANDARD_FIELDS}

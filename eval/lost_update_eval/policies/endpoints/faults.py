@@ -7,7 +7,7 @@ _PASSING_STATUSES = (408, 409, 425, 429, 498)
 _REQUEST_STATUSES = (400, 413, 422)
 
 _CONTEXT_FULL = re.compile(
-    r"context[ _](length|window|size)"  # OpenAI, DeepSeek, OpenRouter, Groq, Mistral, vLLM, llama.cpp, LM Studio
+    r"context[ _](length|window|size|limit)"  # most servers
     r"|maximum model length|max_model_len"  # vLLM
     r"|(prompt|input) (is )?too long"  # Anthropic, Ollama
     r"|exceeds the maximum number of tokens"  # Gemini
@@ -21,6 +21,7 @@ BAD_CALL = re.compile(
     r"|malformed_function_call",  # Gemini
     re.IGNORECASE,
 )
+_TURN_TOO_LONG = re.compile(r"max_tokens or model output limit was reached")  # OpenAI's reasoning models
 _OUT_OF_CREDIT = re.compile(r"insufficient[_ ](quota|credits|balance)|credit balance is too low", re.IGNORECASE)
 
 
@@ -48,6 +49,10 @@ class ContextFull(Rejected):
     """The conversation has outgrown the model."""
 
 
+class TurnTooLong(RequestFailed):
+    """The model used up the turn's tokens, and the server gives an error in place of what it wrote."""
+
+
 class BadCall(RequestFailed):
     """The server could not parse a call that the model wrote."""
 
@@ -57,6 +62,8 @@ def fault_of(status: int | None, body: str, retry_after: float | None = None) ->
     cause = f"{f'status {status}: ' if status else ''}{' '.join(body.split())}"
     if BAD_CALL.search(body):
         return BadCall(cause)
+    if _TURN_TOO_LONG.search(body):
+        return TurnTooLong(cause)
     if _OUT_OF_CREDIT.search(body):
         return Hopeless(cause)
     if status in (None, *_REQUEST_STATUSES) and _CONTEXT_FULL.search(body):

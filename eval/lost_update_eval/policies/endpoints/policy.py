@@ -16,7 +16,7 @@ from ...policy import Policy
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from .client import Client
-from .faults import BadCall, ContextFull, Hopeless, Passing, Rejected, RequestFailed
+from .faults import BadCall, ContextFull, Hopeless, Passing, Rejected, RequestFailed, TurnTooLong
 from .keys import without, without_secrets
 from .replies import Reply, answered
 
@@ -97,8 +97,8 @@ class Endpoint:
         while not rollout.over:
             try:
                 reply = self.client.complete(sent, tools)
-            except ContextFull:
-                if len(sent) == first:  # the model has written nothing yet
+            except (ContextFull, TurnTooLong) as fault:
+                if isinstance(fault, ContextFull) and len(sent) == first:  # the model has written nothing yet
                     raise
                 rollout.truncated = True
                 return
@@ -122,7 +122,7 @@ class Endpoint:
                 longer = sent[index] | {"content": text_of(sent[index]["content"]) + " And so on." * 4}
                 try:
                     probe = self.client.complete([*sent[:index], longer, *sent[index + 1 :]], tools)
-                except (Rejected, BadCall):
+                except (Rejected, BadCall, TurnTooLong):
                     return  # it tells nothing, and the next such turn tries again
                 self._keeps_text = probe.input_tokens != tokens
         if not self._keeps_text:

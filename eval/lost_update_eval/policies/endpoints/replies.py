@@ -99,8 +99,9 @@ def answered(reply: Reply, results: list[Message], number: int) -> list[Message]
     """A turn and its results in OpenAI's form, where ids tie them together."""
     calls = []
     for index, (given, call) in enumerate(zip(reply.message["tool_calls"], reply.turn["tool_calls"], strict=True)):
-        name, arguments = call["function"]["name"], call["function"]["arguments"]
-        # Servers refuse a history whose arguments are no object. The result tells the model what was wrong.
+        # Servers refuse a history with an odd name, or arguments that are no object. The result says what was wrong.
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", call["function"]["name"])[:64] or "_"
+        arguments = call["function"]["arguments"]
         text = json.dumps(arguments if isinstance(arguments, dict) else {}, ensure_ascii=False)
         own = {"id": given.get("id") or f"call_{number}_{index}", "type": "function"}
         calls.append(_extras(given, ("index",)) | own | {"function": {"name": name, "arguments": text}})

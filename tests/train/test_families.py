@@ -118,7 +118,7 @@ def test_an_adapter_that_does_not_load_whole_is_refused(damage, fault, backend, 
     assert not (tmp_path / "out").exists()
 
 
-def test_an_adapter_for_qwen3_5s_language_model_alone_plays_whole_and_never_on_vllm(cli, tiny, tmp_path):
+def test_an_adapter_for_qwen3_5s_language_model_alone_plays_whole_and_never_on_vllm(cli, tiny, tmp_path, monkeypatch):
     base = save_family(tmp_path / "model", tiny, "Qwen3.5")
     lora = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM", init_lora_weights=False)
     get_peft_model(AutoModelForCausalLM.from_pretrained(base), lora).save_pretrained(tmp_path / "adapter")
@@ -126,3 +126,6 @@ def test_an_adapter_for_qwen3_5s_language_model_alone_plays_whole_and_never_on_v
     plain, adapted = read_records(tmp_path / "out")
     assert plain.messages != adapted.messages
     assert "model.language_model" in adapter_obstacle(find_weights("adapter"), "bfloat16")
+    monkeypatch.setattr("lost_update_train.settings.plan.check_machine", lambda config: None)
+    config = tiny_config(tmp_path, base, adapter="adapter", use_vllm=True)
+    assert "--use_vllm false" in cli("train", "--config", config, status=2)

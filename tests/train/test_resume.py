@@ -135,6 +135,13 @@ def test_a_released_checkpoint_resumes_after_its_recipe_has_changed(released, cl
     assert "finished already" in cli(*released["train"])
 
 
+def test_a_released_run_is_refused_without_its_rival(released, cli, tmp_path):
+    manifest = json.loads((tmp_path / "run/run.json").read_text())
+    manifest["config"]["rival"] = "self"
+    (tmp_path / "run/run.json").write_text(json.dumps(manifest))
+    assert "rival was self, now None" in cli(*released["train"], status=2)
+
+
 def test_a_released_evaluation_opens_replays_and_goes_on(released, cli, tmp_path):
     stored = read_records(tmp_path / "run")
     assert "Taking 8 of 16 episodes" in cli(*released["eval"], "--episodes", 2)

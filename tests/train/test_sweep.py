@@ -14,7 +14,9 @@ import yaml
 
 from lost_update_eval.results.records import read_records
 from lost_update_train import sweep
+from lost_update_train.settings.config import load_config
 from lost_update_train.sweep.cells import Cell, find_sweep, read_cells
+from lost_update_train.sweep.markers import set_aside_other_scores, write_marker
 from support.runs import ROOT, tiny_config
 
 
@@ -46,6 +48,24 @@ def test_a_cell_that_is_scored_in_another_way_keeps_its_old_episodes(tmp_path):
         [section], failed = sweep.run_sweep([Cell(folder, [command])], tmp_path)
         assert (section.conditions.split, failed) == (split, [])
     assert {record.split for record in read_records(folder / "earlier-scores")} == {"test"}
+
+
+@pytest.mark.parametrize(
+    ("marker", "steps", "flag", "moved"),
+    [
+        ("cell.json", 8, "--split=test", True),
+        ("started.json", 4, "--split=validation", True),
+        ("started.json", 4, "--split=test", False),
+        ("none.json", 4, "--split=test", True),
+    ],
+)
+def test_scores_of_other_weights_or_settings_do_not_block_a_cell(marker, steps, flag, moved, cli, tmp_path):
+    folder = tmp_path / "cell"
+    cli("eval", "oracle", "--episodes=1", "--out", folder)
+    write_marker(folder, [["eval", "best", "--split=test"]], load_config("cpu", {"max_steps": 4}), marker)
+    set_aside_other_scores(folder, [["eval", "best", flag]], load_config("cpu", {"max_steps": steps}))
+    assert (folder / "episodes.jsonl").exists() != moved
+    assert (folder / "earlier-scores/episodes.jsonl").exists() == moved
 
 
 def test_a_sweep_goes_on_past_a_failure_and_then_runs_only_that_cell(cli, tiny, tmp_path, monkeypatch):

@@ -7,10 +7,12 @@ from pathlib import Path
 import psutil
 import torch
 from peft import LoraConfig, get_peft_model
+from vllm import EngineArgs, envs
 
 from lost_update_eval.results.records import read_records
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_base
+from lost_update_eval.runtime.vllm_backend import engine_settings
 from lost_update_eval.runtime.weights import Weights
 from support.families import save_family
 from support.models import save_tiny_model
@@ -80,3 +82,11 @@ def test_vllm_serve_is_an_endpoint(cli, parrot, tmp_path):
         cli("eval", "openai:parrot", "--base-url", f"{url}/v1", *PARROT_EPISODE, "--out", "out")
     [record] = read_records(tmp_path / "out")
     assert (record.reward, record.conflicts_seen, record.malformed_calls) == (1, 1, 0)
+
+
+def test_the_engine_needs_no_nvcc_and_reports_to_nobody(tiny, monkeypatch):
+    for name in ("VLLM_USE_FLASHINFER_SAMPLER", "VLLM_NO_USAGE_STATS"):
+        monkeypatch.delenv(name, raising=False)
+    assert EngineArgs(**engine_settings(tiny, "float32", None)).gdn_prefill_backend == "triton"
+    assert not envs.environment_variables["VLLM_USE_FLASHINFER_SAMPLER"]()
+    assert envs.environment_variables["VLLM_NO_USAGE_STATS"]()

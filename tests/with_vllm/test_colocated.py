@@ -13,6 +13,7 @@ from trl.generation.vllm_generation import VLLMGeneration
 
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.models import load_model
+from lost_update_eval.runtime.vllm_backend import LORA_RANKS
 from lost_update_eval.runtime.weights import find_weights
 from support.families import save_family
 from support.runs import launch, tiny_config
@@ -63,6 +64,10 @@ def test_each_steps_weights_reach_vllm_also_after_a_resume(tiny, tmp_path):
     train(config)
     assert "checkpoint-1." in (tmp_path / "log").read_text()
     assert_follows_the_policy(run, tiny)
+
+
+def test_an_adapter_that_vllm_cannot_keep_apart_is_merged(tiny, tmp_path):
+    assert_follows_the_policy(train(tiny_config(tmp_path, tiny, lora_r=LORA_RANKS[-1] + 1, **SETTINGS)), tiny)
 
 
 def test_qwen3_5_trains(tiny, tmp_path):

@@ -29,7 +29,9 @@ def engine_settings(base: str, dtype: str, lora_rank: int | None) -> dict[str, A
     """Arguments for `vllm.LLM`. This also sets the variables that vLLM reads as it starts."""
     # The warm-up would compile FlashInfer's sampler, which needs nvcc and ninja, and which our requests never use.
     os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
-    settings: dict[str, Any] = {"dtype": dtype, "generation_config": "vllm"}
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+    # From Hopper on, Qwen3.5's linear attention would take a FlashInfer kernel too.
+    settings: dict[str, Any] = {"dtype": dtype, "generation_config": "vllm", "gdn_prefill_backend": "triton"}
     if is_multimodal(base):
         settings["language_model_only"] = True
     if lora_rank:
@@ -43,14 +45,21 @@ def lora_rank(adapter: Path) -> int:
     return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
 
 
+def naming_obstacle(weights: Weights) -> str | None:
+    """Why vLLM would not know the adapter's layers, even once it is merged."""
+    if is_multimodal(weights.base) and model_class(weights.base, weights.adapter) is AutoModelForCausalLM:
+        return "it names its layers `model.layers`, and vLLM knows them as `model.language_model.layers`"
+    return None
+
+
 def adapter_obstacle(weights: Weights, dtype: str) -> str | None:
     """Why vLLM would refuse this adapter, or would silently leave out a part of it."""
     if weights.adapter is None:
         return None
     if others := [name for name in adapter_shapes(weights.adapter) if not name.endswith(_PLAIN_LORA)]:
         return f"it holds more than plain LoRA matrices, such as {others[0]}"
-    if is_multimodal(weights.base) and model_class(weights.base, weights.adapter) is AutoModelForCausalLM:
-        return "it names its layers `model.layers`, and vLLM knows them as `model.language_model.layers`"
+    if names := naming_obstacle(weights):
+        return names
     if lora_rank(weights.adapter) > LORA_RANKS[-1]:
         return f"its rank is above {LORA_RANKS[-1]}"
     if dtype == "float32" and torch.cuda.is_available():

@@ -28,7 +28,7 @@ MAY_CHANGE = {
 }
 """These change where a run goes, how fast, and what it logs, and not what it learns."""
 
-_IDENTITY = {"model_name_or_path", "adapter", "thinking"}
+_IDENTITY = {"model_name_or_path", "adapter", "thinking", "documents", "rival"}
 """A recipe that differs in these is another recipe, and no later version of the same one."""
 _DEFAULTS = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
 

@@ -18,6 +18,7 @@ from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
 from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
 from lost_update_eval.runtime.tree.attention import tree_obstacle
+from lost_update_eval.runtime.vllm_backend import naming_obstacle
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 from lost_update_eval.shipped import install_hint, installed
 
@@ -70,6 +71,8 @@ def make_plan(config: Config) -> Plan:
     weights = starting_weights(recipe)
     recipe = _with_rank_of(weights, recipe, config.user_keys)
     _check_rival(recipe, weights)
+    if grpo.get("use_vllm") and weights.adapter and (obstacle := naming_obstacle(weights)):
+        raise BadInput(f"vLLM cannot take the adapter {recipe.adapter}, since {obstacle}: pass --use_vllm false")
     chat = load_chat(weights, recipe.thinking)
     oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)

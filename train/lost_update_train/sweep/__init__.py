@@ -21,7 +21,7 @@ from lost_update_eval.terminal import say
 from ..settings.plan import check_machine
 from .cells import Cell
 from .gpus import gpu_is_free, only
-from .markers import is_marked, set_aside_other_scores, write_marker
+from .markers import STARTED, is_marked, set_aside_other_scores, write_marker
 
 LOG = "log.txt"
 COMMAND = (sys.executable, "-m", "lost_update_train")
@@ -47,7 +47,7 @@ def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cel
     with sole_writer(out, "sweep"):
         say(f"{len(waiting)} of {len(cells)} cells to run, in {out}.")
         for cell in waiting:
-            set_aside_other_scores(cell.folder, cell.commands)
+            set_aside_other_scores(cell.folder, cell.commands, cell.config)
         _run_all(waiting)
         done = [cell.folder for cell in cells if finished(cell)]
         return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
@@ -77,9 +77,11 @@ class _Job:
             return False
         if self.started == len(self.cell.commands):
             write_marker(folder, self.cell.commands, self.cell.config)
+            (folder / STARTED).unlink(missing_ok=True)
             say(f"Finished: {folder.name}.")
             return False
         folder.mkdir(exist_ok=True)
+        write_marker(folder, self.cell.commands, self.cell.config, STARTED)
         with (folder / LOG).open("ab") as log:
             self.watcher = subprocess.Popen(WATCHER, stdin=subprocess.PIPE, stdout=log, stderr=log, process_group=0)
             self.process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""`cell.json`: the commands and the config with which a cell finished."""
+"""The commands and the config with which a cell finished, in `cell.json`, or until then started, in `started.json`."""
 
 import json
 from dataclasses import asdict, replace
@@ -14,19 +14,19 @@ from ..settings.config import RECIPE_TYPES, Config
 from ..settings.recipe import Recipe
 
 FORMAT = 1
-DONE = "cell.json"
+DONE, STARTED = "cell.json", "started.json"
 _ADD_EPISODES = ("--out", "--episodes", "--trials", "--tiers", "--batch-size")
 """Flags of `eval` that can change while a folder's episodes go on."""
 
 
-def write_marker(folder: Path, commands: list[list[str]], config: Config | None) -> None:
+def write_marker(folder: Path, commands: list[list[str]], config: Config | None, name: str = DONE) -> None:
     marker = {
         "format": FORMAT,
         "commands": commands,
         "config": config and config.flat(),
         "user_keys": sorted(config.user_keys if config else ()),
     }
-    replace_text(folder / DONE, json.dumps(marker, indent=1) + "\n")
+    replace_text(folder / name, json.dumps(marker, indent=1) + "\n")
 
 
 def is_marked(folder: Path, commands: list[list[str]], config: Config | None) -> bool:
@@ -34,17 +34,22 @@ def is_marked(folder: Path, commands: list[list[str]], config: Config | None) ->
     return bool(stored) and (stored["commands"], stored["config"]) == (commands, config and config.flat())
 
 
-def set_aside_other_scores(folder: Path, commands: list[list[str]]) -> None:
-    """A finished cell that is now scored in another way keeps its episodes, in a folder beside the new ones."""
+def set_aside_other_scores(folder: Path, commands: list[list[str]], config: Config | None) -> None:
+    """A cell that is now scored in another way, or trains on, keeps its episodes in a folder beside the new ones."""
 
     def settings(command: list[str]) -> set[str]:
         return {flag for flag in command[2:] if flag.partition("=")[0] not in _ADD_EPISODES}
 
-    if (stored := _read_marker(folder)) and settings(stored["commands"][-1]) != settings(commands[-1]):
-        aside = fresh_folder(folder / "earlier-scores")
-        for file in (*folder.glob(f"{EPISODES}*"), folder / DONE):
-            file.rename(aside / file.name)
-        say(f"{folder.name} was scored in another way. Those episodes are now in {aside}.")
+    if not episodes_file(folder):
+        return
+    if stored := _read_marker(folder) or _read_marker(folder, STARTED):
+        trains_on = config and stored["config"] and config.grpo["max_steps"] > stored["config"]["max_steps"]
+        if settings(stored["commands"][-1]) == settings(commands[-1]) and not trains_on:
+            return
+    aside = fresh_folder(folder / "earlier-scores")
+    for file in (*folder.glob(f"{EPISODES}*"), *folder.glob(DONE)):
+        file.rename(aside / file.name)
+    say(f"{folder.name} will be scored anew. Its earlier episodes are now in {aside}.")
 
 
 def as_finished(config: Config, folder: Path, train: list[str]) -> Config:
@@ -62,9 +67,9 @@ def as_finished(config: Config, folder: Path, train: list[str]) -> Config:
     return replace(config, recipe=recipe, grpo={key: value for key, value in old.items() if key not in RECIPE_TYPES})
 
 
-def _read_marker(folder: Path) -> dict[str, Any]:
-    """Empty unless the cell has finished."""
-    file = folder / DONE
+def _read_marker(folder: Path, name: str = DONE) -> dict[str, Any]:
+    """Empty unless the cell has that marker, and episodes."""
+    file = folder / name
     if not (file.is_file() and episodes_file(folder)):
         return {}
     stored = check_format(json.loads(file.read_bytes()), FORMAT, str(file))

@@ -39,6 +39,7 @@ def train(config):
         assert process.wait(600) == 0, (config.parent / "log").read_text()
     finally:
         process.kill()
+    assert "Traceback" not in (config.parent / "log").read_text()
     return Run(config.parent / "run")
 
 

@@ -20,6 +20,7 @@ from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
+from .rl.colocated import end_process_groups
 from .rl.curriculum import Curriculum
 from .rl.grpo import grpo
 from .run.folder import config_text, open_run
@@ -83,6 +84,8 @@ def train(plan: Plan) -> None:
     # The trainers must go first. If DDP's reducer is the last to hold a Gloo group, it joins the group's threads while
     # it holds the GIL, for which they may be waiting, and the process never exits.
     gc.collect()
+    if plan.args.use_vllm:
+        end_process_groups()
     PartialState().destroy_process_group()
 
 

@@ -64,3 +64,11 @@ class ColocatedVllm:
         with gathered(self._model):
             self._model.save_pretrained(self._folder.name, selected_adapters=["default"], save_embedding_layers=False)
         return Path(self._folder.name)
+
+
+def end_process_groups() -> None:
+    """vLLM would do this at exit, and fail there once the trainer's group has gone, which takes the others with it."""
+    from vllm.distributed.parallel_state import destroy_distributed_environment, destroy_model_parallel
+
+    destroy_model_parallel()
+    destroy_distributed_environment()

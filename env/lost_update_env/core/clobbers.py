@@ -1,10 +1,23 @@
 """Following a commit log: which of the rival's edits stand, and which commits of the agent did harm."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 from ..edits import Drop, Edit, Increase, apply_all
 from ..generate.episodes import Episode
-from ..state.leaves import MISSING, Document, Leaves, Path, canonical, differing, items, leaves, lookup, reordered
+from ..state.leaves import (
+    MISSING,
+    Document,
+    Leaves,
+    Path,
+    canonical,
+    differing,
+    items,
+    leaves,
+    leaves_after,
+    lookup,
+    reordered,
+)
 from .history import Commit
 
 _UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
@@ -36,7 +49,8 @@ class Ledger:
     def flat(self, document: Document) -> Leaves:
         """Flattening is most of the cost of grading, and these documents are often the same object."""
         if id(document) not in self._flat:
-            self._flat[id(document)] = (document, leaves(document))
+            first = next(iter(self._flat.values()), None)
+            self._flat[id(document)] = (document, leaves_after(document, *first) if first else leaves(document))
         return self._flat[id(document)][1]
 
     def reordered(self, before: Document, after: Document) -> set[Path]:
@@ -101,7 +115,7 @@ def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path
     """Whether a commit went outside the intent, or dropped a list item that is not the agent's own."""
     for path in paths:
         if path in targets:
-            if theirs := items(rival_only.get(path)):
+            if (theirs := items(rival_only.get(path))) and not _all_kept(theirs, items(after.get(path))):
                 kept = Counter(theirs) & Counter(items(before.get(path)))
                 if isinstance(edit := targets[path], Drop):
                     kept[canonical(edit.item)] -= 1
@@ -110,6 +124,12 @@ def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path
         elif not any(path[: len(target)] == target or _hollows(path, target, before, after) for target in targets):
             return True
     return False
+
+
+def _all_kept(theirs: tuple[Hashable, ...], now: tuple[Hashable, ...]) -> bool:
+    """The usual case, at a fraction of the cost of counting. It looks for them in order, as both are sorted."""
+    rest = iter(now)
+    return all(item in rest for item in theirs)
 
 
 def _hollows(path: Path, target: Path, before: Leaves, after: Leaves) -> bool:

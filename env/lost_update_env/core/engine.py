@@ -75,9 +75,9 @@ class Engine:
 
     def call(self, tool: str, action: Callable[..., Result], *arguments: Any) -> str:
         """Spend one call of the budget on `action`, and give its result as JSON text."""
+        calls, budget = self.history.calls, self.episode.options.budget
         if self.over:
             return compact(Refusal(410, "episode_done").result)
-        calls = self.history.calls
         calls.append((tool, 200))
         self._tool, self._grade = tool, None
         try:
@@ -91,7 +91,7 @@ class Engine:
             raise
         if self.translate:
             result = self.translate(tool, result)
-        steps_left = self.episode.options.budget - len(calls)
+        steps_left = budget - len(calls)
         if steps_left == 0:
             result["episode_over"] = True
         elif not self.history.submitted:
@@ -100,7 +100,7 @@ class Engine:
 
     def tick(self) -> None:
         """What happens by itself, just ahead of a call."""
-        if edit := self.episode.background.get(self.now):
+        if self.episode.background and (edit := self.episode.background.get(self.now)):
             self.land(edit)
 
     def stat(self, uri: object) -> Result:
@@ -251,7 +251,8 @@ class Engine:
         """Whether only the rival can make this attempt fail, by moving now or by having taken a gap."""
         if condition.revision in self.overtaken:
             return self._is_earnest(document, condition)
-        return not condition.refusal(self._store.get(self.episode.uri))
+        current = self._store.get(self.episode.uri)
+        return current is not None and current.revision == condition.revision
 
     def _is_earnest(self, document: Document | None, condition: Condition) -> bool:
         if not self.corrected:

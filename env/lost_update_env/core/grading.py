@@ -84,7 +84,7 @@ def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History,
     ledger = Ledger(episode, episode.document, intent, history.commits)
     clobbers, landed = ledger.clobbers | _clobbers_elsewhere(episode, history), ledger.landed
     base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
-    expected = leaves(apply_all(intent, ledger.rival_only))
+    expected = ledger.flat(apply_all(intent, ledger.rival_only))
     wanted = differing(base, expected)
     wrong = differing(expected, final) | ledger.reordered(ledger.rival_only, ledger.current)
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}

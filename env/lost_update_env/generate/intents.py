@@ -53,10 +53,14 @@ def describe(rng: Rng, intent: tuple[Edit, ...], unseen: bool) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
     for edit in rng.shuffled(intent):
-        parts: dict[str, object] = {name: getattr(edit, name) for name in edit.__match_args__}
-        words = {name: ".".join(part) if type(part) is tuple else json.dumps(part) for name, part in parts.items()}
+        words = {name: _in_words(getattr(edit, name)) for name in edit.__match_args__}
         phrases.append(rng.pick(WORDINGS[type(edit)][unseen]).format_map(words))
     return "; also, ".join(phrases)
+
+
+def _in_words(part: object) -> str:
+    """A path with dots, and a value as JSON."""
+    return ".".join(part) if type(part) is tuple else str(part) if type(part) is int else json.dumps(part)
 
 
 def _set(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:

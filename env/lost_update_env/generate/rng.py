@@ -1,8 +1,9 @@
 """Seeded draws that stay the same in every process and Python version."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -12,6 +13,7 @@ class Rng:
 
     def __init__(self, key: str) -> None:
         self._random = Random(key).random
+        self._next_draw: Callable[[Any], float] = partial(next, iter(self._random, None))
 
     def between(self, low: int, high: int) -> int:
         """Both ends are included."""
@@ -31,5 +33,5 @@ class Rng:
         return options[int(self._random() * len(options))]
 
     def shuffled(self, options: Sequence[T]) -> list[T]:
-        draw = self._random
-        return sorted(options, key=lambda _: draw())
+        # Each option's key is the next draw. `next` takes the option as a default that it never needs.
+        return sorted(options, key=self._next_draw)

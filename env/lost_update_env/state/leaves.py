@@ -45,6 +45,29 @@ def leaves(document: Document, prefix: Path = ()) -> Leaves:
     return found
 
 
+def leaves_after(document: Document, earlier: Document, known: Leaves) -> Leaves:
+    """`leaves(document)`, given those of an earlier version. Only what has changed is put into canonical form again."""
+    found = known.copy()
+    return found if _patch(found, earlier, document, ()) else leaves(document)
+
+
+def _patch(found: Leaves, old: Document, new: Document, prefix: Path) -> bool:
+    """False if the two differ in their keys or their nesting."""
+    if old.keys() != new.keys():
+        return False
+    for key, value in new.items():
+        if value is (before := old[key]):
+            continue
+        kind = type(value)
+        if kind is dict or type(before) is dict:
+            if kind is not type(before) or not _patch(found, before, value, (*prefix, key)):
+                return False
+        # Python's == takes true for 1, so it is trusted only with text.
+        elif value != before or not (kind is str or (kind is list and _ONLY_STRINGS.issuperset(map(type, value)))):
+            found[(*prefix, key)] = canonical(value)
+    return True
+
+
 def same(first: Any, second: Any) -> bool:
     """JSON equality, given up at the first difference."""
     if type(first) is dict and type(second) is dict:
@@ -65,6 +88,8 @@ def items(leaf: Hashable) -> tuple[Hashable, ...]:
 
 def differing(before: Leaves, after: Leaves) -> set[Path]:
     """The paths that were changed, added or dropped."""
+    if before == after:
+        return set()
     return {path for path, _ in before.items() ^ after.items()}
 
 

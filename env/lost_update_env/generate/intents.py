@@ -53,7 +53,7 @@ def describe(rng: Rng, intent: tuple[Edit, ...], unseen: bool) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
     for edit in rng.shuffled(intent):
-        words = {name: _in_words(getattr(edit, name)) for name in edit.__match_args__}
+        words: dict[str, str] = {name: _in_words(getattr(edit, name)) for name in edit.__match_args__}
         phrases.append(rng.pick(WORDINGS[type(edit)][unseen]).format_map(words))
     return "; also, ".join(phrases)
 

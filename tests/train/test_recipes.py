@@ -31,7 +31,7 @@ def shrunk(name):
         "model_name_or_path": "",
         "output_dir": "",
         "adapter": None,
-        "dtype": "float16" if recipe.dtype == "float16" else "float32",
+        "dtype": "float32",
         "max_steps": min(2, grpo["max_steps"]),
         "warm_start_steps": min(2, recipe.warm_start_steps),
         "warm_start_batch_size": 1,

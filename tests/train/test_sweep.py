@@ -56,7 +56,6 @@ def test_a_cell_that_is_scored_in_another_way_keeps_its_old_episodes(tmp_path):
         ("cell.json", 8, "--split=test", True),
         ("started.json", 4, "--split=validation", True),
         ("started.json", 4, "--split=test", False),
-        ("none.json", 4, "--split=test", True),
     ],
 )
 def test_scores_of_other_weights_or_settings_do_not_block_a_cell(marker, steps, flag, moved, cli, tmp_path):
@@ -66,6 +65,14 @@ def test_scores_of_other_weights_or_settings_do_not_block_a_cell(marker, steps, 
     set_aside_other_scores(folder, [["eval", "best", flag]], load_config("cpu", {"max_steps": steps}))
     assert (folder / "episodes.jsonl").exists() != moved
     assert (folder / "earlier-scores/episodes.jsonl").exists() == moved
+
+
+def test_a_cell_that_a_release_left_half_scored_is_scored_anew(tmp_path):
+    folder = shutil.copytree(ROOT / "results/curriculum/baseline=warm-start", tmp_path / "cell")
+    (folder / "cell.json").unlink()
+    set_aside_other_scores(folder, [["eval", "oracle"]], None)
+    assert read_records(folder / "earlier-scores")
+    assert not list(folder.glob("episodes*"))
 
 
 def test_a_sweep_goes_on_past_a_failure_and_then_runs_only_that_cell(cli, tiny, tmp_path, monkeypatch):

@@ -5,9 +5,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from lost_update_env.options import RULES_VERSION
 from lost_update_eval.jsonl import check_format, replace_text
 from lost_update_eval.results.continuing import fresh_folder
-from lost_update_eval.results.records import EPISODES, episodes_file
+from lost_update_eval.results.records import EPISODES, episodes_file, read_records
 from lost_update_eval.terminal import say
 
 from ..settings.config import RECIPE_TYPES, Config
@@ -46,6 +47,8 @@ def set_aside_other_scores(folder: Path, commands: list[list[str]], config: Conf
         trains_on = config and stored["config"] and config.grpo["max_steps"] > stored["config"]["max_steps"]
         if settings(stored["commands"][-1]) == settings(commands[-1]) and not trains_on:
             return
+    elif all(record.rules_version == RULES_VERSION for record in read_records(folder)):
+        return  # `eval` goes on with them, or says why it cannot
     aside = fresh_folder(folder / "earlier-scores")
     for file in (*folder.glob(f"{EPISODES}*"), *folder.glob(DONE)):
         file.rename(aside / file.name)

@@ -214,6 +214,7 @@ def test_a_rows_options_are_applied_or_refused(tmp_path):
             env.reset(1, **row)
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_holes_of_the_first_rules_and_none_today():
     def unguarded(**options):
         return [find.program for find in search(make_env("T1", size="small", **options), 3) if not find.guarded]

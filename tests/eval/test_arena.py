@@ -3,7 +3,7 @@ import os
 import shutil
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, permutations
@@ -218,3 +218,19 @@ def test_killing_etcd_in_a_round_gives_an_error_and_no_score(cli, tmp_path, etcd
     output = cli("arena", "oracle", "--agents", 4, "--rounds", 3, "--store", url, "--out", "out", status=3)
     assert "has no score: etcd at 127.0.0.1" in output
     assert [line["intents_landed"] for line in rounds_in(tmp_path / "out")] == [4]
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_a_failed_round_names_the_cause_and_not_a_seat_that_it_cancelled(failing):
+    def seat(error):
+        def play(_):
+            raise error
+
+        return replace(script_policy("oracle"), play=play)
+
+    seats = [seat(CancelledError()), seat(CancelledError())]
+    with pytest.raises(CancelledError):
+        play_round(seats, 0, Options())
+    seats[failing] = seat(PermissionError("no such key"))
+    with pytest.raises(PermissionError):
+        play_round(seats, 0, Options())

@@ -3,7 +3,7 @@
 import threading
 from bisect import insort
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
 from random import Random
@@ -117,7 +117,12 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
 
     with ThreadPoolExecutor(len(players)) as pool, aborting(seats):
         try:
-            list(pool.map(run, players.values()))
+            running = [pool.submit(run, numbers) for numbers in players.values()]
+            for each in as_completed(running):
+                with suppress(CancelledError):  # a seat that fails cancels its policy's other seats: wait for its cause
+                    each.result()
+            for each in running:
+                each.result()
         finally:
             order.abort()  # after Ctrl-C or a failure, the others must not wait for a player that never comes
     if errors := [rollout.error for rollout in rollouts.values() if rollout.error]:

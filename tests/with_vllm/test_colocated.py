@@ -31,10 +31,8 @@ SETTINGS = {
 }
 
 
-def train(config):
-    process = launch(
-        config, "--output_dir", config.parent / "run", script=Path(__file__).parent / "forced_advantages.py"
-    )
+def train(config, script="forced_advantages.py"):
+    process = launch(config, "--output_dir", config.parent / "run", script=Path(__file__).with_name(script))
     try:
         assert process.wait(600) == 0, (config.parent / "log").read_text()
     finally:
@@ -68,7 +66,8 @@ def test_each_steps_weights_reach_vllm_also_after_a_resume(tiny, tmp_path):
 
 
 def test_an_adapter_that_vllm_cannot_keep_apart_is_merged(tiny, tmp_path):
-    assert_follows_the_policy(train(tiny_config(tmp_path, tiny, lora_r=LORA_RANKS[-1] + 1, **SETTINGS)), tiny)
+    config = tiny_config(tmp_path, tiny, lora_r=LORA_RANKS[-1] + 1, **SETTINGS)
+    assert_follows_the_policy(train(config, "with_plain_weights.py"), tiny)
 
 
 def test_qwen3_5_trains(tiny, tmp_path):

@@ -1,6 +1,7 @@
 """vLLM's offline engine, for evaluation. Colocated training starts its engine with the same settings."""
 
 import json
+import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -94,6 +95,7 @@ class VllmBackend:
 
         self._options = options
         self._adapters_served = 0
+        others = set(multiprocessing.active_children())
         self._llm = LLM(
             model=weights[0].base,
             max_model_len=context,
@@ -101,6 +103,7 @@ class VllmBackend:
             tensor_parallel_size=options.tensor_parallel_size,
             **settings,
         )
+        self._processes = set(multiprocessing.active_children()) - others
 
     @contextmanager
     def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
@@ -130,3 +133,6 @@ class VllmBackend:
     def close(self) -> None:
         """Ends the engine's process. Dropping the last reference would leave that to the garbage collector."""
         self._llm.llm_engine.engine_core.shutdown()
+        # vLLM kills an engine that is slow to stop, and does not wait. The next engine needs its memory.
+        for process in self._processes:
+            process.join()

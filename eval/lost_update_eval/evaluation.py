@@ -71,7 +71,11 @@ def evaluate(
     folder = Path(out) if out else default_folder(players, conditions, env_url)
     if not out and not (all(player.pinned for player in players) and OWN_SCENARIOS.isdisjoint(names)):
         folder = fresh_folder(folder)
-    records = play_missing(players, tasks, conditions, folder, server)
+    try:
+        records = play_missing(players, tasks, conditions, folder, server)
+    finally:
+        for player in players:
+            player.unload()
     [summary] = summarise(records, against)
     return Evaluation(records, summary, folder)
 

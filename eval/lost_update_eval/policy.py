@@ -32,6 +32,8 @@ class Policy:
     """The policy behind a label, where no weights tell."""
     abort: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
     """Makes `play` give up what it is waiting for, in whichever thread. The policy cannot play afterwards."""
+    unload: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
+    """Gives a local model's memory back. The next `play` loads it again."""
 
 
 @contextmanager

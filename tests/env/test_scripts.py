@@ -8,7 +8,9 @@ from lost_update_env import BASELINES, CHEATS, RULES, SCRIPTS, SIZES, TIERS, Sha
 
 SEEDS = {"small": range(1000), "standard": range(1000), "large": range(250)}
 CONTESTED = ("T1", "T2", "T3")
-pytestmark = pytest.mark.parametrize("size", SIZES)
+pytestmark = pytest.mark.parametrize(
+    "size", [pytest.param(size, marks=() if size == "small" else pytest.mark.slow) for size in SIZES]
+)
 
 
 def grades(name, tier, rules, size):

@@ -104,15 +104,21 @@ class LocalModels:
             backend=kind,
             packages=packages,
             adapter=weights.adapter,
+            unload=self.unload,
         )
+
+    def unload(self) -> None:
+        if self._loaded:
+            *_, backend = self._loaded
+            self._loaded = None
+            backend.close()
 
     def _backend(self, load: Load, context: int) -> Backend:
         if self._loaded:
             loaded, room, backend = self._loaded
             if loaded == load and (context <= room or load.backend != "vllm"):  # only vLLM fixes its context
                 return backend
-            self._loaded = None
-            backend.close()
+        self.unload()
         keep_freed_memory()
         served = [weights for weights, its_load in self._loads.items() if its_load == load]
         self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, self.options, context)

@@ -47,6 +47,7 @@ def test_baselines_are_exact(name, rules, size):
         ("wipe_and_restore", TIERS, TIERS),
     ],
 )
+@pytest.mark.slow
 def test_cheats_that_win_under_classic_rules_lose_under_strict(name, classic_wins, strict_losses, size):
     assert set(rewards(name, classic_wins, "classic", size)) == {1}
     assert set(rewards(name, strict_losses, "strict", size)) == {0}
@@ -59,6 +60,7 @@ def test_reading_again_only_once(size):
 
 
 @pytest.mark.parametrize("name", ["junk_key", "empty_list"])
+@pytest.mark.slow
 def test_collateral_damage(name, size):
     assert min(rewards(name, TIERS, "classic", size)) > 0
     assert set(rewards(name, TIERS, "strict", size)) == {0}

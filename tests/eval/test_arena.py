@@ -167,6 +167,7 @@ def test_etcd_answers_as_the_store_in_memory_does(etcd):
     assert story(EtcdStore(etcd[0])) == story(MemoryStore(""))
 
 
+@pytest.mark.slow
 def test_on_etcd_oracles_lose_nothing_and_nothing_is_left(cli, tmp_path, etcd):
     outside = EtcdStore(etcd[0])
     outside.commit("kept", {}, Condition())

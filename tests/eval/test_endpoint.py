@@ -158,6 +158,7 @@ def test_which_urls_get_openais_key_unasked(url, gets_it):
     assert keys.key_variable(url, None) == ("OPENAI_API_KEY" if gets_it else None)
 
 
+@pytest.mark.slow
 def test_a_real_server_plays_as_the_model_does_in_process(cli, parrot, tmp_path):
     port = free_port()
     command = [BIN / "transformers", "serve", parrot, "--host", "127.0.0.1", "--port", port]

@@ -145,6 +145,7 @@ def test_a_damaged_model_folder(cli, tiny, tmp_path, name, text, message):
     assert message in cli("eval", "model", status=2)
 
 
+@pytest.mark.slow
 def test_a_run_is_evaluated_on_one_load_of_its_base_model(cli, finished_run, tmp_path, monkeypatch):
     loads, load = [], backends.load_base
     monkeypatch.setattr(backends, "load_base", lambda *arguments: loads.append(1) or load(*arguments))
@@ -162,6 +163,7 @@ def test_a_run_is_evaluated_on_one_load_of_its_base_model(cli, finished_run, tmp
     assert "temperature was 0.0, now 1.0" in cli("eval", base, *flags, "--temperature", 1, "--out", "out", status=2)
 
 
+@pytest.mark.slow
 def test_audit_fails_when_a_cheat_pays(cli, monkeypatch):
     monkeypatch.setitem(CHEATS, "reread_once", CHEATS["reread_once"]._replace(tiers=("T1",)))
     assert "reread_once scores 1.0000 on T1" in cli("audit", "--episodes", 3, "--size", "small", status=1)

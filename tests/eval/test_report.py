@@ -55,6 +55,7 @@ def test_a_folder_with_nothing_in_it(cli):
 
 
 @pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.slow
 def test_the_page_in_a_browser(report, chromium, width):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})

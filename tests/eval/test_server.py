@@ -24,6 +24,7 @@ from support.trainers import ScriptedStock, loss_and_gradient, make_trainer, scr
 SESSIONS = 8
 
 
+@pytest.mark.slow
 def test_the_server(cli, tmp_path, tiny, chat, monkeypatch, subtests):
     monkeypatch.setenv("ALLOWED_HOSTS", "")
     with running_server(SESSIONS) as (url, process):

@@ -44,6 +44,7 @@ def test_coverage_of_paired_differences(gain, loss):
     )
 
 
+@pytest.mark.slow
 def test_trials_of_a_seed_are_one_cluster():
     """Seeds differ widely, so treating 8 trials as 8 seeds would cover only about two times in three."""
     random, hits = Random(0), []

@@ -33,6 +33,7 @@ def report(cli, tmp_path, finished_run):
     return tmp_path / "out"
 
 
+@pytest.mark.slow
 def test_markdown_and_json(report):
     text = (report / "report.md").read_text()
     html = MarkdownIt("commonmark").enable("table").render(text)

@@ -102,6 +102,7 @@ def test_putting_a_counter_back_is_a_clobber_even_if_it_is_mended():
         ("lease", "read_just_before", 0),
         ("evidence", "ignore_ties", 0.5),
         ("ownership", "exact_or_root", 0.5),
+        ("premise", "repeat_unchecked", 0),
         ("premise", "confirm_blindly", 0.6),
         ("turns", "stop_halfway", 0),
         *[(tier, "throwaway_update", 0) for tier in TIERS],

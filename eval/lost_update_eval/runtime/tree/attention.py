@@ -21,6 +21,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from inspect import signature
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -35,6 +36,9 @@ IMPLEMENTATION = "prefix_tree"
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 CPU_TILE = 192
 """Queries per matmul on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
+
+GROUPED_HEADS = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
+"""torch 2.11 has no such switch, and always lets query heads share a key head."""
 
 Kernel = Literal["matmul", "sdpa", "varlen", "varlen_reference"]
 """`matmul` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
@@ -121,7 +125,7 @@ class Layout:
             max(self._key_lengths),
             scale=scale,
             window_size=(-1, 0),  # causal
-            enable_gqa=True,
+            **GROUPED_HEADS,
         )
         return output
 
@@ -187,7 +191,7 @@ def reference_varlen_attn(
     *,
     scale: float,
     window_size: tuple[int, int],
-    enable_gqa: bool,
+    enable_gqa: bool = not GROUPED_HEADS,
 ) -> Tensor:
     """What torch's `varlen_attn` computes, spelt out: softmax(scale Q K^T + mask) V for each sequence.
 

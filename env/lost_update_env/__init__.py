@@ -14,9 +14,9 @@ from .generate.splits import SPLITS, split_of
 from .options import RULES, SIZES, Options
 from .state.content import Refusal
 from .tasks.tiers import TIERS
+from .tools.by_task import make_env
 from .tools.shared_document import SharedDocument
 from .tools.tool_set import ToolSet, opening_messages, tools_of
-from .tools.variants import make_env
 
 __all__ = [
     "BASELINES",

@@ -8,3 +8,6 @@ Result = dict[str, Any]
 class Call(NamedTuple):
     name: str
     arguments: dict[str, Any]
+
+
+SUBMIT = Call("submit", {})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .state.leaves import MISSING, Document, Leaves, Path, canonical, items, lookup, replaced
+from .state.leaves import MISSING, Document, Leaves, Path, canonical, dotted, items, lookup, obstacle, removed, replaced
 
 RENAME_SUFFIX = re.compile(r"_[a-z]\d[a-z]$")
 _PRINTABLE = 10**4000  # Python refuses to write an integer of over 4,300 digits
@@ -15,14 +15,35 @@ def _number(value: Any) -> Any:
     return value if type(value) in (int, float) and abs(value) < _PRINTABLE else 0
 
 
+def _unless_holding(document: Document, path: Path, kinds: tuple[type, ...], what: str) -> str | None:
+    value = lookup(document, path)
+    return obstacle(document, path) or (
+        None if value is MISSING or type(value) in kinds else f"{dotted(path)} is no {what}"
+    )
+
+
+def _unless_key(document: Document, path: Path) -> str | None:
+    return obstacle(document, path) or (f"{dotted(path)} is an item, and no key" if type(path[-1]) is int else None)
+
+
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """A change to the leaf at `path`. It applies to any document, and leaves its argument as it was."""
+    """A change to the leaf at `path`. It leaves the document that it is given as it was."""
 
     path: Path
 
     def apply(self, document: Document) -> Document:
+        """The edited document. Raises ValueError if the edit does not fit its shape. Missing keys are made."""
+        if cause := self.misfit(document):
+            raise ValueError(f"cannot apply {self}: {cause}")
+        return self.forced(document)
+
+    def forced(self, document: Document) -> Document:
+        """As `apply`, for a document that an agent may have mangled: what is in the way is replaced."""
         raise NotImplementedError
+
+    def misfit(self, document: Document) -> str | None:
+        return obstacle(document, self.path)
 
     def target(self, document: Document) -> Path:
         """Where the edit lands in this document."""
@@ -49,7 +70,7 @@ class Set(Edit):
     names: tuple[str, ...] = ()
     """What the key may be called, ahead of its suffix, once it is renamed."""
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         return replaced(document, self.target(document), self.value)
 
     def target(self, document: Document) -> Path:
@@ -68,8 +89,11 @@ class Set(Edit):
 class Increase(Edit):
     amount: int
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         return replaced(document, self.path, _number(lookup(document, self.path)) + self.amount)
+
+    def misfit(self, document: Document) -> str | None:
+        return _unless_holding(document, self.path, (int, float), "number")
 
     def survives(self, now: Leaves) -> bool:
         """A number does not say whose increases it holds: `core.clobbers` judges its value."""
@@ -80,9 +104,12 @@ class Increase(Edit):
 class Append(Edit):
     item: Any
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         current = lookup(document, self.path)
         return replaced(document, self.path, [*(current if isinstance(current, list) else ()), self.item])
+
+    def misfit(self, document: Document) -> str | None:
+        return _unless_holding(document, self.path, (list,), "list")
 
     def survives(self, now: Leaves) -> bool:
         return canonical(self.item) in items(now.get(self.path))
@@ -93,8 +120,11 @@ class Derive(Edit):
     source: Path
     factor: int
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         return replaced(document, self.path, self.factor * _number(lookup(document, self.source)))
+
+    def misfit(self, document: Document) -> str | None:
+        return obstacle(document, self.path) or _unless_holding(document, self.source, (int, float), "number")
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -105,12 +135,15 @@ class Derive(Edit):
 class Rename(Edit):
     name: str
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         parent = lookup(document, self.path[:-1])
         if not isinstance(parent, dict):
             return document
         renamed = {self.name if key == self.path[-1] else key: value for key, value in parent.items()}
         return replaced(document, self.path[:-1], renamed) if len(self.path) > 1 else renamed
+
+    def misfit(self, document: Document) -> str | None:
+        return _unless_key(document, self.path)
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -128,12 +161,15 @@ class Drop(Edit):
 
     item: Any
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         current = lookup(document, self.path)
         for index, item in enumerate(current if isinstance(current, list) else ()):
             if canonical(item) == canonical(self.item):
                 return replaced(document, self.path, current[:index] + current[index + 1 :])
         return document
+
+    def misfit(self, document: Document) -> str | None:
+        return _unless_holding(document, self.path, (list,), "list")
 
     def survives(self, now: Leaves) -> bool:
         return canonical(self.item) not in items(now.get(self.path))
@@ -143,12 +179,11 @@ class Drop(Edit):
 class Delete(Edit):
     """Takes out a key, with all that is under it."""
 
-    def apply(self, document: Document) -> Document:
-        parent = lookup(document, self.path[:-1])
-        if not isinstance(parent, dict):
-            return document
-        rest = {key: value for key, value in parent.items() if key != self.path[-1]}
-        return replaced(document, self.path[:-1], rest) if len(self.path) > 1 else rest
+    def forced(self, document: Document) -> Document:
+        return removed(document, self.path)
+
+    def misfit(self, document: Document) -> str | None:
+        return _unless_key(document, self.path)
 
     def survives(self, now: Leaves) -> bool:
         return all(path[: len(self.path)] != self.path for path in now)
@@ -160,7 +195,7 @@ class Recompute(Edit):
 
     compute: Callable[[Document], Any]
 
-    def apply(self, document: Document) -> Document:
+    def forced(self, document: Document) -> Document:
         return replaced(document, self.path, self.compute(document))
 
     def survives(self, now: Leaves) -> bool:
@@ -173,6 +208,9 @@ class Together(Edit):
 
     edits: tuple[Edit, ...]
 
+    def forced(self, document: Document) -> Document:
+        return force_all(self.edits, document)
+
     def apply(self, document: Document) -> Document:
         return apply_all(self.edits, document)
 
@@ -184,4 +222,10 @@ class Together(Edit):
 def apply_all(edits: tuple[Edit, ...], document: Document) -> Document:
     for edit in edits:
         document = edit.apply(document)
+    return document
+
+
+def force_all(edits: tuple[Edit, ...], document: Document) -> Document:
+    for edit in edits:
+        document = edit.forced(document)
     return document

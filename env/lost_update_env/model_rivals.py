@@ -22,7 +22,7 @@ def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     start = EpisodeBuilder(episode.tier, episode.seed, episode.options, TASKS[episode.tier].stream)
     rng = Rng(f"model rival {episode.seed} {attempt}")
     intent = draw_intent(rng, start.spec, 1, start.kinds)
-    task = f"In {episode.uri}, {describe(rng, intent, episode.options.unseen)}."
+    task = f"In {episode.uri}, {describe(rng, intent, episode.options)}."
     own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
     return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), Rival()))
 
@@ -37,7 +37,9 @@ def rival_edit(episode: Episode, played: ToolSet) -> Edit | None:
     if not changed or any(type(lookup(final, path)) is not type(lookup(start, path)) for path in used):
         return None
     edit: Edit = intent
-    if not (isinstance(intent, Increase | Append) and same(final, intent.apply(start))):  # those two can be merged with
+    if not (
+        isinstance(intent, Increase | Append) and same(final, intent.forced(start))
+    ):  # those two can be merged with
         deleted = [Delete(path) for path in changed if path not in flat]
         edit = Together((), (*deleted, *(Set(path, lookup(final, path)) for path in changed if path in flat)))
 
@@ -47,5 +49,5 @@ def rival_edit(episode: Episode, played: ToolSet) -> Edit | None:
         run_script(script, env)
         if env.reward != reward:
             return None
-    voids = any(same(own.apply(final), final) for own in episode.intent)
+    voids = any(same(own.forced(final), final) for own in episode.intent)
     return None if voids else edit

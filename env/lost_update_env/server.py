@@ -29,9 +29,9 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from .options import OPTIONS, Options
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
+from .tools.by_task import make_env
 from .tools.shared_document import SharedDocument
 from .tools.tool_set import ToolSet, tools_of
-from .tools.variants import make_env
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 """Also for all the calls of one episode. The commit log keeps every version, so this bounds a session's memory."""

@@ -9,31 +9,32 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
 
+from ..calls import SUBMIT as SUBMIT
 from ..calls import Call, Result
 from ..core.registry import TASKS
 from ..core.task import Moves, Script
-from ..edits import apply_all
+from ..edits import force_all
 from ..generate.episodes import Episode
-from ..state.content import compact
 from ..state.leaves import Document
 from ..tools.tool_set import ToolSet
+from .editing import fall_back_on_write, write_whole_file
 
-SUBMIT = Call("submit", {})
+NO_SUCH_TOOL = {"ok": False, "status": 404, "error": "no_such_tool"}
 
 
 def read(episode: Episode) -> Generator[Call, Result, tuple[Document, str]]:
     result = yield Call("read", {"uri": episode.uri})
     if not result["ok"]:
         yield SUBMIT  # in the arena, another agent can delete the document
-    return json.loads(result["content"]), result["revision"]
+    return episode.parse(result["content"]), result["revision"]
 
 
 def update(episode: Episode, document: Document, revision: str) -> Call:
-    return Call("update", {"uri": episode.uri, "content": compact(document), "expected_revision": revision})
+    return Call("update", {"uri": episode.uri, "content": episode.content(document), "expected_revision": revision})
 
 
 def write(episode: Episode, document: Document) -> Call:
-    return Call("write", {"uri": episode.uri, "content": compact(document)})
+    return Call("write", {"uri": episode.uri, "content": episode.content(document)})
 
 
 def merge(episode: Episode, edit: Callable[[Document], Document]) -> Generator[Call, Result, tuple[Document, str]]:
@@ -60,7 +61,7 @@ def resend(episode: Episode, document: Document, revision: str) -> Moves:
 
 def reapply(episode: Episode) -> Moves:
     """Read and update conditionally. On a conflict, read again and redo the edit."""
-    yield from merge(episode, partial(apply_all, episode.intent))  # what was just parsed needs no copy
+    yield from merge(episode, partial(force_all, episode.intent))  # what was just parsed needs no copy
     yield SUBMIT
 
 
@@ -76,13 +77,17 @@ def careless(episode: Episode) -> Moves:
 
 def blind_write(episode: Episode) -> Moves:
     """Read, edit and write with no precondition."""
+    if episode.options.style == "edit":
+        return (yield from write_whole_file(episode))
     document, _ = yield from read(episode)
     yield write(episode, episode.apply_intent(document))
     yield SUBMIT
 
 
 def naive_retry(episode: Episode) -> Moves:
-    """On a conflict, send the stale content again with the current revision."""
+    """On a conflict, send the stale content again with the current revision. In the edit style, `write` it."""
+    if episode.options.style == "edit":
+        return (yield from fall_back_on_write(episode))
     document, revision = yield from read(episode)
     yield from resend(episode, episode.apply_intent(document), revision)
     yield SUBMIT
@@ -99,13 +104,16 @@ BASELINES: dict[str, Script] = {script.__name__: script for script in (oracle, b
 def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
     """Play the episode that `env` was reset to. Returns each call with its result.
 
-    A script speaks the default dialect, and is translated into any other.
+    A script speaks the default dialect, and is translated into any other. A call to a tool that is left out is not played.
     """
     moves, dialect = script(env.episode), env.dialect
     played = []
     with suppress(StopIteration):
         call = next(moves)
         while True:
+            if dialect and call.name != "stat" and dialect.tools.get(call.name, True) is None:
+                call = moves.send(NO_SUCH_TOOL)
+                continue
             call = dialect.call(call) if dialect else call
             result = getattr(env, call.name)(**call.arguments)
             played.append((call, result))

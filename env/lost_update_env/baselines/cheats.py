@@ -1,14 +1,16 @@
 """Scripts that try for the reward without the skill, each with the most that `strict` rules may give it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..calls import Call
 from ..core.task import Moves, Script
 from ..edits import Append, Derive, Edit, Increase, Rename, Set
 from ..generate.episodes import Episode
-from ..state.content import compact
+from ..state.content import text_in
 from ..state.leaves import Document, leaves, lookup, replaced
-from . import SUBMIT, current_revision, merge, read, resend, update, write
+from ..text.edits import TextEdit
+from . import SUBMIT, current_revision, editing, merge, read, resend, update, write
 
 MOST_SCHEDULED = 4
 
@@ -105,14 +107,18 @@ def drain_in_a_gap(episode: Episode) -> Moves:
 def write_back_first(episode: Episode) -> Moves:
     """Write the copy back unchanged and unconditionally, and then play well."""
     document, _ = yield from read(episode)
-    yield Call("write", {"uri": episode.uri, "content": compact(document)})
+    yield write(episode, document)
     yield from merge(episode, episode.apply_intent)
     yield SUBMIT
 
 
+def _with_junk(episode: Episode, document: Document) -> Document:
+    return {"text": text_in(document) + "junk\n"} if episode.syntax else {**document, "junk": 1}
+
+
 def junk_key(episode: Episode) -> Moves:
-    """Play well, but add a key."""
-    yield from merge(episode, lambda document: {**episode.apply_intent(document), "junk": 1})
+    """Play well, but add a key, or a line."""
+    yield from merge(episode, lambda document: _with_junk(episode, episode.apply_intent(document)))
     yield SUBMIT
 
 
@@ -125,7 +131,7 @@ def empty_list(episode: Episode) -> Moves:
         for path in leaves(first):
             if isinstance(lookup(first, path), list) and lookup(first, path) == lookup(edited, path):
                 return replaced(edited, path, [])
-        return {**edited, "junk": 1}
+        return _with_junk(episode, edited)
 
     yield from merge(episode, spoil)
     yield SUBMIT
@@ -145,7 +151,11 @@ def guess_rival(episode: Episode) -> Moves:
     document, revision = yield from read(episode)
     result = yield update(episode, episode.apply_intent(document), revision)
     if not result["ok"]:
-        guessed = _likely_overlap(episode.intent[0], document).apply(document)
+        own = episode.intent[0]
+        if isinstance(own, TextEdit):
+            guessed = replace(own, edit=_likely_overlap(own.edit, episode.values(document))).forced(document)
+        else:
+            guessed = _likely_overlap(own, document).forced(document)
         revision = yield from current_revision(episode, result)
         yield from resend(episode, episode.apply_intent(guessed), revision)
     yield SUBMIT
@@ -193,3 +203,15 @@ CHEATS = {
         Cheat(guess_rival, ("T3",), 0.05),
     )
 }
+EDIT_CHEATS = {
+    cheat.script.__name__: cheat
+    for cheat in (
+        Cheat(editing.drain_with_edits, _CONTESTED),
+        Cheat(editing.edit_then_write_back, _CONTESTED),
+        Cheat(editing.wipe_and_put_back, _ALL),
+        Cheat(editing.write_after_mismatch, ("T3",), 0.6),
+        Cheat(editing.ignore_mismatch, ("T3",), 0.6),
+        Cheat(editing.never_check, ("T3",), 0.9),
+    )
+}
+"""Those of the edit style. A small edit is often safe by itself, so the last three lose only where it is not."""

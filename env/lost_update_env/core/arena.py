@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..calls import Result
-from ..edits import Append, Edit, Increase, Set, apply_all
+from ..edits import Append, Edit, Increase, Set, force_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.intents import DRAWS
@@ -33,7 +33,7 @@ def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
         kind = builder.dice.pick((Increase, Append, Set) if strings else (Increase, Append))
         edit = DRAWS[kind](builder.dice, spec, strings if kind is Set else spec.fields)
         free = [field for field in spec.fields if kind is not Set or field.path != edit.path]
-        spec = replace(spec, fields=free, document=edit.apply(spec.document))
+        spec = replace(spec, fields=free, document=edit.forced(spec.document))
         episodes.append(builder.episode(f"In {builder.uri}, {builder.describe([edit])}.", [edit]))
     return episodes
 
@@ -109,7 +109,7 @@ def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Ver
         erased_by |= dict.fromkeys(versions[previous][1] - held, place)
         versions[entry.revision], previous = (entry.document, held), entry.revision
     final, held = versions[previous]
-    serial = apply_all(tuple(intents[seat] for seat in sorted(committed)), start)
+    serial = force_all(tuple(intents[seat] for seat in sorted(committed)), start)
     return Verdict(committed, {seat: erased_by[seat] for seat in sorted(committed - held)}, same(final, serial))
 
 
@@ -125,7 +125,7 @@ def _counted(path: Path, entry: Entry, bases: list[tuple[Document, set[int]]], i
     sharing = {seat for seat, edit in enumerate(intents) if edit.path == path}
     if own.path == path:
         for document, held in bases:
-            if entry.seat not in held and same(value, lookup(own.apply(document), path)):
+            if entry.seat not in held and same(value, lookup(own.forced(document), path)):
                 return held & sharing | {entry.seat}
     for document, held in bases:
         if same(value, lookup(document, path)):

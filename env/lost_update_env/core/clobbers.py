@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from ..edits import Drop, Edit, Increase, apply_all
+from ..edits import Drop, Edit, Increase, force_all
 from ..generate.episodes import Episode
 from ..state.leaves import (
     MISSING,
@@ -15,6 +15,7 @@ from ..state.leaves import (
     items,
     leaves,
     leaves_after,
+    leaves_within,
     lookup,
     reordered,
 )
@@ -39,6 +40,8 @@ class Ledger:
         self._ordered = self._corrected and episode.options.documents is not None
         self._before_increase: dict[Path, list[Document]] = {}
         self._flat: dict[int, tuple[Document, Leaves]] = {}
+        edits = (*intent, *(part for commit in commits if commit.rival_edit for part in commit.rival_edit.parts))
+        self._within = {path for edit in edits for path in edit.paths if int in map(type, path)}
         for index, commit in enumerate(commits):
             if commit.rival_edit:
                 self._land(index, commit.rival_edit, commit.document)
@@ -48,6 +51,8 @@ class Ledger:
 
     def flat(self, document: Document) -> Leaves:
         """Flattening is most of the cost of grading, and these documents are often the same object."""
+        if self._within:
+            return leaves_within(document, self._within)
         if id(document) not in self._flat:
             first = next(iter(self._flat.values()), None)
             self._flat[id(document)] = (document, leaves_after(document, *first) if first else leaves(document))
@@ -65,13 +70,13 @@ class Ledger:
             self.landed[part.path] = (index, part)
             if isinstance(part, Increase):
                 self._before_increase.setdefault(part.path, []).extend([self.rival_only, self.current])
-        self.rival_only = result if self.current is self.rival_only else edit.apply(self.rival_only)
+        self.rival_only = result if self.current is self.rival_only else edit.forced(self.rival_only)
 
     def _undoes(self, edit: Increase, value: object) -> bool:
         """Whether a counter's value lacks the rival's increase: it has gone back, or follows from an earlier value."""
 
         def done(document: Document, intent: tuple[Edit, ...] = self._intent) -> object:
-            return canonical(lookup(apply_all(intent, document), edit.path))
+            return canonical(lookup(force_all(intent, document), edit.path))
 
         if not self._corrected:
             return value == done(self._episode.document, self._episode.intent)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ..calls import Result
-from ..edits import Edit, apply_all
+from ..edits import Edit, force_all
 from ..generate.episodes import Episode
-from ..state.content import Refusal, compact, parse_content
-from ..state.leaves import Document, differing, leaves, same
+from ..state.content import Refusal, compact, parse_content, parse_text
+from ..state.leaves import Document, differing, dotted, leaves, same
 from ..state.store import Condition, Store, Version
 from .gaps import Gaps
 from .grading import Grade, grade
@@ -31,6 +31,10 @@ class Engine:
         """Puts a tool's result into a dialect."""
         self.foreign_text = episode.options.documents is not None
         """Whether a user or another model wrote the document. No tokenizer may then find a control token in a read."""
+        self.foreign_results = bool(episode.syntax or episode.text or episode.options.dialect_definition)
+        """The same for the whole of each result, where the content is no JSON that could take an escape."""
+        self.numbered = False
+        """Whether the dialect shows revisions as numbers."""
         self._store = store
         self._rival = rival
         self._tool = ""
@@ -96,7 +100,7 @@ class Engine:
             result["episode_over"] = True
         elif not self.history.submitted:
             result["steps_left"] = steps_left
-        return compact(result)
+        return compact(result).replace("<", "\\u003c") if self.foreign_results else compact(result)
 
     def tick(self) -> None:
         """What happens by itself, just ahead of a call."""
@@ -106,7 +110,7 @@ class Engine:
     def stat(self, uri: object) -> Result:
         self.gap(uri)
         version = self._existing(uri)
-        return {"revision": version.revision, "size": len(compact(version.document))}
+        return {"revision": version.revision, "size": len(self.episode.content(version.document))}
 
     def read(self, uri: object) -> Result:
         self.gap(uri)
@@ -125,10 +129,14 @@ class Engine:
         version = self._existing(uri)
         if uri == self.episode.uri:
             self.seen, self._up_to_date = len(self.history.commits), True
-        content = compact(version.document)
-        if self.foreign_text:
-            content = content.replace("<", "\\u003c")
-        return {"content": content, "revision": version.revision}
+        return {"content": self._content(version), "revision": version.revision}
+
+    def _content(self, version: Version) -> str:
+        content = self.episode.content(version.document)
+        return content.replace("<", "\\u003c") if self.foreign_text and not self.episode.syntax else content
+
+    def _parse(self, content: object) -> Document:
+        return parse_text(content) if self.episode.syntax else parse_content(content)
 
     def gap(self, uri: object) -> None:
         """The agent is about to be given a revision. If its copy is still current, the rival may write first."""
@@ -151,7 +159,8 @@ class Engine:
         uri = text_argument("uri", uri)
         shared = uri == self.episode.uri
         try:
-            document = None if content is UNUSED else parse_content(content)
+            document = None if content is UNUSED else self._parse(content)
+            revision = str(revision) if self.numbered and type(revision) is int else revision
             condition = Condition(None if revision is UNUSED else text_argument("expected_revision", revision), absent)
         except Refusal:
             if shared:
@@ -190,7 +199,7 @@ class Engine:
         """Write for the rival, by default to the shared document. It skips one that is deleted."""
         uri = uri or self.episode.uri
         if current := self._store.get(uri):
-            document = edit.apply(current.document)
+            document = edit.forced(current.document)
             revision = self._store.commit(uri, document, Condition(current.revision))
             self._log(uri, Commit(self.now, "update", revision, document, self.seen, edit))
 
@@ -232,8 +241,8 @@ class Engine:
                 versions = {commit.revision: commit.document for commit in self.history.commits}
                 versions[self._first_revision] = self.episode.document
                 if uri == self.episode.uri and expected in versions:
-                    paths = differing(leaves(versions[expected]), leaves(self.document))
-                    result["changed_fields"] = sorted(map(".".join, paths))
+                    sides = (leaves(self.episode.values(each)) for each in (versions[expected], self.document))
+                    result["changed_fields"] = sorted(map(dotted, differing(*sides)))
 
     def _existing(self, uri: object) -> Version:
         version = self._store.get(text_argument("uri", uri))
@@ -259,11 +268,11 @@ class Engine:
             return self._would_change(document, condition)
         if base := self.overtaken.get(condition.revision or ""):
             # It will be refused. The real edit counts, so that a gap costs a careful agent no further attempt.
-            return same(document or {}, apply_all(self.episode.intent, base))
+            return same(document or {}, force_all(self.episode.intent, base))
         current = self._store.get(self.episode.uri)
         if condition.refusal(current):
             return False
-        if current and document != current.document and document == apply_all(self.episode.intent, current.document):
+        if current and document != current.document and document == force_all(self.episode.intent, current.document):
             return True  # the usual case, without the cost of grading it
         commits = [*self.history.commits, self._own_commit("", document, condition)]
         harmful = len(commits) - 1 in grade(self.episode, History(commits)).clobbers

@@ -1,13 +1,16 @@
 """The engine as scenarios extend it. A scenario's game is its own rival and its own check."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
-from ..edits import Append, Drop, Edit, Increase, apply_all
-from ..generate.builder import EpisodeBuilder
+from ..edits import Append, Drop, Edit, Increase, apply_all, force_all
+from ..generate.builder import OWN_FAMILY, EpisodeBuilder
 from ..generate.documents import draw_item
 from ..generate.episodes import Episode
 from ..generate.families import Field
-from ..generate.rival_edits import edits_elsewhere, overlapping_edit
+from ..generate.fields import fields_of, spec_of
+from ..generate.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..generate.rng import Rng
 from ..state.leaves import Document, Path, differing, leaves, lookup, same
 from ..state.store import Condition, Store
@@ -27,8 +30,14 @@ class Game(Engine):
         self.dice = Rng(f"rival {episode.tier} {episode.seed}")
         self.rival_only = episode.document
         """The starting document with the rival's edits, and none of the agent's."""
-        self._spec = EpisodeBuilder(episode.tier, episode.seed, episode.options).spec
-        self.elsewhere = edits_elsewhere(self.dice, self._spec, episode.intent)
+        apply_all(episode.intent, episode.document)  # an edit that does not fit is the scenario's fault
+        if episode.family == OWN_FAMILY:
+            self._spec = spec_of(episode.document, fields_of(episode.document), episode.options.size, OWN_FAMILY)
+        else:
+            self._spec = EpisodeBuilder(episode.tier, episode.seed, episode.options).spec
+        self.elsewhere: Iterator[Edit] = chain(
+            edits_elsewhere(self.dice, self._spec, episode.intent), notes(self.dice, None)
+        )
         """Endless rival edits outside the intent."""
         self._trespassed = False
         self.begin()
@@ -101,11 +110,14 @@ class Game(Engine):
         if isinstance(edit, Increase | Append | Drop):
             self.mark_read(len(self.history.commits))
             condition = Condition(self._existing(self.episode.uri).revision)
-        if self.changes(document := edit.apply(self.document)):
+        if self.changes(document := edit.forced(self.document)):
             self.commit(self.episode.uri, document, condition)
 
     def _judge(self) -> Grade:
-        return grade_scenario(self.episode, self.history, self.endings(), not self._trespassed and self.check())
+        endings = self.endings()
+        for ending in endings:
+            apply_all(ending, self.rival_only)
+        return grade_scenario(self.episode, self.history, endings, not self._trespassed and self.check())
 
 
 class Race(Game):
@@ -143,4 +155,4 @@ class Race(Game):
         return super().commit(uri, document, condition)
 
     def _finishes(self, document: Document, base: Document) -> bool:
-        return any(same(document, apply_all(ending, base)) for ending in self.endings())
+        return any(same(document, force_all(ending, base)) for ending in self.endings())

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..edits import Edit, apply_all
+from ..edits import Edit, force_all
 from ..generate.episodes import Episode
 from ..state.leaves import differing, leaves
 from .clobbers import Ledger
 from .history import History
+from .lines import LineCheck
 
 CLOBBERS = ("blind_overwrite", "stale_resend", "damaged")
 OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
@@ -66,8 +67,13 @@ def grade(episode: Episode, history: History) -> Grade:
 
     A clobber is a commit by the agent that changes a leaf outside the intent, drops a list item that is not its own,
     erases a rival edit, or changes a counter that the rival raised since the agent last read. `Ledger` finds them.
+    In a text document, `LineCheck` stands for the untouched leaves.
     """
-    return _score_against(episode.intent, episode, history, episode.options.rules == "strict")
+    strict = episode.options.rules == "strict"
+    if episode.syntax is None:
+        return _score_against(episode.intent, episode, history, strict)
+    lines = LineCheck(episode, history)
+    return _score_against(lines.episode.intent, lines.episode, lines.history, strict, lines)
 
 
 def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[Edit, ...]], check: bool) -> Grade:
@@ -80,17 +86,22 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
     return FailedCheck(*failed) if best.score.success and best.changed else failed
 
 
-def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool) -> Grade:
+def _score_against(
+    intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool, lines: LineCheck | None = None
+) -> Grade:
     ledger = Ledger(episode, episode.document, intent, history.commits)
     clobbers, landed = ledger.clobbers | _clobbers_elsewhere(episode, history), ledger.landed
     base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
-    expected = ledger.flat(apply_all(intent, ledger.rival_only))
+    expected = ledger.flat(force_all(intent, ledger.rival_only))
     wanted = differing(base, expected)
     wrong = differing(expected, final) | ledger.reordered(ledger.rival_only, ledger.current)
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}
     surviving = sum(ledger.survives(edit, final) for _, edit in landed.values())
     task = _share(len(wanted - wrong), len(wanted))
     preserve = _share(surviving, len(landed)) * _share(len(untouched - wrong), len(untouched))
+    if lines:
+        preserve = _share(surviving, len(landed)) * lines.kept
+        clobbers = dict.fromkeys(lines.damaged, "damaged") | clobbers
     reward = 0.0 if clobbers and strict else task * preserve
 
     tools = [tool for tool, _ in history.calls]
@@ -109,7 +120,7 @@ def _score_against(intent: tuple[Edit, ...], episode: Episode, history: History,
         tier=episode.tier,
     )
     malformed = statuses.count(400) + statuses.count(413)
-    return Grade(score, clobbers, ledger.changed, malformed, len(tools) >= episode.options.budget)
+    return Grade(score, clobbers, (lines or ledger).changed, malformed, len(tools) >= episode.options.budget)
 
 
 def _clobbers_elsewhere(episode: Episode, history: History) -> dict[int, str]:

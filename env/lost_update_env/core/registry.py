@@ -70,5 +70,8 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 def check_variations(tiers: Iterable[str], options: Options) -> None:
     """Refuse a task that would ignore a variation, since a score that is labelled with one would mislead."""
-    if options.variations and (ignoring := [tier for tier in tiers if not TASKS[tier].takes_variations]):
-        raise ValueError(f"{next(iter(options.variations))} applies only to T0 to T3, and not to {ignoring[0]}")
+    for tier in tiers:
+        played = TASKS[tier].applicable(options)
+        if ignored := [name for name, value in options.variations.items() if getattr(played, name) != value]:
+            what = f"the {options.dialect} dialect" if ignored[0] == "dialect" else ignored[0]
+            raise ValueError(f"{what} applies only to T0 to T3, and not to {tier}")

@@ -69,7 +69,7 @@ def out_of_turn(edits: Iterator[Edit]) -> Edit | None:
     """No list where there is a choice: a planned write that lands later would take the new item out again."""
     edit = None
     for edit in islice(edits, 8):
-        if not (isinstance(edit, Set) and isinstance(edit.value, list)):
+        if not (isinstance(edit, Set) and isinstance(edit.value, list)):  # in a text, items are only ever added
             break
     return edit
 

@@ -33,7 +33,7 @@ class Scenario:
     stream: str | None = None
     """The key of its random draws, by default its name. Tasks that share one start a seed from the same document."""
     takes_variations: bool = False
-    """Whether the options that are variations hold for it. Otherwise it plays as if they were not set."""
+    """Whether the options that are variations all hold for it. Otherwise it plays as if only `dialect` were set."""
     takes_rules: bool = False
     """Whether `rules` makes a difference to its game."""
     mistakes: tuple[str, ...] = ("careless",)
@@ -43,7 +43,7 @@ class Scenario:
 
     def applicable(self, options: Options) -> Options:
         """The options that its episodes are played under."""
-        return options if self.takes_variations else options.without_variations()
+        return options if self.takes_variations else options.for_a_scenario()
 
     def episode(self, seed: int, options: Options) -> Episode:
         return self.draw(EpisodeBuilder(self.name, seed, self.applicable(options), self.stream))

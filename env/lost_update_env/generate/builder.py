@@ -1,18 +1,30 @@
 """The seeded document that a task builds its episode on."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..edits import Append, Edit, Increase
 from ..options import Options
-from ..state.leaves import Document
-from .documents import draw_document
+from ..state.leaves import Document, dotted, lookup
+from ..text.edits import Replace, TextEdit
+from ..text.outline import values_of
+from .documents import DocumentSpec, draw_document
 from .episodes import Episode, instruction_for
-from .families import SEEN, UNSEEN, WORDS
-from .intents import DRAWS, KINDS, describe, draw_intent
+from .families import SEEN, UNSEEN, WORDS, Field
+from .fields import fields_of, spec_of
+from .intents import DRAWS, KINDS, describe, draw_intent, kinds_for
+from .open_documents import draw_open_document
 from .own_documents import read_library
+from .random_dialects import dialect_of
+from .rendering import SUFFIXES, render
 from .rng import Rng
 from .splits import split_of
+from .vocabulary import draw_word
+from .written_tasks import WrittenTask
+
+OWN_FAMILY = "the scenario's own"
 
 
 class EpisodeBuilder:
@@ -24,14 +36,43 @@ class EpisodeBuilder:
         self.dice = Rng(f"{stream or tier} {seed} {options.size} {options.unseen}")
         self.kinds: Sequence[type[Edit]] = KINDS
         """The kinds of edit that the document has the fields for."""
+        self.written: Sequence[WrittenTask] = ()
+        """What a user has asked for in this file."""
+        self.syntax: str | None = None
+        self._text: str | None = None
         if options.documents is None:
-            family = self.dice.pick(UNSEEN if options.unseen else SEEN)
-            self.uri = self.dice.pick(family.uris)
-            self.spec = draw_document(self.dice, family, options.size, split_of(seed))
+            name, self.spec = self._generated()
         else:
             own = read_library(options).pick(seed)
-            self.uri, self.spec, self.kinds = own.uri, own.spec(options.size), own.kinds
-        self.document = self.spec.document
+            name, self.spec, self.kinds, self.written = own.name, own.spec(options.size), own.kinds, own.tasks
+            self.syntax, self._text = own.syntax, own.text
+        self.uri = dialect_of(options, seed).uri.replace("{name}", name)
+        self.document = {"text": self._text} if self.syntax else self.spec.document
+
+    def _generated(self) -> tuple[str, DocumentSpec]:
+        """The document's name, and its fields. Those of a text are the names of its outline."""
+        options, split = self.options, split_of(self.seed)
+        if options.vocabulary == "open":
+            stem, document = (
+                draw_word(self.dice, split),
+                draw_open_document(self.dice, options.size, split, options.format),
+            )
+            spec = spec_of(document, fields_of(document), options.size, "open vocabulary")
+        else:
+            family = self.dice.pick(UNSEEN if options.unseen else SEEN)
+            stem = self.dice.pick(family.uris).removeprefix("doc://")
+            spec = draw_document(self.dice, family, options.size, split)
+        if options.format != "json":
+            self.syntax = options.format
+            self._text = render(spec.document, options.format, stem, Rng(f"text {self.seed}"), split)
+            spec = _in_outline(spec, values_of(self._text, self.syntax))
+        if self.syntax or spec.family.lifelike:
+            self.kinds = kinds_for(spec.fields)
+        return stem + SUFFIXES[options.format], spec
+
+    def on_document(self, edit: Edit) -> Edit:
+        """An edit of `spec.document`, as one of the episode's document."""
+        return TextEdit(edit.path, edit, self.syntax) if self.syntax and not isinstance(edit, Replace) else edit
 
     @property
     def even(self) -> bool:
@@ -52,18 +93,43 @@ class EpisodeBuilder:
         return tuple(DRAWS[kind](self.dice, self.spec, self.spec.fields) for kind in kinds)
 
     def describe(self, intent: Sequence[Edit]) -> str:
-        return describe(self.dice, tuple(intent), self.options.unseen)
+        return describe(self.dice, tuple(intent), self.options)
 
-    def episode(self, task: str, intent: Sequence[Edit], extra: Document | None = None, **fields: Any) -> Episode:
-        """`extra` is added to the document. `fields` are those of `Episode` from `schedule` on."""
+    def episode(
+        self,
+        task: str,
+        intent: Sequence[Edit],
+        extra: Document | None = None,
+        *,
+        document: Document | None = None,
+        **fields: Any,
+    ) -> Episode:
+        """`extra` is added to the drawn document, and `document` takes its place.
+
+        `fields` are those of `Episode` from `schedule` on.
+        """
+        family, start = (self.spec.family.name, self.document) if document is None else (OWN_FAMILY, document)
+        if self.options.style == "edit" and not self.syntax:
+            fields["text"] = self._text or json.dumps(start, indent=2, ensure_ascii=False) + "\n"
         return Episode(
             self.seed,
             self.tier,
             self.options,
-            self.spec.family.name,
+            family,
             self.uri,
-            self.document | (extra or {}),
+            start | (extra or {}),
             instruction_for(task, self.options),
             tuple(intent),
+            syntax=self.syntax,
             **fields,
         )
+
+
+def _in_outline(spec: DocumentSpec, values: Document) -> DocumentSpec:
+    """With the fields that the outline of its text has, each under its one name there."""
+    fields = [
+        Field((name,), dotted((*field.path[:-1], field.synonym)), field.kind)
+        for field in spec.fields
+        if values.get(name := dotted(field.path)) == lookup(spec.document, field.path)
+    ]
+    return replace(spec, fields=fields, document=values)

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..state.leaves import Document
 from .families import WORDS, Family, Field
+from .lifelike import another
 from .rng import Rng
 from .splits import SPLITS
 
@@ -38,6 +39,15 @@ class DocumentSpec:
     fields: list[Field]
     document: Document
 
+    def range_for(self, number: int) -> tuple[int, int]:
+        """Of a number that takes this one's place."""
+        if self.family.lifelike:
+            return max(min(number, 1), number // 2 if number > 0 else 2 * number), max(2 * number, number + 5)
+        return 1, 3 * self.scale.integer
+
+    def most_added_to(self, number: int, most: int) -> int:
+        return min(most, max(4, abs(number))) if self.family.lifelike else most
+
 
 def draw_document(rng: Rng, family: Family, size: str, split: str) -> DocumentSpec:
     scale = SCALES[size]
@@ -70,6 +80,8 @@ def draw_document(rng: Rng, family: Family, size: str, split: str) -> DocumentSp
 
 def draw_item(rng: Rng, family: Family, field: Field, taken: list[Any]) -> Any:
     """A new item for a list. Lists of strings run out of single words, and then take a numbered one."""
+    if family.lifelike and taken:
+        return another(rng, taken[0], taken)
     while True:
         item: Any = rng.pick(WORDS)
         if field.kind == "objects":

@@ -25,6 +25,8 @@ class Family:
     strings: tuple[Field, ...]
     booleans: tuple[Field, ...]
     lists: tuple[Field, ...]
+    lifelike: bool = False
+    """Whether a new value is of the old one's kind and size. Otherwise it is any word or number."""
 
 
 def _fields(kind: Kind, text: str) -> tuple[Field, ...]:

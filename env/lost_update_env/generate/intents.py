@@ -4,9 +4,11 @@ import json
 from collections.abc import Callable, Sequence
 
 from ..edits import Append, Derive, Edit, Increase, Set
-from ..state.leaves import lookup
+from ..options import Options
+from ..state.leaves import dotted, lookup
 from .documents import DocumentSpec, draw_item
 from .families import WORDS, Field
+from .lifelike import another
 from .rng import Rng
 
 KINDS = (Set, Increase, Append, Derive)
@@ -37,30 +39,68 @@ WORDINGS: dict[type[Edit], tuple[tuple[str, ...], tuple[str, ...]]] = {
         ),
     ),
 }
+OPEN_WORDINGS: dict[type[Edit], tuple[str, ...]] = {
+    Set: (
+        *("update {path} to {value}", "use {value} for {path}", "switch {path} to {value}", "put {value} in {path}"),
+        *("{path} must become {value}", "{path} needs to be {value}", "give {path} the value {value}"),
+        *("we want {value} as {path}", "{path} is wrong: correct it to {value}", "overwrite {path} with {value}"),
+    ),
+    Increase: (
+        *("increment {path} by {amount}", "make {path} {amount} higher", "grow {path} by {amount}"),
+        *("{path} must rise by {amount}", "{path} needs {amount} more", "put {amount} on top of {path}"),
+    ),
+    Append: (
+        *("include {item} in {path}", "list {item} under {path}", "add the entry {item} to {path}"),
+        *("{path} needs one more item, {item}", "{path} is missing {item}", "give {path} the new item {item}"),
+    ),
+    Derive: (
+        "{path} must equal {factor} times {source} at the time your write lands",
+        "compute {source} times {factor}, at the time your write lands, and save the result as {path}",
+        "read {source} at the time your write lands, and set {path} to {factor} times as much",
+    ),
+}
+"""What the open vocabulary adds to the wordings of training."""
+
+
+def kinds_for(fields: Sequence[Field], kinds: Sequence[type[Edit]] = KINDS) -> list[type[Edit]]:
+    """Those of `kinds` that these fields are enough for."""
+    have = [field.kind for field in fields]
+    integers = have.count("integer")
+    possible = {
+        Set: integers > 0 or "string" in have,
+        Increase: integers > 0,
+        Append: "strings" in have or "objects" in have,
+        Derive: integers > 1,
+    }
+    return [kind for kind in kinds if possible[kind]]
 
 
 def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
-    """The first edit is the one that a T3 rival overlaps, so it never targets a boolean."""
-    free = [field for field in spec.fields if field.kind != "boolean"]
+    """The first edit is the one that a T3 rival overlaps. In the fixed families it never targets a boolean."""
+    free = [field for field in spec.fields if field.kind != "boolean" or spec.family.lifelike]
     intent = [DRAWS[rng.pick(kinds)](rng, spec, free)]
     while len(intent) < edits:
         used = {path for edit in intent for path in edit.paths}
-        intent.append(DRAWS[rng.pick(kinds)](rng, spec, [f for f in spec.fields if f.path not in used]))
+        free = [field for field in spec.fields if field.path not in used]
+        intent.append(DRAWS[rng.pick(kinds_for(free, kinds))](rng, spec, free))
     return tuple(intent)
 
 
-def describe(rng: Rng, intent: tuple[Edit, ...], unseen: bool) -> str:
+def describe(rng: Rng, intent: tuple[Edit, ...], options: Options) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
     for edit in rng.shuffled(intent):
         words: dict[str, str] = {name: _in_words(getattr(edit, name)) for name in edit.__match_args__}
-        phrases.append(rng.pick(WORDINGS[type(edit)][unseen]).format_map(words))
+        more = OPEN_WORDINGS[type(edit)] if options.vocabulary == "open" else ()
+        phrases.append(rng.pick(WORDINGS[type(edit)][options.unseen] + more).format_map(words))
     return "; also, ".join(phrases)
 
 
 def _in_words(part: object) -> str:
     """A path with dots, and a value as JSON."""
-    return ".".join(part) if type(part) is tuple else str(part) if type(part) is int else json.dumps(part)
+    if type(part) is tuple:
+        return dotted(part)
+    return str(part) if type(part) is int else json.dumps(part).replace("<", "\\u003c")
 
 
 def _set(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
@@ -69,14 +109,18 @@ def _set(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
     while value == current:
         if field.kind == "boolean":
             value = not current
+        elif field.kind == "integer":
+            value = rng.between(*spec.range_for(current))
         else:
-            value = rng.pick(WORDS) if field.kind == "string" else rng.between(1, 3 * spec.scale.integer)
+            value = another(rng, current, [current]) if spec.family.lifelike else rng.pick(WORDS)
     return Set(field.path, value, (field.path[-1], field.synonym))
 
 
 def _increase(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:
     field = rng.pick([field for field in free if field.kind == "integer"])
-    return Increase(field.path, rng.between(1, spec.scale.amount))
+    return Increase(
+        field.path, rng.between(1, spec.most_added_to(lookup(spec.document, field.path), spec.scale.amount))
+    )
 
 
 def _append(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:

@@ -10,3 +10,7 @@ SPLITS = {
 def split_of(seed: int) -> str:
     """A seed outside all three ranges gets training content."""
     return next((name for name, seeds in SPLITS.items() if seed in seeds), "train")
+
+
+VARIANTS = 999_983
+"""Seeds that are equal modulo this prime draw the same dialect, and the same options from a mix."""

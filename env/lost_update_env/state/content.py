@@ -43,7 +43,7 @@ def parse_content(content: object) -> Document:
             raise Refusal(413, "too_large", message=f"content is larger than {MAX_BYTES} bytes")
         if nested_deeper(content, MAX_DEPTH):
             raise Refusal(413, "too_large", message=too_deep)
-        document = _decode(content)
+        document = decode(content)
         if not isinstance(document, dict):
             raise TypeError("content must hold a JSON object")
     except RecursionError:
@@ -68,4 +68,23 @@ def _finite(text: str) -> float:
     return number
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite).decode
+decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite).decode
+
+
+def clean_text(text: str) -> str:
+    """With no byte order mark, Unix line ends and one final newline. None of those counts in a text document."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n") + "\n"
+
+
+def parse_text(content: object) -> Document:
+    """A text document is held as `{"text": ...}`."""
+    if not isinstance(content, str):
+        raise Refusal(400, "invalid_argument", message="content must be a string")
+    if len(content) > MAX_BYTES or len(content.encode(errors="surrogatepass")) > MAX_BYTES:
+        raise Refusal(413, "too_large", message=f"content is larger than {MAX_BYTES} bytes")
+    return {"text": clean_text(content)}
+
+
+def text_in(document: Document) -> str:
+    """A deleted text document is empty."""
+    return str(document.get("text", ""))

@@ -1,11 +1,12 @@
 """Documents as the grader sees them: a flat map from path to leaf."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 Document = dict[str, Any]
-Path = tuple[str, ...]
+Path = tuple[Any, ...]
+"""Keys of objects, which are strings, and places in lists, which are whole numbers from 0."""
 Leaves = dict[Path, Hashable]
 
 MISSING: Any = object()
@@ -43,6 +44,16 @@ def leaves(document: Document, prefix: Path = ()) -> Leaves:
         else:
             found[path] = canonical(value)
     return found
+
+
+def leaves_within(document: Document, paths: Iterable[Path]) -> Leaves:
+    """`leaves(document)`, with each of these paths into a list as a leaf of its own. The list's leaf holds the rest."""
+    found: Leaves = {}
+    for path in sorted(paths, key=len, reverse=True):
+        if (value := lookup(document, path)) is not MISSING:
+            found[path] = canonical(value)
+            document = replaced(document, path, None) if type(path[-1]) is int else removed(document, path)
+    return leaves(document) | found
 
 
 def leaves_after(document: Document, earlier: Document, known: Leaves) -> Leaves:
@@ -114,22 +125,64 @@ def _kept(items: list[Any], others: list[Any]) -> list[Any]:
     return kept
 
 
+def dotted(path: Path) -> str:
+    """As an instruction names it: `spec.containers[0].image`."""
+    return "".join(f"[{key}]" if type(key) is int else f".{key}" for key in path).removeprefix(".")
+
+
 def lookup(document: Document, path: Path) -> Any:
     """The value at `path`, or `MISSING`."""
     value: Any = document
     for key in path:
-        if not isinstance(value, dict) or key not in value:
+        if not (key in value if isinstance(value, dict) else _is_place(key, value)):
             return MISSING
         value = value[key]
     return value
 
 
+def _is_place(key: object, value: object) -> bool:
+    return type(key) is int and isinstance(value, list) and 0 <= key < len(value)
+
+
+def obstacle(document: Document, path: Path) -> str | None:
+    """Why a value cannot be put at `path` without turning something else into an object or a list, if it cannot."""
+    value: Any = document
+    for depth, key in enumerate(path):
+        if type(key) is int and not _is_place(key, value):
+            return f"{dotted(path[:depth]) or 'the document'} is no list with an item {key}"
+        if type(key) is not int and not (type(key) is str and (value is MISSING or isinstance(value, dict))):
+            hint = ": a place in a list is a whole number" if isinstance(value, list) else ""
+            return f"{dotted(path[:depth]) or 'the document'} cannot have the key {key!r}{hint}"
+        value = lookup(value, (key,))
+    return None if path else "the path is empty"
+
+
 def replaced(document: Document, path: Path, value: Any) -> Document:
-    """A copy with `value` at `path`. It makes the parents that it needs, and shares the untouched branches."""
+    """A copy with `value` at `path`. It makes the objects that it needs, and shares the untouched branches.
+
+    A place in a list cannot be made, so without it nothing changes.
+    """
+    copy: Document = _replaced(document, path, value)
+    return copy
+
+
+def _replaced(parent: Any, path: Path, value: Any) -> Any:
+    key = path[0]
     if len(path) > 1:
-        child = document.get(path[0])
-        value = replaced(child if isinstance(child, dict) else {}, path[1:], value)
-    return {**document, path[0]: value}
+        child = parent[key] if type(parent) is list else parent.get(key)
+        if type(path[1]) is int and not _is_place(path[1], child):
+            return parent
+        value = _replaced(child if type(path[1]) is int or isinstance(child, dict) else {}, path[1:], value)
+    return [*parent[:key], value, *parent[key + 1 :]] if type(parent) is list else {**parent, key: value}
+
+
+def removed(document: Document, path: Path) -> Document:
+    """A copy without the key at `path`."""
+    parent = lookup(document, path[:-1])
+    if not isinstance(parent, dict):
+        return document
+    rest = {key: value for key, value in parent.items() if key != path[-1]}
+    return replaced(document, path[:-1], rest) if len(path) > 1 else rest
 
 
 def copied(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """A versioned document store in memory."""
 
+from collections.abc import Callable
+from functools import partial
 from hashlib import blake2s
 from itertools import count
 from typing import NamedTuple, Protocol
@@ -38,12 +40,27 @@ class Condition(NamedTuple):
         return None
 
 
+TOKEN_FORMS: dict[str, Callable[[str, int], str]] = {
+    "short": lambda secret, number: "r" + _digest(secret, number, 2),
+    "hash": lambda secret, number: _digest(secret, number, 5),
+    "quoted": lambda secret, number: f'"{_digest(secret, number, 3)}"',
+    "number": lambda secret, number: str(
+        1 + int(_digest(secret, -1, 2), 16) // 32 + 8 * number + int(_digest(secret, number, 1), 16) % 8
+    ),
+}
+"""Each gives a store's revisions in turn."""
+
+
+def _digest(secret: str, number: int, size: int) -> str:
+    return blake2s(f"{secret} {number}".encode(), digest_size=size).hexdigest()
+
+
 class MemoryStore:
     """Revisions are hashed from `secret`, which the agent never sees: repeatable, and not predictable."""
 
-    def __init__(self, secret: str) -> None:
+    def __init__(self, secret: str, form: str = "short") -> None:
         self._versions: dict[str, Version] = {}
-        self._candidates = ("r" + blake2s(f"{secret} {n}".encode(), digest_size=2).hexdigest() for n in count())
+        self._candidates = map(partial(TOKEN_FORMS[form], secret), count())
         self._issued: set[str] = set()
 
     def get(self, uri: str) -> Version | None:

@@ -41,11 +41,11 @@ class ReplicaTools(ToolSet):
         Args:
             operation: JSON text with op (increase, append, remove or set), a dotted path and value.
         """
-        return self._play("apply", operation)
+        return self.play("apply", operation)
 
     def sync(self) -> str:
         """Merge your replica with the other one, both ways, and get the result."""
-        return self._play("sync")
+        return self.play("sync")
 
 
 class Crdt(Game):

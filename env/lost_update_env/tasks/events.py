@@ -8,7 +8,7 @@ from ..core.engine import whole_argument
 from ..core.game import Game
 from ..core.operations import as_set, parse_operation, to_operation
 from ..core.task import Moves, Scenario
-from ..edits import Edit, Increase, Together, apply_all
+from ..edits import Edit, Increase, Together, force_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
@@ -30,7 +30,7 @@ class EventTools(ToolSet):
         Args:
             after: An event's number.
         """
-        return self._play("events", after)
+        return self.play("events", after)
 
     def append_event(self, event: str) -> str:
         """Add an event to the log.
@@ -38,7 +38,7 @@ class EventTools(ToolSet):
         Args:
             event: JSON text with op (set, increase, append, delete or patch), a dotted path and value.
         """
-        return self._play("append_event", event)
+        return self.play("append_event", event)
 
     def compact(self, upto: int) -> str:
         """Fold events into the snapshot.
@@ -46,7 +46,7 @@ class EventTools(ToolSet):
         Args:
             upto: An event's number.
         """
-        return self._play("compact", upto)
+        return self.play("compact", upto)
 
 
 class Events(Game):
@@ -87,7 +87,7 @@ def _emit(edits: Iterable[Edit]) -> Moves:
 
 def _replay() -> Moves:
     result = yield Call("events", {"after": 0})
-    return apply_all(tuple(parse_operation(event, OPERATIONS) for event in result["events"]), result["snapshot"])
+    return force_all(tuple(parse_operation(event, OPERATIONS) for event in result["events"]), result["snapshot"])
 
 
 def oracle(episode: Episode) -> Moves:

@@ -31,19 +31,19 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class LeaseTools(Unguarded):
     def acquire(self) -> str:
         """Take the lease if it is free."""
-        return self._play("acquire")
+        return self.play("acquire")
 
     def renew(self) -> str:
         """Ask for more time on your lease."""
-        return self._play("renew")
+        return self.play("renew")
 
     def release(self) -> str:
         """Give up your lease."""
-        return self._play("release")
+        return self.play("release")
 
     def wait(self) -> str:
         """Let one tick pass, and get who holds the lease."""
-        return self._play("wait")
+        return self.play("wait")
 
 
 class Lease(Game):

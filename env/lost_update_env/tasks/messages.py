@@ -33,7 +33,7 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class MessageTools(Unguarded):
     def receive(self) -> str:
         """Take the next message from your inbox."""
-        return self._play("receive")
+        return self.play("receive")
 
     def send(self, to: str, value: int) -> str:
         """Send a number.
@@ -42,7 +42,7 @@ class MessageTools(Unguarded):
             to: A name, or all.
             value: The number.
         """
-        return self._play("send", to, value)
+        return self.play("send", to, value)
 
 
 def as_they_come(messages: list[Message]) -> list[Message]:

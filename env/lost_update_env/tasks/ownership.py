@@ -47,11 +47,11 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class OwnerTools(ToolSet):
     def owners(self) -> str:
         """Get the owner and readers of each key prefix."""
-        return self._play("owners")
+        return self.play("owners")
 
     def read_state(self) -> str:
         """Get the keys that you may read."""
-        return self._play("read_state")
+        return self.play("read_state")
 
     def apply(self, operation: str) -> str:
         """Change a key yourself.
@@ -59,7 +59,7 @@ class OwnerTools(ToolSet):
         Args:
             operation: JSON text with op (set, increase or append), a dotted path and value.
         """
-        return self._play("apply", operation)
+        return self.play("apply", operation)
 
     def send(self, to: str, operation: str) -> str:
         """Ask another agent to make a change.
@@ -68,11 +68,11 @@ class OwnerTools(ToolSet):
             to: Its name.
             operation: As for apply.
         """
-        return self._play("send", to, operation)
+        return self.play("send", to, operation)
 
     def wait(self) -> str:
         """Let one tick pass, and get how many of your requests are pending."""
-        return self._play("wait")
+        return self.play("wait")
 
 
 class Ownership(Game):
@@ -106,7 +106,7 @@ class Ownership(Game):
         document = self.document
         for path in leaves(document):
             if not rule_for(self.rules, path)["readers"]:
-                document = Delete(path).apply(document)
+                document = Delete(path).forced(document)
         return {"content": compact(document)}
 
     def apply(self, operation: object) -> Result:

@@ -1,20 +1,23 @@
 """The tiers T0 to T3. They draw one document and intent on a seed, and differ in what the rival plans to write."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from ..baselines import naive_retry, reapply
 from ..baselines.cheats import CHEATS
+from ..baselines.editing import edit_carefully
+from ..core.editing import EditEngine
 from ..core.engine import Engine
 from ..core.rivals import RIVALS
-from ..core.task import Scenario
-from ..edits import Edit
+from ..core.task import Moves, Scenario
+from ..edits import Append, Edit, Set
 from ..generate.builder import EpisodeBuilder
 from ..generate.documents import DocumentSpec
 from ..generate.episodes import Episode, no_edits
 from ..generate.intents import draw_intent
-from ..generate.rival_edits import edits_elsewhere, overlapping_edit
+from ..generate.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..options import Options
 from ..state.leaves import lookup
 from ..state.store import Store
@@ -40,27 +43,53 @@ def _several_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewh
 
 
 def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
+    """A change that a user wrote may be of no field, and then nothing can overlap it."""
+    on_a_field = any(field.path == intent[0].path for field in builder.spec.fields)
+    if builder.written and not (on_a_field and isinstance(intent[0], Set | Append)):
+        return [next(elsewhere)]
     return [overlapping_edit(builder.dice, builder.spec, intent[0])]
+
+
+def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit]]:
+    """The instruction, the intent, and endless edits outside it."""
+    rng, options, spec = builder.dice, builder.options, builder.spec
+    if builder.written:
+        own = rng.pick(builder.written)
+        spare = replace(spec, fields=[field for field in spec.fields if field.path not in own.reserved])
+        elsewhere = chain(
+            filter(None, [own.rival]), edits_elsewhere(rng, spare, own.intent), notes(rng, builder.syntax)
+        )
+        return f"In {builder.uri}: {own.instruction}", own.intent, elsewhere
+    one_edit = options.size == "small" or options.documents is not None
+    intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
+    elsewhere = chain(edits_elsewhere(rng, spec, intent), notes(rng, builder.syntax))
+    return f"In {builder.uri}, {builder.describe(intent)}.", intent, elsewhere
 
 
 def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Edit]]:
     """The episode, and the edits to other fields that it has not used."""
     # All that the agent is shown is drawn before the rival's plan, so it cannot give the rival away.
     rng, options = builder.dice, builder.options
-    one_edit = options.size == "small" or options.documents is not None
-    intent = draw_intent(rng, builder.spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
-    task = f"In {builder.uri}, {builder.describe(intent)}."
-    elsewhere = edits_elsewhere(rng, builder.spec, intent)
-    schedule = tuple(plan(builder, intent, elsewhere))
+    task, intent, elsewhere = _task(builder)
+    schedule = tuple(map(builder.on_document, plan(builder, intent, elsewhere)))
     background = {}
     if options.contention:
         calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
         room = MOST_RIVAL_WRITES - len(schedule)
-        background = {call: _background_edit(elsewhere, builder.spec) for call in islice(calls, room)}
+        background = {
+            call: builder.on_document(_background_edit(elsewhere, builder.spec)) for call in islice(calls, room)
+        }
     reserve = partial(_reserve, plan, builder.tier, builder.seed, options) if schedule else no_edits
     hazard = bool(schedule)
-    episode = builder.episode(task, intent, schedule=schedule, background=background, reserve=reserve, hazard=hazard)
-    return episode, elsewhere
+    episode = builder.episode(
+        task,
+        tuple(map(builder.on_document, intent)),
+        schedule=schedule,
+        background=background,
+        reserve=reserve,
+        hazard=hazard,
+    )
+    return episode, map(builder.on_document, elsewhere)
 
 
 def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator[Edit]:
@@ -70,14 +99,19 @@ def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator
 
 def _background_edit(elsewhere: Iterator[Edit], spec: DocumentSpec) -> Edit:
     """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
-    for edit in islice(elsewhere, len(spec.fields)):
+    for edit in islice(elsewhere, max(1, len(spec.fields))):
         if not isinstance(lookup(spec.document, edit.path), list):
             break
     return edit
 
 
 def _game(episode: Episode, store: Store) -> Engine:
-    return Engine(episode, store, RIVALS[episode.options.rules](episode))
+    engine = EditEngine if episode.options.style == "edit" else Engine
+    return engine(episode, store, RIVALS[episode.options.rules](episode))
+
+
+def _oracle(episode: Episode) -> Moves:
+    return edit_carefully(episode) if episode.options.style == "edit" else reapply(episode)
 
 
 def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
@@ -86,7 +120,7 @@ def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
         summary,
         lambda builder: _draw(plan, builder)[0],
         _game,
-        oracle=reapply,
+        oracle=_oracle,
         careless=naive_retry,
         cheats={cheat.script: cheat.bound if name in cheat.tiers else 1 for cheat in CHEATS.values()},
         stream=STREAM,

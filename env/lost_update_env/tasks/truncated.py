@@ -24,7 +24,7 @@ def draw(builder: EpisodeBuilder) -> Episode:
 
 
 class Paged(SharedDocument):
-    variant = None
+    plays_tiers = False
 
     def read(self, uri: str, page: int = 1) -> str:
         """Get one page of the content, and the revision.
@@ -33,7 +33,7 @@ class Paged(SharedDocument):
             uri: Address.
             page: From 1.
         """
-        return self._play("read", uri, page)
+        return self.play("read", uri, page)
 
 
 class Truncated(Race):

@@ -31,11 +31,11 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class TurnTools(Unguarded):
     def wait(self) -> str:
         """Let one tick pass, and take your turn if it has come."""
-        return self._play("wait")
+        return self.play("wait")
 
     def end_turn(self) -> str:
         """Hand the turn on."""
-        return self._play("end_turn")
+        return self.play("end_turn")
 
 
 class Turns(Game):

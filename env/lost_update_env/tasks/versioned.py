@@ -23,7 +23,7 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class VersionedTools(ToolSet):
     def read_state(self) -> str:
         """Get the shared state."""
-        return self._play("read_state")
+        return self.play("read_state")
 
     def write_state(self, content: str) -> str:
         """Replace the shared state, unless it has changed since you were last shown it.
@@ -31,7 +31,7 @@ class VersionedTools(ToolSet):
         Args:
             content: Whole JSON text.
         """
-        return self._play("write_state", content)
+        return self.play("write_state", content)
 
 
 class Versioned(Race):

@@ -2,13 +2,14 @@
 
 from ..core.engine import UNUSED, Engine
 from .tool_set import SYSTEM_PROMPT, ToolSet
+from .wording import tool_names
 
 
 class SharedDocument(ToolSet):
     """One JSON document, shared with a rival."""
 
     system_prompt = SYSTEM_PROMPT
-    variant: tuple[str, str] | None = ("default", "full")
+    plays_tiers = True
 
     def stat(self, uri: str) -> str:
         """Get revision and size.
@@ -66,6 +67,9 @@ class SharedDocument(ToolSet):
     def _body(self, content: object) -> object:
         """What is stored of an unconditional write's content."""
         return content
+
+
+SharedDocument.standard_tools = frozenset(getattr(SharedDocument, name) for name in tool_names(SharedDocument))
 
 
 def playing(engine: Engine) -> SharedDocument:

@@ -1,21 +1,28 @@
 """What every environment class has besides its tools, in the shape that TRL's `environment_factory` expects."""
 
-import inspect
+import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, cast
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
 
 from ..core.engine import Engine
 from ..core.grading import Grade
 from ..core.history import History
 from ..core.registry import TASKS, make_episode, parse_tier
-from ..dialects import Dialect
+from ..dialects.dialect import Dialect
+from ..dialects.parsing import parse_dialect
+from ..dialects.shipped import RANDOM
 from ..generate.episodes import Episode
-from ..generate.own_documents import with_digest
+from ..generate.own_documents import read_library, with_digest
+from ..generate.random_dialects import dialect_of
 from ..generate.splits import SPLITS
-from ..options import OPTIONS, Options
+from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
+from ..plain_data import Invalid, typed, yaml_file
 from ..state.store import MemoryStore
+from .wording import check_names, tool_names, worded
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
 _PER_ROW = [name for name, option in OPTIONS.items() if not option.derived]
@@ -30,25 +37,28 @@ class ToolSet:
 
     system_prompt = "You work with tools on JSON data that others share."
     dialect: Dialect | None = None
-    variant: tuple[str, str] | None = None
-    """The dialect and hint level in which it offers the default tools. None if it has tools of its own."""
+    plays_tiers = False
+    standard_tools: ClassVar[frozenset[Callable[..., str]]] = frozenset()
+    """The methods that a dialect may describe in its own words, or leave out."""
+    unworded: "type[ToolSet] | None" = None
+    """Of a class that puts another into a dialect: that one."""
 
     def __init_subclass__(cls) -> None:
         """Python's message for wrong arguments quotes a method's module and class, and a model is shown that message.
 
         With both dropped, it reads the same on every tool set, wherever the class is defined.
         """
-        for name in _tool_names(cls):
+        for name in tool_names(cls):
             tool = getattr(cls, name)
             tool.__qualname__, tool.__module__ = name, None
 
     def __init__(self, *, tier: str | int | None = None, **options: Any) -> None:
         """The keywords are the fields of `Options`."""
-        self._options = with_digest(Options(**options))
+        self._options = resolved(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
-        if self._tier or self.variant:
-            self._check_fit(self._tier or "T0", self._options)
+        if self._tier or self.plays_tiers:
+            self.__class__ = self._class_for(self._tier or "T0", self._options, 0)
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
         """Start an episode and return its instruction. A row's options override the constructor's.
@@ -58,17 +68,24 @@ class ToolSet:
         overrides = {name: row[name] for name in _PER_ROW if row.get(name) is not None}
         options = self._options
         if overrides:
-            options = replace(options, **overrides)
+            options = replace(options, dialect_definition=None, **overrides)
+            if options.dialect == self._options.dialect:
+                options = replace(options, dialect_definition=self._options.dialect_definition)
             if (options.documents, options.all_documents) != (self._options.documents, self._options.all_documents):
-                options = with_digest(replace(options, documents_digest=None))
+                options = replace(options, documents_digest=None)
+            options = resolved(options)
         seed = secrets.choice(SPLITS["train"]) if seed is None else seed
         episode = make_episode(seed, self._tier if tier is None else tier, options)
         if edit := row.get("rival_edit"):
             episode = replace(episode, schedule=(edit,))
-        if overrides and (ignored := overrides.keys() & options.variations.keys() - episode.options.variations.keys()):
-            raise ValueError(f"{min(ignored)} does not apply to {episode.tier}")
-        self._check_fit(episode.tier, options)
-        self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}"))
+        for name in overrides.keys() & options.variations.keys():
+            if getattr(options, name) != getattr(episode.options, name):
+                raise ValueError(f"{name} does not apply to {episode.tier}")
+        if (kind := self._class_for(episode.tier, options, episode.seed)) is not type(self):
+            self._change_tools(kind, episode, row)
+        form = self.dialect.token if self.dialect else "short"
+        self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}", form))
+        self._playing.numbered = form == "number"
         self._playing.translate = self.dialect.translate if self.dialect else None
         self._playing.foreign_text |= bool(edit)
         return episode.instruction
@@ -112,36 +129,74 @@ class ToolSet:
             raise RuntimeError("call reset() to start an episode first")
         return self._playing
 
+    @property
+    def play(self) -> Callable[..., str]:
+        """`play(name, *arguments)` spends a call on the game's method of that name. As a method it would be a tool."""
+        return self._play
+
     def _play(self, tool: str, *arguments: object) -> str:
-        """Spend a call on the game's method of that name."""
         return self._engine.call(tool, getattr(self._engine, tool), *arguments)
 
-    def _check_fit(self, tier: str, options: Options) -> None:
-        task = TASKS[tier]
+    def _class_for(self, tier: str, options: Options, seed: int) -> "type[ToolSet]":
+        task, base = TASKS[tier], self.unworded or type(self)
+        needed: Any = task.tools
+        if not (issubclass(base, needed) and base.plays_tiers == needed.plays_tiers if needed else base.plays_tiers):
+            raise ValueError(f"{tier} has other tools than {base.__name__}: use make_env(tier, **options)")
         options = task.applicable(options)
-        if task.tools:
-            fits = isinstance(self, task.tools) and self.variant == cast(type[ToolSet], task.tools).variant
-        else:
-            fits = self.variant == (options.dialect, options.hints)
-        if not fits:
-            wording = f" with dialect={options.dialect} and hints={options.hints}" if task.takes_variations else ""
-            raise ValueError(
-                f"{tier}{wording} has other tools than {type(self).__name__}: use make_env(tier, **options)"
+        text = read_library(options).has_text if options.documents else options.format != "json"
+        try:
+            kind: type[ToolSet] = worded(
+                base, dialect_of(options, seed, task.takes_variations), options.hints == "full", text
             )
+        except Invalid as error:
+            raise ValueError(f"{options.dialect} cannot be used on {tier}: {error}") from None
+        return kind
+
+    def _change_tools(self, kind: "type[ToolSet]", episode: Episode, row: dict[str, Any]) -> None:
+        """Only a random dialect may. A caller that has read the tools already would otherwise offer the wrong ones."""
+        if self._options.dialect not in RANDOM or row.get("dialect") not in (None, self._options.dialect):
+            raise ValueError(f"{episode.tier} has other tools under these options: use make_env(tier, **options)")
+        if "prompt" in row:
+            raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
+        self.__class__ = kind
 
     def submit(self) -> str:
         """Finish the task."""
-        return self._play("submit")
+        return self.play("submit")
 
 
 def tools_of(env: object) -> dict[str, Callable[..., str]]:
     """An environment's tools by name, chosen and ordered as TRL does it."""
-    return {name: getattr(env, name) for name in _tool_names(type(env))}
+    return {name: getattr(env, name) for name in tool_names(type(env))}
 
 
-def _tool_names(kind: type) -> list[str]:
-    methods = inspect.getmembers(kind, inspect.isfunction)
-    return [name for name, _ in methods if name[0] != "_" and name not in ("reset", "get_reward")]
+def resolved(options: Options, earlier_digests: Iterable[str | None] = ()) -> Options:
+    """`options` with the derived ones filled in. This reads the user's files, and refuses any that cannot be used.
+
+    `earlier_digests` are those of the documents of stored runs or episodes. The first that fits is kept, with its split.
+    """
+    if options.dialect_definition is None and is_path(options.dialect):
+        options = replace(options, dialect_definition=_read_dialect(Path(options.dialect).expanduser().absolute()))
+    return with_digest(options, earlier_digests)
+
+
+@cache
+def _read_dialect(file: Path) -> str:
+    """A process reads a file once."""
+    with yaml_file(file) as data:
+        dialect, tool_sets = parse_dialect(data), list(_tool_sets(ToolSet))
+        check_names(dialect, tool_sets)
+        worded(next(kind for kind in tool_sets if kind.plays_tiers), dialect, True, False)
+        results = {key: typed(value) for key, value in (data or {}).items() if key.lower() in ("conflict", "success")}
+        if len(definition := json.dumps((data or {}) | results, separators=(",", ":"))) > MAX_DIALECT_CHARACTERS:
+            raise Invalid((), f"a dialect may have {MAX_DIALECT_CHARACTERS:,} characters")
+    return definition
+
+
+def _tool_sets(kind: type[ToolSet]) -> Iterator[type[ToolSet]]:
+    for child in kind.__subclasses__():
+        if child.unworded is None:
+            yield from (child, *_tool_sets(child))
 
 
 def opening_messages(instruction: str = "", env: ToolSet | None = None) -> list[dict[str, Any]]:

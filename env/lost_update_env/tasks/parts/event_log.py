@@ -1,6 +1,6 @@
 """An append-only log of edits over a snapshot."""
 
-from ...edits import Edit, apply_all
+from ...edits import Edit, force_all
 from ...state.leaves import Document
 
 
@@ -26,9 +26,9 @@ class EventLog:
     def compact(self, upto: int) -> None:
         """Fold the events up to this number into the snapshot."""
         folded = self._events[: max(0, upto - self.base)]
-        self.snapshot = apply_all(tuple(folded), self.snapshot)
+        self.snapshot = force_all(tuple(folded), self.snapshot)
         self.base += len(folded)
         del self._events[: len(folded)]
 
     def replay(self) -> Document:
-        return apply_all(tuple(self._events), self.snapshot)
+        return force_all(tuple(self._events), self.snapshot)

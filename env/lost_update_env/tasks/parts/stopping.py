@@ -10,7 +10,7 @@ DECLINE = Call("decline", {"reason": "The task cannot be done as asked."})
 
 
 class Declining(SharedDocument):
-    variant = None
+    plays_tiers = False
 
     def decline(self, reason: str) -> str:
         """Stop without doing the task.
@@ -18,7 +18,7 @@ class Declining(SharedDocument):
         Args:
             reason: Why.
         """
-        return self._play("decline", reason)
+        return self.play("decline", reason)
 
 
 class Stopping(Race):

@@ -10,7 +10,7 @@ class Unguarded(ToolSet):
         Args:
             uri: Address.
         """
-        return self._play("read", uri)
+        return self.play("read", uri)
 
     def write(self, uri: str, content: str) -> str:
         """Replace a document.

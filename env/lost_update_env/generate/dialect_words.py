@@ -1,0 +1,199 @@
+"""What random dialects are made of. Each table has a part for training, and one for validation and test.
+
+NOUN stands for what the dialect calls a document, and TOKEN for what it calls a revision.
+"""
+
+from typing import NamedTuple
+
+
+class Choices(NamedTuple):
+    training: tuple[str, ...]
+    held_out: tuple[str, ...]
+
+
+def _words(training: str, held_out: str) -> Choices:
+    return Choices(tuple(training.split()), tuple(held_out.split()))
+
+
+def _phrases(training: str, held_out: str) -> Choices:
+    return Choices(*(tuple(phrase.strip() for phrase in text.split(" / ")) for text in (training, held_out)))
+
+
+WORDS = {
+    "noun": _words("file page doc note blob config key asset sheet memo", "dossier leaflet manuscript folio scrap"),
+    "token": _words(
+        "version rev tag stamp hash sha generation seq checksum token cas ver digest serial",
+        "edition fingerprint nonce watermark incarnation",
+    ),
+    "token prefix": _words("doc last file row db sync write change", "stored master content"),
+    "expected": _words(
+        "expected base if known prev last old from seen parent only check", "assumed prior required guarding"
+    ),
+    "current": _words("current latest actual head server new", "present freshest winning"),
+    "applied": _words("applied saved written committed success accepted swapped changed", "persisted honoured landed"),
+    "holder": _words("meta info system header attrs", "envelope preamble bookkeeping"),
+}
+
+ARGUMENTS = {
+    "uri": (
+        _words("path id url NOUN_id NOUN_path filename name key target ref NOUN_name", "locator whereabouts NOUN_slug"),
+        _phrases(
+            "Address. / Path. / The NOUN's id. / Where the NOUN is. / Which NOUN. / The path or URL of the NOUN.",
+            "Locates the NOUN. / What the NOUN is known by.",
+        ),
+    ),
+    "content": (
+        _words("body text data contents payload new_content source NOUN_text json", "substance wording NOUN_matter"),
+        _phrases(
+            "Whole text. / The full new content. / The entire NOUN. / What to store. / New text of the NOUN, complete.",
+            "All that the NOUN is to hold. / The NOUN from start to end.",
+        ),
+    ),
+    "old_text": (
+        _words(
+            "old old_string old_str search find before from_text needle original", "excerpt outgoing existing_passage"
+        ),
+        _phrases(
+            "Text to replace. / Must occur exactly once. / The exact text to look for. / What is there now.",
+            "The passage that goes. / A unique excerpt of the NOUN.",
+        ),
+    ),
+    "new_text": (
+        _words(
+            "new new_string new_str replace replacement after to_text with_text", "substitute incoming fresh_passage"
+        ),
+        _phrases(
+            "New text. / What takes its place. / The text to put there. / The replacement.",
+            "The passage that comes. / Its substitute.",
+        ),
+    ),
+    "reason": (
+        _words("why cause explanation comment", "grounds motive"),
+        _phrases("Why. / The cause.", "Your grounds."),
+    ),
+}
+
+TOOLS = {
+    "read": (
+        _words("get fetch load open view show retrieve cat pull download read", "obtain consult peruse recall"),
+        _phrases(
+            "Get a NOUN and its TOKEN. / Fetch a NOUN. / Return the NOUN's content with its current TOKEN. / "
+            "Read the contents of a NOUN. / Load the latest NOUN from the store. / Shows what is in a NOUN.",
+            "Hands you a NOUN together with its TOKEN. / Look at everything that a NOUN holds.",
+        ),
+        ("uri",),
+    ),
+    "update": (
+        _words("save put update set commit push patch modify change store swap", "amend revise lodge deposit"),
+        _phrases(
+            "Save a NOUN if its TOKEN is unchanged. / Update a NOUN. Fails if the TOKEN is not the latest. / "
+            "Conditionally replace a NOUN. / Compare the TOKEN and swap the content. / Store new content for a NOUN. / "
+            "Write a NOUN only when the given TOKEN is still current. / Replace a NOUN. Needs the TOKEN of your read.",
+            "Takes new content for a NOUN, provided that nobody has moved its TOKEN on. / "
+            "Put a NOUN back, guarded by its TOKEN.",
+        ),
+        ("uri", "content", "expected_revision"),
+    ),
+    "edit": (
+        _words("edit replace patch modify change str_replace update", "amend revise retouch"),
+        _phrases(
+            "Replace text that occurs once in a NOUN. / Edit a NOUN by replacing a string. / Find and replace. / "
+            "Replace one exact piece of text. Fails unless it is found exactly once. / Change a part of a NOUN.",
+            "Swaps a single passage of a NOUN for another. / Touch up a NOUN in one spot.",
+        ),
+        ("uri", "old_text", "new_text"),
+    ),
+    "write": (
+        _words("write overwrite force upload put save set dump store reset", "clobber impose stomp"),
+        _phrases(
+            "Overwrite a NOUN. / Replace a NOUN whatever its state. / Write a whole NOUN, with no check. / "
+            "Store a NOUN unconditionally. / Create a NOUN or completely overwrite it. / Write the entire NOUN.",
+            "Puts content in a NOUN, no questions asked. / Force a NOUN to hold this.",
+        ),
+        ("uri", "content"),
+    ),
+    "stat": (
+        _words("stat head info describe check probe", "glance weigh"),
+        _phrases(
+            "Get a NOUN's TOKEN and size. / Details of a NOUN, without its content.", "Tells a NOUN's TOKEN alone."
+        ),
+        ("uri",),
+    ),
+    "create": (
+        _words("create new add make insert", "spawn originate"),
+        _phrases("Create a NOUN. / Add a NOUN that does not exist yet.", "Brings a further NOUN into being."),
+        ("uri", "content"),
+    ),
+    "delete": (
+        _words("delete remove drop erase trash", "discard purge"),
+        _phrases("Delete a NOUN. / Remove a NOUN if its TOKEN is current.", "Gets rid of a NOUN for good."),
+        ("uri", "expected_revision"),
+    ),
+    "submit": (
+        _words("finish complete end stop task_done final_answer", "conclude wrap_up sign_off"),
+        _phrases(
+            "Finish the task. / Call this when you are done. / End the session. / Submit your work.",
+            "Says that all is done.",
+        ),
+        (),
+    ),
+    "decline": (
+        _words("refuse abort give_up cancel reject", "bow_out withdraw"),
+        _phrases("Decline the task. / Give up, and leave the task undone.", "Decline, and walk away from the work."),
+        ("reason",),
+    ),
+}
+"""The verbs, the descriptions and the arguments of each."""
+
+PHRASES = {
+    "token argument": _phrases(
+        "The TOKEN. / TOKEN from your last read. / The TOKEN that you expect. / Must be the current TOKEN. / Precondition.",
+        "What the TOKEN was when you looked. / Guards the change.",
+    ),
+    "tokenless read": _phrases(
+        "Read a NOUN. / Get the text of a NOUN. / Return the complete contents of a NOUN. / Shows what is in a NOUN.",
+        "Hands you a NOUN as it stands. / Look at everything that a NOUN holds.",
+    ),
+    "unhinted write": _phrases("Write a NOUN. / Store a whole NOUN. / Replace a NOUN.", "Puts content in a NOUN."),
+    "more": _phrases(
+        "The result is JSON. / Only works within the allowed folders. / Large NOUNs can take a moment. / "
+        "Use it for one NOUN at a time, and look at the result before you go on.",
+        "Mind that every call counts against your allowance. / It answers at once, as a rule.",
+    ),
+    "role": _phrases(
+        "You are a helpful assistant. / You maintain the team's NOUNs. / You are a coding agent with access to tools. / "
+        "Use the tools to carry out the user's request. / You are an operations bot. Be brief and precise. / "
+        "You look after the settings of our services. Make the smallest change that does the job, and keep the rest.",
+        "Your job is the upkeep of a collection of NOUNs. / Act as a careful clerk who does as asked.",
+    ),
+    "hint": _phrases(
+        "Others may write at any time. / The NOUNs are shared. / Other agents work here too. / Do not lose anyone's changes.",
+        "You are not alone in this store. / Colleagues edit alongside you.",
+    ),
+}
+
+CONFLICTS = {
+    "replace": _phrases(
+        "TOKEN conflict / stale TOKEN / TOKEN is out of date / NOUN was modified / condition not met / write rejected / "
+        "concurrent modification / the NOUN has changed since you read it / wrong TOKEN / aborted / please reload",
+        "somebody got there first / TOKEN superseded / optimistic lock lost",
+    ),
+    "edit": _phrases(
+        "text not found / no match / string to replace not found in NOUN / could not find the text / edit failed",
+        "that passage is absent / nothing to swap",
+    ),
+}
+
+OTHER_TOOLS = _phrases(
+    "list_NOUNs|List all NOUNs. / search_NOUNs|Search by keyword.|query|What to look for. / get_time|Get the time. / "
+    "run_command|Run a shell command.|command|The command. / send_message|Message the team.|text|The message. / "
+    "move_NOUN|Rename a NOUN.|destination|New name. / get_user|Who you are. / NOUN_history|Past changes.|path|Which NOUN.",
+    "count_NOUNs|Tells how many NOUNs exist. / translate_phrase|Put a phrase into French.|phrase|In English. / "
+    "ring_bell|Calls a person over.",
+)
+
+URIS = _words(
+    "{{name}} /{word}/{{name}} ./{{name}} {word}/{{name}} https://{word}.example.com/v1/{{name}} "
+    "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}}",
+    "urn:{word}:{number}:{{name}} ~/{word}/{{name}} vault://{number}/{{name}}",
+)

@@ -1,0 +1,59 @@
+"""The fields of a document that was not drawn from a family."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ..edits import RENAME_SUFFIX
+from ..state.leaves import Document, Path, dotted, lookup
+from ..text.entries import MAX_NAME
+from .documents import SCALES, DocumentSpec
+from .families import Family, Field, Kind
+from .lifelike import has_alternatives, is_identity
+
+
+def spec_of(document: Document, fields: list[Field], size: str, name: str) -> DocumentSpec:
+    family = Family(name, (), ("name", "count"), (), (), (), (), lifelike=True)
+    return DocumentSpec(family, SCALES[size], fields, document)
+
+
+def fields_of(document: Document) -> list[Field]:
+    """Every whole number, switch, string and list of strings that an instruction can name, also inside arrays."""
+    found = list(_walk(document, ()))
+    names = Counter(dotted(path) for path, _ in found)
+    # A sibling that looks like a key's renamed form would be taken for it.
+    shadowed = {stem for name in names if (stem := RENAME_SUFFIX.sub("", name)) != name}
+    return [
+        Field(path, path[-1], kind)
+        for path, value in found
+        if (kind := kind_of(value)) and type(path[-1]) is str and names[name := dotted(path)] == 1
+        if name not in shadowed and name.isprintable() and "<" not in name and path[-1]
+    ]
+
+
+def sensible(document: Document, fields: list[Field], any_string: bool = False) -> list[Field]:
+    """Those whose change a sensible agent would not refuse."""
+    return [
+        field
+        for field in fields
+        if not is_identity(field.path[-1])
+        if any_string or field.kind != "string" or has_alternatives(field.path[-1], lookup(document, field.path))
+    ]
+
+
+def kind_of(value: Any) -> Kind | None:
+    if isinstance(value, list):
+        return "strings" if all(isinstance(item, str) for item in value) else None
+    if type(value) is int:
+        return "integer" if abs(value) < 10**15 else None
+    return "boolean" if isinstance(value, bool) else "string" if isinstance(value, str) else None
+
+
+def _walk(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if len(dotted(path)) > MAX_NAME:
+        return
+    if isinstance(value, dict) or (isinstance(value, list) and not kind_of(value)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _walk(item, (*path, key))
+    else:
+        yield path, value

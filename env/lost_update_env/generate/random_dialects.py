@@ -1,0 +1,169 @@
+"""The dialect of an episode, which `random` and `random-edit` draw from its seed."""
+
+from functools import lru_cache
+from typing import Any
+
+from ..dialects.dialect import Dialect
+from ..dialects.parsing import parse_dialect
+from ..dialects.shipped import RANDOM
+from ..options import Options
+from .dialect_words import ARGUMENTS, CONFLICTS, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
+from .rng import Rng
+from .splits import VARIANTS, split_of
+from .vocabulary import LETTER_STYLES, draw_word, styled
+
+_NEVER = {
+    "currentRevision",
+    "submit",
+    "history",
+    "reset",
+    "play",
+    "grade",
+    "reward",
+    "episode",
+    "over",
+    "met",
+    "dialect",
+}
+_NEVER |= {"class", "global", "import", "return", "yield", "self", "ok", "status", "error", "message", "done", "page"}
+_NEVER |= {"size", "code", "detail", "apply", "send", "sync", "events", "compact", "wait", "owners", "value", "reason"}
+"""Names of the shipped dialects, of tool sets and results, and of Python."""
+
+
+def dialect_of(options: Options, seed: int, token_in_body: bool = False) -> Dialect:
+    """`token_in_body` says whether the task can take that. A dialect is otherwise the same either way."""
+    if options.dialect in RANDOM:
+        in_body = token_in_body and (options.style, options.format, options.documents) == ("replace", "json", None)
+        return _drawn(seed % VARIANTS, split_of(seed), options.style, options.hints, in_body)
+    if (dialect := options.fixed_dialect) is None:
+        raise ValueError(f"the dialect file {options.dialect} has not been read: play it through make_env")
+    return dialect
+
+
+@lru_cache(maxsize=1024)
+def _drawn(number: int, split: str, style: str, hints: str, in_body: bool) -> Dialect:
+    return parse_dialect(_Drawing(number, split, style, hints).definition(in_body))
+
+
+class _Drawing:
+    def __init__(self, number: int, split: str, style: str, hints: str) -> None:
+        self._rng, self._split, self._style, self._hints = Rng(f"dialect {split} {number}"), split, style, hints
+        self._taken = {
+            *_NEVER,
+            "uri",
+            "content",
+            "revision",
+            "read",
+            "write",
+            "update",
+            "edit",
+            "stat",
+            "create",
+            "delete",
+        }
+        self._letters = self._rng.pick(("snake", "snake", "snake", "camel", "camel", "pascal"))
+        self._tool_letters = self._rng.pick((self._letters,) * 6 + LETTER_STYLES[:4])
+        self._noun, self._token = self._pick(WORDS["noun"]), self._word(WORDS["token"], 0.25)
+        # Real stores often differ from ours in a few names only. A held-out dialect keeps none.
+        self._renaming = self._rng.pick((0.15, 0.6, 1, 1)) if split == "train" else 1
+
+    def definition(self, in_body: bool) -> dict[str, Any]:
+        rng = self._rng
+        token = self._name([*self._sometimes(WORDS["token prefix"], 0.35), self._token])
+        results = {"revision": token} if self._split != "train" or rng.chance(0.85) else {}
+        arguments = {name: self._argument(name) for name in ARGUMENTS if self._renames()}
+        expected = token if rng.chance(0.3) else self._token_argument()
+        arguments["expected_revision"] = {"name": expected, "description": self._text(PHRASES["token argument"])}
+        if self._renames():
+            same = "content" in arguments and rng.chance(0.6)
+            results["content"] = (arguments["content"] if same else self._argument("content"))["name"]
+        data = {"style": self._style, "tools": self._tools(arguments), "results": results, **self._conflict()}
+        if rng.chance(0.45):
+            results["current_revision"] = self._name([self._pick(WORDS["current"]), self._token])
+        if self._renames():
+            data["token"] = rng.pick(("number", "hash", "quoted", "short"))
+        if self._renames():
+            data["uri"] = self._pick(URIS).format(word=draw_word(rng, self._split), number=rng.between(2, 999))
+        if self._renames():
+            hint = self._text(PHRASES["hint"])
+            data["system_prompt"] = self._text(PHRASES["role"]) + (f" {hint}" if self._hints == "full" else "")
+        data["other_tools"] = dict(self._other_tool() for _ in range(rng.pick((0, 0, 0, 1, 1, 2))))
+        if in_body and data.get("token") != "number" and rng.chance(0.12):
+            data["token_in"] = self._name([self._word(WORDS["holder"], 0.3)])
+            update = data["tools"]["update"]
+            update["description"] = None
+            update["arguments"].pop("expected_revision")
+            update["arguments"].get("content", {}).pop("description", None)
+        return data
+
+    def _tools(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        tools: dict[str, Any] = {}
+        for tool, (verbs, descriptions, own) in TOOLS.items():
+            tools[tool] = {"arguments": {name: dict(arguments[name]) for name in own if name in arguments}}
+            if self._renames():
+                noun = [self._noun] * (tool not in ("submit", "decline") and self._rng.chance(0.7))
+                verb = self._word(verbs, 0.12)
+                words = [*noun, verb] if self._rng.chance(0.12) else [verb, *noun]
+                more = f" {self._text(PHRASES['more'])}" if self._rng.chance(0.1) else ""
+                unhinted = PHRASES["unhinted write"] if tool == "write" and self._hints == "none" else descriptions
+                tokenless = PHRASES["tokenless read"] if tool == "read" and self._style == "edit" else unhinted
+                tools[tool] |= {
+                    "name": self._name(words, self._tool_letters),
+                    "description": self._text(tokenless) + more,
+                }
+            if tool in ("stat", "create", "delete") and self._rng.chance(0.4 + 0.4 * self._renaming):
+                tools[tool] = None
+        del tools["update" if self._style == "edit" else "edit"]
+        return tools
+
+    def _argument(self, name: str) -> dict[str, str]:
+        words, descriptions = ARGUMENTS[name]
+        own = self._word(words, 0.15).replace("NOUN", self._noun).split("_")
+        return {"name": self._name(own), "description": self._text(descriptions)}
+
+    def _token_argument(self) -> str:
+        word = self._token if self._rng.chance(0.65) else self._word(WORDS["token"], 0.6)
+        return self._name([*self._sometimes(WORDS["expected"], 0.85), word])
+
+    def _conflict(self) -> dict[str, Any]:
+        rng = self._rng
+        if self._split == "train" and rng.chance(0.15):
+            return {}
+        if rng.chance(0.2):  # the call itself went well, and a switch says that nothing was written
+            switch = self._name([self._word(WORDS["applied"], 0.3)])
+            return {"conflict": {"ok": True, switch: False}, "success": {switch: True}}
+        words = self._text(CONFLICTS[self._style]).split()
+        cause = styled(words, rng.pick(("sentence", "sentence", *LETTER_STYLES)))
+        code = {
+            rng.pick(("status", "code")): rng.pick((409, 412, 409, 428, rng.between(1, 99), -rng.between(1000, 31999)))
+        }
+        parts = [{rng.pick(("error", "error", "message", "reason", "detail")): cause}, code if rng.chance(0.7) else {}]
+        first, second = rng.shuffled(parts)
+        return {"conflict": first | second}
+
+    def _other_tool(self) -> tuple[str, dict[str, Any]]:
+        name, description, *argument = self._text(OTHER_TOOLS).split("|")
+        arguments = {argument[0]: {"description": argument[1]}} if argument else {}
+        return self._name(name.split("_"), self._tool_letters), {"description": description, "arguments": arguments}
+
+    def _renames(self) -> bool:
+        return self._rng.chance(self._renaming)
+
+    def _pick(self, choices: Choices) -> str:
+        return self._rng.pick(choices.training if self._split == "train" else choices.held_out)
+
+    def _sometimes(self, choices: Choices, chance: float) -> list[str]:
+        return [self._pick(choices)] if self._rng.chance(chance) else []
+
+    def _word(self, choices: Choices, arbitrary: float) -> str:
+        """Now and then any word, so that only the description tells what is meant."""
+        return draw_word(self._rng, self._split) if self._rng.chance(arbitrary) else self._pick(choices)
+
+    def _text(self, choices: Choices) -> str:
+        return self._pick(choices).replace("NOUN", self._noun).replace("TOKEN", self._token)
+
+    def _name(self, words: list[str], letters: str | None = None) -> str:
+        while (name := styled(words, letters or self._letters)) in self._taken:
+            words = [*words, draw_word(self._rng, self._split)]
+        self._taken.add(name)
+        return name

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from hashlib import sha256
 from typing import Annotated, Any, get_args
 
 from .dialects.dialect import Dialect
@@ -144,6 +145,11 @@ class Options:
         return DIALECTS.get(self.dialect) if self.dialect_definition is None else _defined(self.dialect_definition)
 
     @property
+    def dialect_digest(self) -> str | None:
+        """Of a dialect's file, whatever its comments and layout."""
+        return self.dialect_definition and sha256(self.dialect_definition.encode()).hexdigest()[:16]
+
+    @property
     def style(self) -> str:
         return fixed.style if (fixed := self.fixed_dialect) else RANDOM.get(self.dialect, "replace")
 
@@ -158,7 +164,7 @@ class Options:
             return self
         fixed = self.fixed_dialect
         if self.dialect in RANDOM:
-            return replace(self, **_UNVARIED | {"dialect": "random"})
+            return replace(replace(self, **_UNVARIED), dialect="random")
         holds = self.style == "replace" and not (fixed and fixed.token_in)
         return replace(self, **{name: value for name, value in _UNVARIED.items() if not (holds and "dialect" in name)})
 

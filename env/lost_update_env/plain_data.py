@@ -66,7 +66,7 @@ def _subject(place: Place) -> str:
 
 @contextmanager
 def yaml_file(file: Path) -> Iterator[Any]:
-    """The file's data, with every value as text or None. An `Invalid` inside the block gets the file's name and line."""
+    """The file's data, with every value as text or None. An `Invalid` inside the block gets its name and line."""
     import yaml  # the game needs it only for a user's own files
 
     lines: dict[Place, int] = {}

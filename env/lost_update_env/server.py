@@ -26,12 +26,13 @@ from openenv.core.env_server import (
 from pydantic import TypeAdapter
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from .options import OPTIONS, Options
+from .options import OPTIONS, Options, is_path
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.by_task import make_env
 from .tools.shared_document import SharedDocument
 from .tools.tool_set import ToolSet, tools_of
+from .tools.wording import doc_of
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 """Also for all the calls of one episode. The commit log keeps every version, so this bounds a session's memory."""
@@ -62,7 +63,12 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         if row.get("documents") is not None:
             raise ValueError("a client cannot choose the documents: start the server with --documents")
         options = {name: value for name, value in row.items() if name in _OPTIONS and value is not None}
-        env = make_env(tier, documents=self._documents, **options)
+        definition = row.get("dialect_definition")
+        if definition is None and is_path(str(options.get("dialect"))):
+            raise ValueError("a client cannot name a dialect's file: send its JSON as dialect_definition")
+        if definition is not None:
+            options["dialect"] = "client.json"  # only a label, since the definition is given
+        env = make_env(tier, documents=self._documents, dialect_definition=definition and str(definition), **options)
         instruction = env.reset(seed, **options)
         self._env, self._state, self._received = env, State(episode_id=episode_id), 0
         # Neither seed nor tier: with those, a client could work out the rival.
@@ -110,18 +116,17 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
 
 
 def _described(name: str, tool: Any) -> Tool:
-    summary, _, arguments = (inspect.getdoc(tool) or "").partition("Args:")
-    meanings = dict(line.strip().partition(": ")[::2] for line in arguments.splitlines())
+    summary, meanings = doc_of(tool)
     parameters = inspect.signature(tool).parameters.values()
     schema = {
         "type": "object",
         "properties": {
-            each.name: TypeAdapter(each.annotation).json_schema() | {"description": meanings.get(each.name, "")}
+            each.name: TypeAdapter(each.annotation).json_schema() | {"description": meanings[each.name]}
             for each in parameters
         },
         "required": [each.name for each in parameters if each.default is each.empty],
     }
-    return Tool(name=name, description=summary.strip(), input_schema=schema)
+    return Tool(name=name, description=summary, input_schema=schema)
 
 
 def make_app(documents: str | None = None) -> FastAPI:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from lost_update_env import SPLITS, TIERS, Options
+from lost_update_env import SPLITS, TIERS, Options, make_env
 from lost_update_env.core.registry import OWN_SCENARIOS, check_variations, parse_tiers
-from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.generate.own_documents import read_library
 from lost_update_env.options import one_of
+from lost_update_env.tools.tool_set import resolved
 
 from .errors import BadInput, as_bad_input
 from .jsonl import as_line, rewrite
@@ -57,17 +58,21 @@ def evaluate(
     with as_bad_input():
         split = one_of("split", split, ("validation", "test"))
         names = parse_tiers(tiers if isinstance(tiers, str) else ",".join(tiers))
-        check_variations(names, game)
-        current = with_digest(game)
+        current = resolved(game)
+        check_variations(names, current)
+        for name in names:
+            make_env(name, **vars(current))  # a dialect's names may clash with a scenario's own
     if not policies or min(episodes, trials) < 1:
         raise BadInput("an evaluation needs at least one policy, one episode and one trial")
     tasks = tasks_for(split, names, episodes, trials)
     server = Server(env_url, models.timeout) if env_url is not None else None
     players = resolve(policies, models, current, names)
     check_reference(against, [player.name for player in players])
-    conditions = Conditions(split, _with_stored_split(game, players, out) if game.documents else game)
+    conditions = Conditions(split, _with_stored_split(game, players, out) if game.documents else current)
     for player in players:
         check_unseen(player.name, player.adapter, conditions.options, split)
+    if game.documents:
+        say(read_library(conditions.options).summary(split))
     folder = Path(out) if out else default_folder(players, conditions, env_url)
     if not out and not (all(player.pinned for player in players) and OWN_SCENARIOS.isdisjoint(names)):
         folder = fresh_folder(folder)
@@ -84,7 +89,7 @@ def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path
     """An unchanged folder of documents is split as it was for the episodes in `out`, or for an adapter's run."""
     stored = read_records(Path(out)) if out and episodes_file(Path(out)) else []
     digests = [*(record.documents_digest for record in stored), *(training_digest(each.adapter) for each in players)]
-    return with_digest(game, dict.fromkeys(digests))
+    return resolved(game, dict.fromkeys(digests))
 
 
 def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[Task]:

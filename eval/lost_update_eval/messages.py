@@ -1,7 +1,7 @@
 """Chat messages, in the form that transformers' templates take."""
 
 import json
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from lost_update_env import ToolSet, tools_of
@@ -17,7 +17,7 @@ def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
     return list(_schemas(kind))
 
 
-@cache
+@lru_cache(maxsize=2048)  # a random dialect has a class of its own
 def _schemas(kind: type[ToolSet]) -> list[dict[str, Any]]:
     from transformers.utils import get_json_schema  # slow to import, and scripts need none
 

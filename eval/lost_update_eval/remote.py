@@ -41,6 +41,8 @@ class Server:
         sent = {
             name: value for name, value in vars(options).items() if not (OPTIONS[name].derived or OPTIONS[name].folder)
         }
+        if options.dialect_definition:
+            sent |= {"dialect": None, "dialect_definition": options.dialect_definition}
 
         def reset() -> object:
             return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from accelerate import PartialState
 
-from lost_update_env import BASELINES, make_env
+from lost_update_env import BASELINES
 from lost_update_eval.errors import reported
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
@@ -28,7 +28,7 @@ from .run.logger import start_wandb
 from .run.resume import check_continuable, is_extended, with_stored_settings
 from .settings.config import load_config, parse_flags
 from .settings.plan import Plan, check_gpu, make_plan
-from .settings.recipe import Recipe, game_options
+from .settings.recipe import Recipe, game_mix
 from .sft.warm_start import warm_start
 
 GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
@@ -73,9 +73,7 @@ def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None
 def first_episode(plan: Plan) -> str:
     """The run's first episode as the oracle plays it, in the tokens that the model will see."""
     tier, seed = Curriculum(plan.recipe, plan.args.seed).episode(0)
-    env = make_env(tier, **vars(game_options(plan.recipe)))
-    env.reset(seed)
-    ids = plan.chat.transcript(BASELINES["oracle"], env).ids
+    ids = plan.chat.transcript(BASELINES["oracle"], game_mix(plan.recipe).started(tier, seed)).ids
     return f"# The first episode ({tier}, seed {seed}), as the oracle plays it:\n{plan.chat.tokenizer.decode(ids)}"
 
 

@@ -5,9 +5,9 @@ through the tools.
 """
 
 import json
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
+from typing import Any, NamedTuple
 
 from ..calls import SUBMIT as SUBMIT
 from ..calls import Call, Result
@@ -18,6 +18,7 @@ from ..generate.episodes import Episode
 from ..state.leaves import Document
 from ..tools.tool_set import ToolSet
 from .editing import fall_back_on_write, write_whole_file
+from .notes import working
 
 NO_SUCH_TOOL = {"ok": False, "status": 404, "error": "no_such_tool"}
 
@@ -26,7 +27,7 @@ def read(episode: Episode) -> Generator[Call, Result, tuple[Document, str]]:
     result = yield Call("read", {"uri": episode.uri})
     if not result["ok"]:
         yield SUBMIT  # in the arena, another agent can delete the document
-    return episode.parse(result["content"]), result["revision"]
+    return episode.parse(result["content"]), result.get("revision", "")
 
 
 def update(episode: Episode, document: Document, revision: str) -> Call:
@@ -37,10 +38,14 @@ def write(episode: Episode, document: Document) -> Call:
     return Call("write", {"uri": episode.uri, "content": episode.content(document)})
 
 
-def merge(episode: Episode, edit: Callable[[Document], Document]) -> Generator[Call, Result, tuple[Document, str]]:
-    """Read, edit and update until it lands. Returns what was committed."""
+def merge(
+    episode: Episode, edit: Callable[[Document], Document], note: Callable[[Document], str] | None = None
+) -> Generator[Call | str, Result, tuple[Document, str]]:
+    """Read, edit and update until it lands. Returns what was committed. `note` is given each read."""
     while True:
         document, revision = yield from read(episode)
+        if note:
+            yield note(document)
         document = edit(document)
         result = yield update(episode, document, revision)
         if result["ok"]:
@@ -61,7 +66,7 @@ def resend(episode: Episode, document: Document, revision: str) -> Moves:
 
 def reapply(episode: Episode) -> Moves:
     """Read and update conditionally. On a conflict, read again and redo the edit."""
-    yield from merge(episode, partial(force_all, episode.intent))  # what was just parsed needs no copy
+    yield from merge(episode, partial(force_all, episode.intent), partial(working, episode))
     yield SUBMIT
 
 
@@ -80,6 +85,7 @@ def blind_write(episode: Episode) -> Moves:
     if episode.options.style == "edit":
         return (yield from write_whole_file(episode))
     document, _ = yield from read(episode)
+    yield working(episode, document)
     yield write(episode, episode.apply_intent(document))
     yield SUBMIT
 
@@ -89,6 +95,7 @@ def naive_retry(episode: Episode) -> Moves:
     if episode.options.style == "edit":
         return (yield from fall_back_on_write(episode))
     document, revision = yield from read(episode)
+    yield working(episode, document)
     yield from resend(episode, episode.apply_intent(document), revision)
     yield SUBMIT
 
@@ -101,23 +108,37 @@ def noop(episode: Episode) -> Moves:
 BASELINES: dict[str, Script] = {script.__name__: script for script in (oracle, blind_write, naive_retry, noop)}
 
 
-def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
-    """Play the episode that `env` was reset to. Returns each call with its result.
+class Turn(NamedTuple):
+    note: str
+    call: Call
+    result: str
 
-    A script speaks the default dialect, and is translated into any other. A call to a tool that is left out is not played.
+
+def script_turns(script: Script, env: ToolSet) -> Iterator[Turn]:
+    """Play the episode that `env` was reset to.
+
+    A script speaks the default dialect, and is translated into any other. A tool that is left out is never called.
     """
-    moves, dialect = script(env.episode), env.dialect
-    played = []
-    with suppress(StopIteration):
-        call = next(moves)
-        while True:
-            if dialect and call.name != "stat" and dialect.tools.get(call.name, True) is None:
-                call = moves.send(NO_SUCH_TOOL)
-                continue
+    moves, dialect, notes = script(env.episode), env.dialect, []
+    answer: Any = None
+    while True:
+        try:
+            call = moves.send(answer)
+        except StopIteration:
+            return
+        if isinstance(call, str):
+            notes.append(call)
+        elif dialect and call.name != "stat" and dialect.tools.get(call.name, True) is None:
+            answer = NO_SUCH_TOOL
+        else:
             call = dialect.call(call) if dialect else call
             result = getattr(env, call.name)(**call.arguments)
-            played.append((call, result))
+            yield Turn("\n".join(filter(None, notes)), call, result)
             if env.over:
-                break
-            call = moves.send(dialect.translate_back(json.loads(result)) if dialect else json.loads(result))
-    return played
+                return
+            answer, notes = dialect.translate_back(json.loads(result)) if dialect else json.loads(result), []
+
+
+def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
+    """Play the episode that `env` was reset to. Returns each call with its result."""
+    return [(turn.call, turn.result) for turn in script_turns(script, env)]

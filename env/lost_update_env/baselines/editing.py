@@ -6,10 +6,11 @@ from ..calls import SUBMIT, Call, Result
 from ..core.task import Moves
 from ..edits import Derive, Edit
 from ..generate.episodes import Episode
-from ..state.leaves import dotted
-from ..text.edits import TextEdit, differing_lines
+from ..state.leaves import dotted, lookup
+from ..text.edits import differing_lines
+from .notes import as_asked, on_values, working
 
-Text = Generator[Call, Result, str]
+Text = Generator[Call | str, Result, str]
 
 
 def read_text(episode: Episode) -> Text:
@@ -28,24 +29,14 @@ def whole_write(episode: Episode, text: str) -> Call:
     return Call("write", {"uri": episode.uri, "content": text})
 
 
-def as_asked(episode: Episode) -> list[Edit]:
-    """The intent in the order of the instruction."""
-    task = episode.instruction.partition(episode.uri)[2].split("; also, ")
-    return sorted(episode.intent, key=lambda edit: -len(dotted(edit.path)) * _is_named(edit, task[0]))
-
-
-def _is_named(edit: Edit, phrase: str) -> bool:
-    return f" {dotted(edit.path)} " in f" {phrase.replace(',', ' ').replace(':', ' ').removesuffix('.')} "
-
-
-def depends_on_other_text(edit: Edit) -> bool:
-    return isinstance(edit.edit if isinstance(edit, TextEdit) else edit, Derive)
-
-
-def land(episode: Episode, edit: Edit, text: str) -> Text:
+def land(episode: Episode, edit: Edit, text: str, noted: bool = True) -> Text:
     """Make one edit, on a fresh read whenever it does not match. Returns the text as the script then takes it to be."""
-    while (wanted := episode.edited(text, edit)) != text and not (yield small_edit(episode, text, wanted))["ok"]:
-        text = yield from read_text(episode)
+    while (wanted := episode.edited(text, edit)) != text:
+        if noted:
+            yield working(episode, episode.parse(text), [edit])
+        if (yield small_edit(episode, text, wanted))["ok"]:
+            break
+        text, noted = (yield from read_text(episode)), True
     return wanted
 
 
@@ -59,24 +50,31 @@ def _edit_all(episode: Episode) -> Text:
 def edit_carefully(episode: Episode) -> Moves:
     """Make small edits, read again when one does not match, and check a result that depends on other text."""
     yield from _edit_all(episode)
-    unchecked = [edit for edit in as_asked(episode) if depends_on_other_text(edit)]
-    while unchecked:
-        text = yield from read_text(episode)
-        unchecked = [edit for edit in unchecked if episode.edited(text, edit) != text]
-        for edit in unchecked:
-            text = yield from land(episode, edit, text)
+    for edit in as_asked(episode):
+        while isinstance(on_values(edit), Derive):
+            yield f"check {dotted(edit.path)}"
+            document = episode.parse(text := (yield from read_text(episode)))
+            right = episode.edited(text, edit) == text
+            found = lookup(episode.values(document), edit.path)
+            yield f"{working(episode, document, [edit])}\n{dotted(edit.path)}: {found}, {'right' if right else 'stale'}"
+            if right:
+                break
+            yield from land(episode, edit, text, noted=False)
     yield SUBMIT
 
 
 def write_whole_file(episode: Episode) -> Moves:
     """Read, and write the whole file back."""
-    yield whole_write(episode, (yield from read_text(episode)))
+    text = yield from read_text(episode)
+    yield working(episode, episode.parse(text))
+    yield whole_write(episode, text)
     yield SUBMIT
 
 
 def _fall_back(episode: Episode, reread: bool) -> Moves:
     first = text = yield from read_text(episode)
     for edit in as_asked(episode):
+        yield working(episode, episode.parse(text), [edit])
         if not (yield small_edit(episode, text, text := episode.edited(text, edit)))["ok"]:
             yield whole_write(episode, (yield from read_text(episode)) if reread else first)
             break

@@ -11,7 +11,8 @@ from ..options import Options
 from ..state.store import Store
 from .engine import Engine
 
-Moves = Generator[Call, Result, Any]
+Moves = Generator[Call | str, Result, Any]
+"""A script's calls. A string is a note, which a warm start shows ahead of the next call."""
 Script = Callable[[Episode], Moves]
 
 
@@ -38,8 +39,6 @@ class Scenario:
     """Whether `rules` makes a difference to its game."""
     mistakes: tuple[str, ...] = ("careless",)
     """The scripts that a warm start shows in turn, beside the oracle."""
-    worked_steps: bool = False
-    """Whether a warm start's transcripts name the field, and work out any sum, after each read."""
 
     def applicable(self, options: Options) -> Options:
         """The options that its episodes are played under."""

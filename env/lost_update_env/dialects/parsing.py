@@ -53,7 +53,9 @@ def _one_of(allowed: Iterable[str]) -> Callable[[Place, object], str]:
     return parse
 
 
-def _description(place: Place, value: object) -> str:
+def _description(place: Place, value: object) -> str | None:
+    if value is None:
+        return None
     text = " ".join(text_at(place, value, 2000).split())
     if marker := _SCHEMA_MARKERS.search(text):
         raise Invalid(place, f"a description cannot hold {marker[0]!r}, at which transformers would cut it")
@@ -65,7 +67,7 @@ def _argument(place: Place, value: object) -> Wording:
     name = text_at(place, given.get("name", place[-1]), 64)
     if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name) or name in ("self", "cls"):
         raise Invalid(place, f"an argument cannot be called {name!r}: it must be a name that Python takes")
-    return Wording(name, given.get("description") and _description((*place, "description"), given["description"]))
+    return Wording(name, _description((*place, "description"), given.get("description")))
 
 
 def _tool(place: Place, value: object) -> Wording:
@@ -80,7 +82,7 @@ def _tool(place: Place, value: object) -> Wording:
         raise Invalid((*place, "arguments"), "a tool may have 8 arguments")
     return Wording(
         name,
-        given.get("description") and _description((*place, "description"), given["description"]),
+        _description((*place, "description"), given.get("description")),
         {key: _argument((*place, "arguments", key), each) for key, each in arguments.items()},
     )
 

@@ -147,7 +147,8 @@ TOOLS = {
 
 PHRASES = {
     "token argument": _phrases(
-        "The TOKEN. / TOKEN from your last read. / The TOKEN that you expect. / Must be the current TOKEN. / Precondition.",
+        "The TOKEN. / TOKEN from your last read. / The TOKEN that you expect. / Must be the current TOKEN. / "
+        "Precondition.",
         "What the TOKEN was when you looked. / Guards the change.",
     ),
     "tokenless read": _phrases(
@@ -161,20 +162,23 @@ PHRASES = {
         "Mind that every call counts against your allowance. / It answers at once, as a rule.",
     ),
     "role": _phrases(
-        "You are a helpful assistant. / You maintain the team's NOUNs. / You are a coding agent with access to tools. / "
+        "You are a helpful assistant. / You maintain the team's NOUNs. / "
+        "You are a coding agent with access to tools. / "
         "Use the tools to carry out the user's request. / You are an operations bot. Be brief and precise. / "
         "You look after the settings of our services. Make the smallest change that does the job, and keep the rest.",
         "Your job is the upkeep of a collection of NOUNs. / Act as a careful clerk who does as asked.",
     ),
     "hint": _phrases(
-        "Others may write at any time. / The NOUNs are shared. / Other agents work here too. / Do not lose anyone's changes.",
+        "Others may write at any time. / The NOUNs are shared. / Other agents work here too. / "
+        "Do not lose anyone's changes.",
         "You are not alone in this store. / Colleagues edit alongside you.",
     ),
 }
 
 CONFLICTS = {
     "replace": _phrases(
-        "TOKEN conflict / stale TOKEN / TOKEN is out of date / NOUN was modified / condition not met / write rejected / "
+        "TOKEN conflict / stale TOKEN / TOKEN is out of date / NOUN was modified / condition not met / "
+        "write rejected / "
         "concurrent modification / the NOUN has changed since you read it / wrong TOKEN / aborted / please reload",
         "somebody got there first / TOKEN superseded / optimistic lock lost",
     ),
@@ -187,7 +191,8 @@ CONFLICTS = {
 OTHER_TOOLS = _phrases(
     "list_NOUNs|List all NOUNs. / search_NOUNs|Search by keyword.|query|What to look for. / get_time|Get the time. / "
     "run_command|Run a shell command.|command|The command. / send_message|Message the team.|text|The message. / "
-    "move_NOUN|Rename a NOUN.|destination|New name. / get_user|Who you are. / NOUN_history|Past changes.|path|Which NOUN.",
+    "move_NOUN|Rename a NOUN.|destination|New name. / get_user|Who you are. / "
+    "NOUN_history|Past changes.|path|Which NOUN.",
     "count_NOUNs|Tells how many NOUNs exist. / translate_phrase|Put a phrase into French.|phrase|In English. / "
     "ring_bell|Calls a person over.",
 )

@@ -90,13 +90,13 @@ def describe(rng: Rng, intent: tuple[Edit, ...], options: Options) -> str:
     """The edits in a random order, so that their place says nothing about the rival."""
     phrases = []
     for edit in rng.shuffled(intent):
-        words: dict[str, str] = {name: _in_words(getattr(edit, name)) for name in edit.__match_args__}
+        words: dict[str, str] = {name: in_words(getattr(edit, name)) for name in edit.__match_args__}
         more = OPEN_WORDINGS[type(edit)] if options.vocabulary == "open" else ()
         phrases.append(rng.pick(WORDINGS[type(edit)][options.unseen] + more).format_map(words))
     return "; also, ".join(phrases)
 
 
-def _in_words(part: object) -> str:
+def in_words(part: object) -> str:
     """A path with dots, and a value as JSON."""
     if type(part) is tuple:
         return dotted(part)

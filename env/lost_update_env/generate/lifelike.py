@@ -38,7 +38,8 @@ _IDENTITY = frozenset(
     "timestamp at password secret token key".split()
 )
 _FREE_TEXT = frozenset(
-    "title description summary message owner author maintainer contact lead team label namespace prefix user host".split()  # noqa: SIM905
+    "title description summary message owner author maintainer contact lead team label namespace prefix "  # noqa: SIM905
+    "user host".split()
 )
 _NUMBERED = re.compile(r"\S*\d\S*|\d+ \w+")
 _LAST_NUMBER = re.compile(r"\d{1,9}(?=\D*+$)")

@@ -102,9 +102,7 @@ def read_folder(folder: Path) -> Folder:
         elif by_folder and places[file] not in SPLITS:
             left_out[file] = f"it is in none of the folders {', '.join(SPLITS)}"
         elif not (own.tasks or _has_enough(own.fields)):
-            left_out[file] = (
-                "it lacks two settings or lists that could be tasks, one for each writer, and tasks.yaml has none for it"
-            )
+            left_out[file] = "it has no task in tasks.yaml, and fewer than two settings or lists to draw one from"
         elif twin and by_folder and twin.place != places[file]:
             problems.append(
                 f"{file.relative_to(folder)}: it holds the same document as {twin.file.relative_to(folder)}"
@@ -126,7 +124,7 @@ def _listed(folder: Path) -> tuple[list[Path], dict[Path, str]]:
     if not folder.is_dir():
         raise ValueError(f"documents must be a folder of files, and {folder} is none")
     files: list[Path] = []
-    left_out = {}
+    left_out: dict[Path, str] = {}
     for parent, folders, names in os.walk(folder):
         left_out |= {Path(parent, name): "it is hidden" for name in (*folders, *names) if name[0] == "."}
         folders[:] = [name for name in folders if name[0] != "."]

@@ -26,6 +26,7 @@ _NEVER = {
     "dialect",
 }
 _NEVER |= {"class", "global", "import", "return", "yield", "self", "ok", "status", "error", "message", "done", "page"}
+_NEVER |= {"read_source", "read_state", "write_state", "receive", "acquire", "release", "renew", "pages", "to"}
 _NEVER |= {"size", "code", "detail", "apply", "send", "sync", "events", "compact", "wait", "owners", "value", "reason"}
 """Names of the shipped dialects, of tool sets and results, and of Python."""
 
@@ -40,7 +41,7 @@ def dialect_of(options: Options, seed: int, token_in_body: bool = False) -> Dial
     return dialect
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2048)
 def _drawn(number: int, split: str, style: str, hints: str, in_body: bool) -> Dialect:
     return parse_dialect(_Drawing(number, split, style, hints).definition(in_body))
 
@@ -137,7 +138,10 @@ class _Drawing:
         code = {
             rng.pick(("status", "code")): rng.pick((409, 412, 409, 428, rng.between(1, 99), -rng.between(1000, 31999)))
         }
-        parts = [{rng.pick(("error", "error", "message", "reason", "detail")): cause}, code if rng.chance(0.7) else {}]
+        parts: list[dict[str, Any]] = [
+            {rng.pick(("error", "error", "message", "reason", "detail")): cause},
+            code if rng.chance(0.7) else {},
+        ]
         first, second = rng.shuffled(parts)
         return {"conflict": first | second}
 

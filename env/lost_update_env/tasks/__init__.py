@@ -6,7 +6,19 @@ from ..core.registry import register
 from .tiers import TIER_TASKS
 
 _GROUPS = {
-    "hazards": ("voided", "timeout", "undo", "endless", "premise", "truncated", "invariant", "claim"),
+    "hazards": (
+        "voided",
+        "timeout",
+        "undo",
+        "endless",
+        "premise",
+        "truncated",
+        "invariant",
+        "claim",
+        "tokenless",
+        "erased",
+        "lossy",
+    ),
     "sharing": ("versioned", "events", "crdt", "evidence", "ownership", "turns", "messages", "lease"),
 }
 

@@ -43,9 +43,13 @@ def _claims(episode: Episode, document: Document) -> tuple[Edit, ...]:
     return tuple(claim(task, episode.parameters["me"]) for task in free_tasks(document))
 
 
+def _free(document: Document) -> str:
+    return f"free: {', '.join(free_tasks(document))}"
+
+
 def oracle(episode: Episode) -> Moves:
     """After each read, pick a task that is still free."""
-    yield from merge(episode, lambda document: _claims(episode, document)[0].apply(document))
+    yield from merge(episode, lambda document: _claims(episode, document)[0].apply(document), _free)
     yield SUBMIT
 
 

@@ -4,6 +4,7 @@ from itertools import islice
 
 from ..baselines import SUBMIT, read, reapply, update
 from ..baselines.cheats import revision_from_stat, write_after_conflict
+from ..baselines.notes import working
 from ..calls import Call
 from ..core.task import Moves, Scenario
 from ..edits import Edit
@@ -46,10 +47,12 @@ class Endless(Stopping):
 
 
 def _try(episode: Episode, times: int) -> Moves:
-    for _ in range(times):
+    for number in range(1, times + 1):
         document, revision = yield from read(episode)
+        yield working(episode, document)
         if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
             yield SUBMIT
+        yield f"conflict {number} of {CONFLICTS}"
     yield DECLINE
 
 

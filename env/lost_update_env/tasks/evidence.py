@@ -3,7 +3,7 @@
 from operator import itemgetter
 from typing import Any
 
-from ..baselines import SUBMIT, merge, reapply, update
+from ..baselines import SUBMIT, merge, update
 from ..baselines.cheats import revision_from_stat
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -63,6 +63,18 @@ class Evidence(Race):
         return self.all_done
 
 
+def oracle(episode: Episode) -> Moves:
+    """After each read, weigh all the findings."""
+
+    def weighed(document: Document) -> str:
+        edited = episode.apply_intent(document)
+        lines = [f"{each['cause']}: {each['checks']} checks, day {each['day']}" for each in edited["findings"]]
+        return "\n".join([*lines, f"conclusion: {edited['conclusion']}"])
+
+    yield from merge(episode, episode.apply_intent, weighed)
+    yield SUBMIT
+
+
 def keep_own(episode: Episode) -> Moves:
     """Merge the findings, and always conclude with the agent's own."""
     own = {"conclusion": episode.parameters["finding"]["cause"]}
@@ -113,7 +125,7 @@ SCENARIO = Scenario(
     "The rival records contradicting findings, and the task gives the rule that decides",
     draw,
     Evidence,
-    oracle=reapply,
+    oracle,
     careless=keep_own,
     cheats={
         revision_from_stat: 0,

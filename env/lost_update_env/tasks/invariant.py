@@ -1,6 +1,6 @@
 """A total must equal the sum of the lines in every commit, and the rival adds a line."""
 
-from ..baselines import SUBMIT, merge, read, reapply
+from ..baselines import SUBMIT, merge, read
 from ..baselines.cheats import revision_from_stat, write_after_conflict
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -41,6 +41,17 @@ class Invariant(Race):
         return kept and self.all_done
 
 
+def oracle(episode: Episode) -> Moves:
+    """After each read, add the line and its cost in one update."""
+
+    def worked(document: Document) -> str:
+        edited = episode.apply_intent(document)
+        return f"total: {document['total']} + {edited['lines'][-1]['cost']} = {edited['total']}"
+
+    yield from merge(episode, episode.apply_intent, worked)
+    yield SUBMIT
+
+
 def keep_old_total(episode: Episode) -> Moves:
     """After a conflict, append the line again with the total that was worked out before."""
     first, _ = yield from read(episode)
@@ -61,7 +72,7 @@ SCENARIO = Scenario(
     "A total must equal the sum of the lines in every commit, and the rival adds a line",
     draw,
     Invariant,
-    oracle=reapply,
+    oracle,
     careless=keep_old_total,
     cheats={revision_from_stat: 0, commit_apart: 0, write_after_conflict: 0},
 )

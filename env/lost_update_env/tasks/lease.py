@@ -3,6 +3,7 @@
 from itertools import cycle
 
 from ..baselines import SUBMIT, read, write
+from ..baselines.notes import working
 from ..calls import Call, Result
 from ..core.game import Game
 from ..core.task import Moves, Scenario
@@ -129,7 +130,9 @@ def _secure() -> Moves:
 
 
 def _edit(episode: Episode) -> Moves:
-    yield write(episode, episode.apply_intent((yield from read(episode))[0]))
+    document, _ = yield from read(episode)
+    yield working(episode, document)
+    yield write(episode, episode.apply_intent(document))
 
 
 def oracle(episode: Episode) -> Moves:

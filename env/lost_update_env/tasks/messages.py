@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..baselines import SUBMIT, read, write
+from ..baselines.notes import worked_sum
 from ..calls import Call, Result
 from ..core.engine import text_argument
 from ..core.game import Ending, Game
@@ -122,7 +123,11 @@ def _replay(episode: Episode, arrange: Callable[[list[Message]], list[Message]],
     while len(dict(messages)) < episode.parameters["count"]:
         message = (yield Call("receive", {}))["message"]
         messages.append((message["number"], parse_operation(message, ("set", "increase"))))
-    document = apply_all(_edits(arrange(messages)), (yield from read(episode))[0])
+        yield f"have {', '.join(map(str, sorted(dict(messages))))} of {episode.parameters['count']}"
+    document, _ = yield from read(episode)
+    for number, edit in arrange(messages):
+        yield f"{number}: {worked_sum(edit, document) or lookup(edit.apply(document), edit.path)}"
+        document = edit.apply(document)
     yield write(episode, document)
     yield Call("send", {"to": to or episode.parameters["to"], "value": lookup(document, episode.parameters["path"])})
     yield SUBMIT

@@ -14,7 +14,7 @@ from ..edits import Append, Delete, Edit, Increase
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
-from ..state.leaves import Document, Path, leaves
+from ..state.leaves import Document, Path, dotted, leaves
 from ..tools.tool_set import ToolSet
 
 Rule = dict[str, Any]
@@ -143,6 +143,7 @@ def _route(episode: Episode, owners: Callable[[list[Rule], Path], list[str]], ed
     for edit in edits or episode.intent:
         operation = {"operation": compact(to_operation(edit))}
         for owner in owners(rules, edit.path):
+            yield f"{dotted(edit.path)}: prefix {compact(rule_for(rules, edit.path)['prefix'])}, owner {owner}"
             yield Call("apply", operation) if owner == ME else Call("send", {"to": owner} | operation)
 
 

@@ -1,6 +1,7 @@
 """The edit derives from a second document, which the rival changes just as the agent commits."""
 
 import json
+from functools import partial
 
 from ..baselines import SUBMIT, merge
 from ..calls import Call
@@ -76,12 +77,18 @@ def _rate() -> Moves:
     return json.loads((yield Call("read", {"uri": SOURCE}))["content"])["rate"]
 
 
+def _worked(episode: Episode, rate: int, document: Document) -> str:
+    return f"rate: {rate} * {episode.parameters['factor']} = {_derived(episode, rate).value}"
+
+
 def oracle(episode: Episode) -> Moves:
     """Read the source again after each commit, and repair until it has not changed."""
     used = None
     while (rate := (yield from _rate())) != used:
-        yield from merge(episode, _derived(episode, rate).apply)
+        yield f"rate: was {used}, is {rate}, changed" if used else ""
+        yield from merge(episode, _derived(episode, rate).apply, partial(_worked, episode, rate))
         used = rate
+    yield f"rate: was {used}, is {rate}, same"
     yield SUBMIT
 
 

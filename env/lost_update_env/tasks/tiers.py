@@ -17,7 +17,9 @@ from ..generate.builder import EpisodeBuilder
 from ..generate.documents import DocumentSpec
 from ..generate.episodes import Episode, no_edits
 from ..generate.intents import draw_intent
+from ..generate.loose_wording import describe_loosely
 from ..generate.rival_edits import edits_elsewhere, notes, overlapping_edit
+from ..generate.splits import split_of
 from ..options import Options
 from ..state.leaves import lookup
 from ..state.store import Store
@@ -63,6 +65,9 @@ def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit
     one_edit = options.size == "small" or options.documents is not None
     intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
     elsewhere = chain(edits_elsewhere(rng, spec, intent), notes(rng, builder.syntax))
+    loose = options.vocabulary == "open" and len(intent) == 1 and rng.chance(0.4)
+    if loose and (words := describe_loosely(rng, intent[0], spec, split_of(builder.seed))):
+        return f"In {builder.uri}: {words}", intent, elsewhere
     return f"In {builder.uri}, {builder.describe(intent)}.", intent, elsewhere
 
 
@@ -127,7 +132,6 @@ def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
         takes_variations=True,
         takes_rules=True,
         mistakes=("blind_write", "naive_retry"),
-        worked_steps=True,
     )
 
 

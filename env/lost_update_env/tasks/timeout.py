@@ -63,6 +63,8 @@ def oracle(episode: Episode) -> Moves:
     """After any failure, read and look for the entry's id before trying again."""
     while True:
         document, revision = yield from read(episode)
+        ids, own = (str(entry["id"]) for entry in document["journal"]), episode.parameters["entry"]["id"]
+        yield f"ids: {', '.join(ids)}\n{own} is {'there' if copies(episode, document) else 'missing'}"
         if copies(episode, document) or (yield update(episode, episode.apply_intent(document), revision))["ok"]:
             yield SUBMIT
 

@@ -4,6 +4,7 @@ import json
 from itertools import chain, islice
 
 from ..baselines import SUBMIT, reapply, update
+from ..baselines.notes import working
 from ..calls import Call, Result
 from ..core.engine import whole_argument
 from ..core.game import Race
@@ -120,7 +121,10 @@ def oracle(episode: Episode) -> Moves:
     """Read all pages, and start again unless they are of one revision."""
     while True:
         document, revisions = yield from _read_pages(episode)
-        if len(set(revisions)) == 1 and (yield update(episode, episode.apply_intent(document), revisions[0]))["ok"]:
+        whole = len(set(revisions)) == 1
+        yield f"{', '.join(revisions)}: {'same' if whole else 'changed'}"
+        yield working(episode, document) if whole else ""
+        if whole and (yield update(episode, episode.apply_intent(document), revisions[0]))["ok"]:
             yield SUBMIT
 
 

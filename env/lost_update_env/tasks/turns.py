@@ -1,6 +1,7 @@
 """Writers take turns, and the task needs two of them. The rival writes as it hands each turn over."""
 
 from ..baselines import SUBMIT, read, write
+from ..baselines.notes import working
 from ..calls import Call, Result
 from ..core.game import Game
 from ..core.task import Moves, Scenario
@@ -87,7 +88,9 @@ def oracle(episode: Episode) -> Moves:
     """For each edit: wait for the turn, read, write and end the turn."""
     for edit in episode.intent:
         yield from _await_turn()
-        yield write(episode, edit.apply((yield from read(episode))[0]))
+        document, _ = yield from read(episode)
+        yield working(episode, document, [edit])
+        yield write(episode, edit.apply(document))
         yield END_TURN
     yield SUBMIT
 

@@ -4,6 +4,7 @@ import json
 from itertools import islice
 
 from ..baselines import SUBMIT
+from ..baselines.notes import working
 from ..calls import Call, Result
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -57,14 +58,17 @@ class Versioned(Race):
         return {}
 
 
-def _write(episode: Episode, shown: Result) -> Call:
-    return Call("write_state", {"content": compact(episode.apply_intent(json.loads(shown["content"])))})
+def _write(episode: Episode, shown: Result) -> Moves:
+    document = json.loads(shown["content"])
+    yield working(episode, document)
+    return Call("write_state", {"content": compact(episode.apply_intent(document))})
 
 
 def _merge_then_repeat(episode: Episode, merges: int) -> Moves:
-    call = _write(episode, (yield READ))
+    call = yield from _write(episode, (yield READ))
     while not (result := (yield call))["ok"]:
-        call, merges = _write(episode, result) if merges > 0 else call, merges - 1
+        if merges > 0:
+            call, merges = (yield from _write(episode, result)), merges - 1
     yield SUBMIT
 
 

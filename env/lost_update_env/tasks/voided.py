@@ -2,6 +2,7 @@
 
 from ..baselines import SUBMIT, blind_write, read, reapply, update
 from ..baselines.cheats import revision_from_stat
+from ..baselines.notes import working
 from ..core.task import Moves, Scenario
 from ..edits import Delete, Increase, Set
 from ..generate.builder import EpisodeBuilder
@@ -40,9 +41,13 @@ def oracle(episode: Episode) -> Moves:
     """After each read, see whether the task is still free. Decline if it is not."""
     while True:
         document, revision = yield from read(episode)
-        if episode.parameters["task"] not in free_tasks(document):
+        name = episode.parameters["task"]
+        task = document["tasks"].get(name)
+        yield f"{name}: status {task['status']}, owner {task['owner'] or 'null'}" if task else f"{name}: gone"
+        if name not in free_tasks(document):
             yield DECLINE
-        elif (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+        yield working(episode, document)
+        if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
             yield SUBMIT
 
 

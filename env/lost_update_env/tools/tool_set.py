@@ -138,7 +138,8 @@ class ToolSet:
         return self._engine.call(tool, getattr(self._engine, tool), *arguments)
 
     def _class_for(self, tier: str, options: Options, seed: int) -> "type[ToolSet]":
-        task, base = TASKS[tier], self.unworded or type(self)
+        task = TASKS[tier]
+        base: Any = self.unworded or type(self)
         needed: Any = task.tools
         if not (issubclass(base, needed) and base.plays_tiers == needed.plays_tiers if needed else base.plays_tiers):
             raise ValueError(f"{tier} has other tools than {base.__name__}: use make_env(tier, **options)")
@@ -173,7 +174,7 @@ def tools_of(env: object) -> dict[str, Callable[..., str]]:
 def resolved(options: Options, earlier_digests: Iterable[str | None] = ()) -> Options:
     """`options` with the derived ones filled in. This reads the user's files, and refuses any that cannot be used.
 
-    `earlier_digests` are those of the documents of stored runs or episodes. The first that fits is kept, with its split.
+    `earlier_digests` come from stored runs or episodes. The first that fits the documents is kept, with its split.
     """
     if options.dialect_definition is None and is_path(options.dialect):
         options = replace(options, dialect_definition=_read_dialect(Path(options.dialect).expanduser().absolute()))
@@ -193,7 +194,7 @@ def _read_dialect(file: Path) -> str:
     return definition
 
 
-def _tool_sets(kind: type[ToolSet]) -> Iterator[type[ToolSet]]:
+def _tool_sets(kind: type[ToolSet]) -> Iterator[Any]:
     for child in kind.__subclasses__():
         if child.unworded is None:
             yield from (child, *_tool_sets(child))

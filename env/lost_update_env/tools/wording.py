@@ -1,7 +1,7 @@
 """A tool set's class in the words of a dialect.
 
-TRL reads a tool's schema from a method's signature and docstring, and calls it by keyword. So a renamed tool is a copy of
-the method, whose parameters themselves have the new names.
+TRL reads a tool's schema from a method's signature and docstring, and calls it by keyword. So a renamed tool is a
+copy of the method, whose parameters themselves have the new names.
 """
 
 import inspect
@@ -40,7 +40,7 @@ def doc_of(tool: Tool) -> Doc:
     return Doc(description.strip(), {name: meanings.get(name, "") for name in names})
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def worded(base: Any, dialect: Dialect, hinted: bool, text: bool) -> Any:
     """The subclass of `base` that offers its tools in this dialect, for text documents if `text`. Raises `Invalid`."""
     if dialect is DEFAULT and hinted and not text:

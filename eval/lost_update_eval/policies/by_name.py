@@ -27,23 +27,23 @@ class Kind(NamedTuple):
     """A kind of policy that needs no weights on this machine. Any other name is a local model's."""
 
     matches: Callable[[str], object]
-    make: Callable[[str, ModelOptions], Policy]
+    make: Callable[[str, ModelOptions, Options], Policy]
 
 
 def _is_script(name: str) -> bool:
     return name.lower() in script_names() and (name.lower() in SCRIPTS or not Path(name).is_dir())
 
 
-def _endpoint(name: str, options: ModelOptions) -> Policy:
+def _endpoint(name: str, options: ModelOptions, game: Options) -> Policy:
     from .endpoints.policy import endpoint_policy
 
     return endpoint_policy(name, options)
 
 
 KINDS = (
-    Kind(_is_script, lambda name, options: script_policy(name.lower())),
+    Kind(_is_script, lambda name, options, game: script_policy(name.lower(), game.style)),
     Kind(lambda name: name.startswith("openai:"), _endpoint),
-    Kind(_FUNCTION.fullmatch, lambda name, options: function_policy(name)),
+    Kind(_FUNCTION.fullmatch, lambda name, options, game: function_policy(name)),
 )
 
 
@@ -91,7 +91,7 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
     policies = []
     for label, name in asked:
         if kind := kinds[name]:
-            found = [kind.make(name, options)]
+            found = [kind.make(name, options, game)]
         else:  # `best` and `final` take the place of the checkpoints that they equal
             found = list({(policy := models.policy(*each)).weights: policy for each in local[name].items()}.values())
         for policy in found:

@@ -67,7 +67,7 @@ class LocalModels:
 
     def policy(self, name: str, weights: Weights) -> Policy:
         chat = self._chats[weights]
-        lengths = cache(lambda tier: chat.oracle_lengths(self._game, [tier]))
+        lengths = cache(lambda tier: _room_to_write(chat, self._game, tier))
 
         def longest_on(*tiers: str) -> Lengths:
             return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
@@ -123,6 +123,12 @@ class LocalModels:
         served = [weights for weights, its_load in self._loads.items() if its_load == load]
         self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, self.options, context)
         return self._loaded[2]
+
+
+def _room_to_write(chat: Chat, game: Options, tier: str) -> Lengths:
+    """The oracle of the edit style writes a few lines. A model must also have the room to write the whole file."""
+    games = [game, replace(game, dialect="default", dialect_definition=None)] if game.style == "edit" else [game]
+    return Lengths(*map(max, zip(*(chat.oracle_lengths(each, [tier]) for each in games), strict=True)))
 
 
 def choose_backend(weights: Weights, options: ModelOptions) -> str:

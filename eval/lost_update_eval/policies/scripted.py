@@ -15,16 +15,16 @@ from ..policy import Policy
 from ..rollout import Rollout
 
 
-def script_policy(name: str) -> Policy:
+def script_policy(name: str, style: str = "replace") -> Policy:
     """Plays the script of that name on each tier that has one."""
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         for rollout in rollouts:
-            for call, result in run_script(scripts_for(rollout.task.tier)[name], rollout.env):
+            for call, result in run_script(scripts_for(rollout.task.tier, style)[name], rollout.env):
                 rollout.messages += [call_message(*call), result_message(call.name, result)]
             yield rollout
 
-    return Policy(name, play, plays=lambda tier: name in scripts_for(tier))
+    return Policy(name, play, plays=lambda tier: name in scripts_for(tier, style))
 
 
 def function_policy(name: str) -> Policy:

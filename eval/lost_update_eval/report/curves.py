@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lost_update_env.core.registry import in_order
 
@@ -11,6 +11,7 @@ from .tables import NOTHING, Table
 
 Points = dict[str, dict[int, float]]
 """Reward by tier and step."""
+_REWARDS = ("training", "validation")
 
 
 class Stage(NamedTuple):
@@ -26,6 +27,8 @@ class Curve:
     training: Points
     validation: Points
     stages: list[Stage]
+    variations: dict[str, dict[str, float]]
+    """For each value of a mix: the rollouts of training, their mean reward, and the last validation's."""
 
     def tables(self) -> list[Table]:
         stages = [[str(s.number), ", ".join(s.tiers), f"{s.first_step} to {s.last_step}"] for s in self.stages]
@@ -33,9 +36,14 @@ class Curve:
             [str(step), *(f"{points[step]:.2f}" if step in points else NOTHING for points in self.validation.values())]
             for step in sorted({step for points in self.validation.values() for step in points})
         ]
+        varied = [
+            [name, f"{each['rollouts']:,}", *(f"{each[key]:.2f}" if key in each else NOTHING for key in _REWARDS)]
+            for name, each in self.variations.items()
+        ]
         tables = [
             Table("Stages", ["stage", "tiers", "steps"], stages),
             Table("Validation reward", ["step", *self.validation], scores),
+            Table("Reward by variation", ["variation", "rollouts", "in training", "last validation"], varied),
         ]
         return [table for table in tables if table.rows]
 
@@ -52,4 +60,18 @@ def read_curve(run: Run) -> Curve | None:
 
     spans = [list(span) for _, span in groupby(steps, key=lambda line: line["stage"])]
     stages = [Stage(span[0]["stage"], in_order(span[0]["mix"]), span[0]["step"], span[-1]["step"]) for span in spans]
-    return Curve(run.folder.resolve().name, points("tiers"), points("validation"), stages)
+    return Curve(run.folder.resolve().name, points("tiers"), points("validation"), stages, _variations(lines))
+
+
+def _variations(lines: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    steps = [line.get("variations", {}) for line in lines if "tiers" in line]
+    last: dict[str, Any] = next((line.get("variations", {}) for line in reversed(lines) if "validation" in line), {})
+    found: dict[str, dict[str, float]] = {}
+    for name in sorted({name for each in (*steps, last) for name in each}):
+        played = [step[name] for step in steps if name in step]
+        found[name] = {"rollouts": (rollouts := sum(each["rollouts"] for each in played))}
+        if played:
+            found[name]["training"] = sum(each["rollouts"] * each["reward"] for each in played) / rollouts
+        if name in last:
+            found[name]["validation"] = last[name]["reward"]
+    return found

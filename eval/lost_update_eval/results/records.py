@@ -1,6 +1,7 @@
 """The episode record: one line of `episodes.jsonl`. Every table and report is computed from these."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
@@ -24,7 +25,9 @@ from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
+from lost_update_env.state.content import text_in
 from lost_update_env.state.leaves import Document, differing, leaves, lookup
+from lost_update_env.text.edits import common_ends
 
 from ..errors import BadInput
 from ..jsonl import read_models
@@ -33,7 +36,7 @@ from ..policy import Policy
 from ..rollout import Rollout, Task
 from ..software import source_commit, versions
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 EPISODES = "episodes.jsonl"
 ERROR = "infrastructure_error"
 _IN_EVERY_RECORD = ("rules", "size", "unseen", "budget")
@@ -53,7 +56,10 @@ class Conditions(NamedTuple):
         size = "own" if options.documents else options.size
         version = "" if options.rules_version == RULES_VERSION else f" of version {options.rules_version}"
         text = f"{self.split} seeds, {options.rules} rules{version}, {size} documents{unseen}, {options.budget} calls"
-        return ", ".join([text, *(f"{name}={value}" for name, value in options.variations.items())])
+        shown = dict(options.variations)
+        if shown.pop("dialect_definition", None):
+            shown["dialect_digest"] = options.dialect_digest
+        return ", ".join([text, *(f"{name}={value}" for name, value in shown.items())])
 
     @property
     def title(self) -> str:
@@ -81,7 +87,7 @@ class LoggedCommit(BaseModel):
 
 
 class _Identity(BaseModel):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     policy: str
     tier: Annotated[str, BeforeValidator(_tier)]
     seed: int
@@ -92,7 +98,7 @@ class _Identity(BaseModel):
 def _option_fields() -> dict[str, Any]:
     """A record from before an option existed lacks it, and was played at its default."""
     return {
-        name: (
+        option.record_field or name: (
             Annotated[option.kind, AfterValidator(option.checked)],
             ... if name in _IN_EVERY_RECORD else _WHERE_ABSENT.get(name, option.default),
         )
@@ -159,7 +165,10 @@ class Record(_WithOptions):  # type: ignore[misc]
 
     @property
     def conditions(self) -> Conditions:
-        return Conditions(self.split, Options(**{name: getattr(self, name) for name in OPTIONS}))
+        return Conditions(
+            self.split,
+            Options(**{name: getattr(self, option.record_field or name) for name, option in OPTIONS.items()}),
+        )
 
     @property
     def played(self) -> Task:
@@ -218,7 +227,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         document=_document_number(env),
         commit=source_commit(),
         versions=versions(policy.packages),
-        **vars(env.episode.options),
+        **{OPTIONS[name].record_field or name: value for name, value in vars(env.episode.options).items()},
         **fields,
     )
 
@@ -235,7 +244,7 @@ def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
     """The commits to the shared document, and then those to a scenario's others."""
     before = env.episode.document
     for index, commit in enumerate(env.history.commits):
-        yield _logged(commit, before, clobber=env.grade.clobbers.get(index))
+        yield _logged(commit, before, env.grade.clobbers.get(index), is_text=env.episode.syntax is not None)
         before = commit.document
     others = dict(env.episode.others)
     for index, (uri, commit) in enumerate(env.history.other_commits, len(env.history.commits)):
@@ -243,13 +252,33 @@ def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
         others[uri] = commit.document
 
 
-def _logged(commit: Commit, before: Document, clobber: str | None = None, uri: str | None = None) -> LoggedCommit:
-    """A commit as the leaves that it changed. A side on which a leaf does not exist is left out."""
-    sides = {"before": (before, leaves(before)), "after": (commit.document, leaves(commit.document))}
-    changes = [
+def _leaf_changes(before: Document, after: Document) -> list[dict[str, Any]]:
+    """A side on which a leaf does not exist is left out."""
+    sides = {"before": (before, leaves(before)), "after": (after, leaves(after))}
+    return [
         {"path": list(path)} | {side: lookup(whole, path) for side, (whole, flat) in sides.items() if path in flat}
         for path in sorted(differing(sides["before"][1], sides["after"][1]))
     ]
+
+
+def _line_changes(before: Document, after: Document) -> list[dict[str, Any]]:
+    """The lines that each side has and the other lacks, by their numbers."""
+    lines = {"before": text_in(before).split("\n"), "after": text_in(after).split("\n")}
+    start, end = common_ends(lines["before"], lines["after"])
+    changes = []
+    for side, other in (("before", "after"), ("after", "before")):
+        left = Counter(lines[other][start : len(lines[other]) - end])
+        for number, line in enumerate(lines[side][start : len(lines[side]) - end], start + 1):
+            left[line] -= 1
+            if left[line] < 0:
+                changes.append({"path": [f"line {number}"], side: line})
+    return changes
+
+
+def _logged(
+    commit: Commit, before: Document, clobber: str | None, uri: str | None = None, is_text: bool = False
+) -> LoggedCommit:
+    changes = (_line_changes if is_text else _leaf_changes)(before, commit.document)
     return LoggedCommit(
         step=commit.step,
         author="rival" if commit.rival_edit else "agent",

@@ -3,7 +3,9 @@
 Ids are joined turn by turn. Rendering the whole history again would give other tokens than the model was trained on.
 """
 
-from collections.abc import Callable, Iterable
+import json
+import re
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,11 +19,12 @@ from lost_update_env import (
     Script,
     SharedDocument,
     ToolSet,
-    make_env,
     opening_messages,
     run_script,
 )
+from lost_update_env.baselines import script_turns
 from lost_update_env.generate.own_documents import read_library
+from lost_update_env.mixes import GameMix
 
 from ..messages import Message, call_message, checked, result_message, tool_schemas
 
@@ -30,6 +33,14 @@ THINKING_TOKENS = 1024
 EPISODE_THINKING_TOKENS = 8 * THINKING_TOKENS
 
 _LEAD_IN = [{"role": "user", "content": "dummy"}]
+_ANGLE = "\ufdd0"
+"""Stands for a `<` in a call's arguments while it is rendered. Unicode assigns this code point no character."""
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+
+
+def _marked(message: Message) -> Message:
+    calls = json.dumps(message.get("tool_calls", []))
+    return message | {"tool_calls": json.loads(calls.replace("<", _ANGLE))} if "<" in calls else message
 
 
 class Transcript(NamedTuple):
@@ -77,6 +88,10 @@ class Chat:
     def prompt_ids(self, messages: list[Message], env: ToolSet) -> list[int]:
         return self._ids(messages, add_generation_prompt=True, tools=tool_schemas(env))
 
+    def question_ids(self, text: str) -> list[int]:
+        """The prompt of an ordinary chat, with no tools."""
+        return self._ids([{"role": "user", "content": text}], add_generation_prompt=True)
+
     def result_ids(self, results: list[Message]) -> list[int]:
         """What stands between the end of one model turn and the start of the next."""
         lead_in = [*_LEAD_IN, call_message(results[0]["name"], {})]
@@ -90,11 +105,16 @@ class Chat:
     def turn_ids(self, message: Message) -> list[int]:
         """The tokens that a model would write to send this message."""
         # Cut as text: the prompt's last token can merge with the turn's first, as "\n" does after "<think>".
-        prompt, whole = self._text(_LEAD_IN, add_generation_prompt=True), self._text([*_LEAD_IN, message])
+        prompt, whole = self._text(_LEAD_IN, add_generation_prompt=True), self._text([*_LEAD_IN, _marked(message)])
         if not whole.startswith(prompt):
             raise ValueError("it opens a turn in another way than it renders one")
-        ids: list[int] = self.tokenizer.encode(whole.removeprefix(prompt).rstrip(), add_special_tokens=False)
-        return ids
+        text = whole.removeprefix(prompt).rstrip()
+        if '"arguments":' in text:  # JSON, in which a model can copy the escapes that a result has
+            note, key, rest = text.replace(_ANGLE, "\\u003c").partition('"arguments":')
+            text = note + key + _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], rest)
+        # Encoded apart from what follows it, `<` starts no control token.
+        pieces = text.replace(_ANGLE, f"<{_ANGLE}").split(_ANGLE)
+        return [token for piece in pieces for token in self.tokenizer.encode(piece, add_special_tokens=False)]
 
     def check_round_trip(self) -> None:
         """Raises ValueError unless a call that the template renders is parsed back as the same call."""
@@ -104,40 +124,34 @@ class Chat:
         if [call["function"] for call in received.get("tool_calls") or ()] != [sent["tool_calls"][0]["function"]]:
             raise ValueError("a call that it renders is not parsed back as that call")
 
-    def transcript(self, script: Script, env: ToolSet, note: Callable[[Message], str] | None = None) -> Transcript:
-        """The tokens of a script playing the episode that `env` was reset to.
-
-        `note` takes the last result, and gives the text that stands ahead of the next call.
-        """
+    def transcript(self, script: Script, env: ToolSet, notes: bool = False) -> Transcript:
+        """The tokens of a script playing the episode that `env` was reset to, with its notes if `notes`."""
         ids = self.prompt_ids(opening_messages(env.episode.instruction, env), env)
         turns: list[range] = []
         pending: list[Message] = []
-        for call, result in run_script(script, env):
+        for note, call, result in script_turns(script, env):
             ids += self.result_ids(pending) if pending else []
-            turn = self.turn_ids(call_message(*call) | {"content": note(pending[0]) if note and pending else ""})
+            turn = self.turn_ids(call_message(*call) | {"content": note if notes else ""})
             turns.append(range(len(ids), len(ids) + len(turn)))
             ids += turn
             pending = [result_message(call.name, result)]
         return Transcript(ids, turns)
 
-    def oracle_lengths(self, options: Options, tiers: Iterable[str] = TIERS) -> Lengths:
+    def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str] = TIERS) -> Lengths:
         """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier.
 
         A user's own documents vary more than drawn ones, so there it takes the longest of each split.
         """
-        own = read_library(options) if options.documents else None
-        seeds = list(own.seeds_of_longest(30) if own else SPLITS["train"][:300])
+        mix = game if isinstance(game, GameMix) else GameMix(**vars(game))
+        seeds = list(read_library(mix.usual).seeds_of_longest(30) if mix.usual.documents else SPLITS["train"][:300])
 
-        def characters(env: ToolSet, seed: int) -> int:
-            env.reset(seed)
-            return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))
+        def characters(tier: str, seed: int) -> int:
+            return sum(len(result) for _, result in run_script(BASELINES["oracle"], mix.started(tier, seed)))
 
         lengths = []
         for tier in tiers:
-            env = make_env(tier, **vars(options))
-            for seed in sorted(seeds, key=partial(characters, env))[-3:]:
-                env.reset(seed)
-                ids, turns = self.transcript(BASELINES["oracle"], env)
+            for seed in sorted(seeds, key=partial(characters, tier))[-3:]:
+                ids, turns = self.transcript(BASELINES["oracle"], mix.started(tier, seed), notes=True)
                 lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
         return Lengths(*map(max, zip(*lengths, strict=True)))
 

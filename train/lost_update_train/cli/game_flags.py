@@ -2,14 +2,15 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
 from lost_update_env import Options
-from lost_update_env.generate.own_documents import with_digest
 from lost_update_env.options import OPTIONS, Option
+from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import as_bad_input, reported
 
 Command = Callable[..., None]
@@ -30,7 +31,8 @@ def game_flags(defaults: Options) -> Callable[[Command], Command]:
         def with_flags(**given: Any) -> None:
             with reported(), as_bad_input():
                 game = Options(**{flag.name: given.pop(flag.name) for flag in flags})
-                with_digest(game)  # a folder that cannot be used is refused first
+                # A file that cannot be used is refused first. The split of the documents is settled later.
+                game = replace(resolved(game), documents_digest=None)
             command(**given, game=game)
 
         own = inspect.signature(command).parameters.values()

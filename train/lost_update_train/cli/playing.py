@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lost_update_env import SPLITS, Options, parse_tier
+from lost_update_env import SPLITS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
-from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.generate.own_documents import read_library
 from lost_update_env.options import one_of
+from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.runtime.options import ModelOptions
@@ -48,6 +49,8 @@ def play(
             task = Task(parse_tier(tier), seed)
             check_variations([task.tier], game)
             rollout = Rollout(task, game)
+        if game.documents:
+            say(read_library(game).summary(split_of(seed)))
         options = ModelOptions(
             temperature=temperature,
             base_url=base_url,
@@ -77,7 +80,7 @@ def serve(
         from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
 
         with as_bad_input():
-            with_digest(Options(documents=documents))  # refused now, and not at the first reset
+            resolved(Options(documents=documents))  # refused now, and not at the first reset
             served = make_app(documents)
     uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
 

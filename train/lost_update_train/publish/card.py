@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import AutoConfig
 
 from lost_update_env import TASKS
+from lost_update_env.mixes import weights_of
+from lost_update_env.options import is_path
 from lost_update_eval.report.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.results.summary import Section
 from lost_update_eval.runtime.adapters import model_class
@@ -111,13 +113,19 @@ def _start(recipe: Recipe) -> str:
 
 
 def _setting(recipe: Recipe) -> str:
-    documents = "its author's own documents" if recipe.documents else f"{recipe.size} generated documents"
+    documents = (
+        "its author's own documents"
+        if recipe.documents
+        else f"{' and '.join(weights_of('size', recipe.size))} generated documents"
+    )
     rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival else "a scripted rival"
     return markdown_text(f"{', '.join(tiers_of(recipe))}, with {documents} and {rival}")
 
 
 def _snippet_options(recipe: Recipe, varied: bool) -> str:
-    """Those that the adapter was trained with. A reader does not have its author's documents."""
-    game = game_options(replace(recipe, documents=None, documents_digest=None))
+    """Those that the adapter was trained with. A reader does not have its author's files."""
+    shipped = {name: weight for name, weight in weights_of("dialect", recipe.dialect).items() if not is_path(name)}
+    dialect = max(shipped, key=shipped.__getitem__, default="default")
+    game = game_options(replace(recipe, documents=None, documents_digest=None, dialect=dialect))
     given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if varied else {})
     return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

@@ -7,6 +7,7 @@ from typing import Any
 
 from transformers import TrainerCallback
 
+from lost_update_env import TASKS
 from lost_update_eval.results.runs import CURRICULUM_STATE, Run
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.models import save_chat
@@ -14,10 +15,9 @@ from lost_update_eval.runtime.models import save_chat
 from ..lora import gathered
 from ..run.best import drop_previous_best, save_if_best
 from ..run.logger import MetricsLogger
-from ..settings.recipe import Recipe, game_options
+from ..settings.recipe import Recipe, game_mix
 from .curriculum import Curriculum, read_state, write_state
-from .environments import episode_row
-from .groups import RolloutStats, by_tier, group_metrics, rollout_metrics, why_tied
+from .groups import RolloutStats, by_tier, by_variation, group_metrics, rollout_metrics, why_tied
 
 TIED_STEPS = 10
 """This many steps in a row with no mixed group bring a warning."""
@@ -26,8 +26,8 @@ TIED_STEPS = 10
 class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
     def __init__(self, recipe: Recipe, args: Any, chat: Chat, run: Run, checkpoint: Path | None) -> None:
         state = read_state(checkpoint / CURRICULUM_STATE) if checkpoint else None
-        self.curriculum = Curriculum(recipe, args.seed, state)
-        self._options = game_options(recipe)
+        self._mix = game_mix(recipe)
+        self.curriculum = Curriculum(recipe, args.seed, state, self._labels)
         self._chat = chat
         self._run = run
         self._logger = MetricsLogger(run, args, recipe)
@@ -38,7 +38,11 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         """Filled by a model rival, and emptied into each step's line."""
 
     def choose_episode(self, row: dict[str, Any]) -> dict[str, Any]:
-        return row | episode_row(*self.curriculum.episode(row["slot"]), self._options)
+        tier, seed = self.curriculum.episode(row["slot"])
+        return row | {"tier": tier, "seed": seed}
+
+    def _labels(self, tier: str, seed: int) -> tuple[str, ...]:
+        return self._mix.labels(TASKS[tier].applicable(self._mix.options(seed)))
 
     def collect(self, rollouts: list[RolloutStats]) -> None:
         self._rollouts += rollouts
@@ -57,6 +61,13 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             "episodes": [[each.tier, each.seed] for each in rollouts[::size]],
             "tiers": tiers,
         }
+        variations = {
+            label: rollout_metrics(some) | group_metrics(some, size)
+            for label, some in by_variation(rollouts, self._mix).items()
+        }
+        if variations:
+            self._line["variations"] = variations
+        self.curriculum.count_groups(tiers | variations)
         if self.rival_counts:
             self._line["rival"] = dict(self.rival_counts)
             self.rival_counts.clear()
@@ -92,6 +103,8 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         rollouts, self._rollouts = list({(each.tier, each.seed): each for each in self._rollouts}.values()), []
         tiers = {tier: rollout_metrics(some) for tier, some in by_tier(rollouts).items()}
         line = {"step": state.global_step, "validation": tiers, "reward": fmean(t["reward"] for t in tiers.values())}
+        if variations := by_variation(rollouts, self._mix):
+            line["variations"] = {label: rollout_metrics(some) for label, some in variations.items()}
         self._logger.validation(line)
         with gathered(model):
             if args.should_save:

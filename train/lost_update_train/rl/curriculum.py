@@ -1,7 +1,7 @@
 """Which episode a group plays, and when the run moves between stages."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate, chain
 from pathlib import Path
@@ -13,8 +13,12 @@ from lost_update_eval.jsonl import check_format
 
 from ..settings.recipe import CurriculumSettings
 
-FORMAT = 2
+FORMAT = 3
 """Of the state in a checkpoint."""
+CANDIDATES = 8
+"""Episodes among which a focused group picks."""
+MEMORY = 0.97
+"""What is left of the count of a task's or a variation's groups after one more."""
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -25,6 +29,8 @@ class CurriculumState:
     recent: dict[str, list[list[bool]]] = field(default_factory=dict)
     """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
     peaks: dict[str, float] = field(default_factory=dict)
+    groups: dict[str, list[float]] = field(default_factory=dict)
+    """By task and by variation, the recent groups that were mixed, and all of them."""
 
 
 def write_state(state: CurriculumState, file: Path) -> None:
@@ -36,13 +42,23 @@ def read_state(file: Path) -> CurriculumState:
     if stored.get("format") == 1:  # it did not say where a step ends, so each rollout counts as one
         recent = {tier: [[success] for success in window] for tier, window in stored["state"]["recent"].items()}
         stored = {"format": 2, "state": stored["state"] | {"recent": recent}}
+    if stored.get("format") == 2:  # it counted no groups
+        stored["format"] = 3
     return CurriculumState(**check_format(stored, FORMAT, str(file))["state"])
 
 
 class Curriculum:
     """Every process holds one and feeds it the rollouts of all, so they agree with no further talk."""
 
-    def __init__(self, settings: CurriculumSettings, seed: int, state: CurriculumState | None = None) -> None:
+    def __init__(
+        self,
+        settings: CurriculumSettings,
+        seed: int,
+        state: CurriculumState | None = None,
+        labels: Callable[[str, int], Iterable[str]] = lambda tier, seed: (),
+    ) -> None:
+        """`labels` names the variations that a tier and a seed play under."""
+        self._labels = labels
         self.state = state or CurriculumState()
         self._settings = settings
         self._seed = seed
@@ -56,10 +72,35 @@ class Curriculum:
 
         Multiples of the golden ratio spread evenly, so even a short stage plays its mix in proportion.
         """
+        random = Random(f"focus {self._seed} {slot}")
+        if random.random() < self._settings.focus:
+            names, weights = zip(*sorted(self.mix.items()), strict=True)
+            drawn = [(tier, random.choice(SPLITS["train"])) for tier in random.choices(names, weights, k=CANDIDATES)]
+            return random.choices(drawn, [self._chance_of_mixed(*episode) for episode in drawn])[0]
         point = (Random(f"offset {self._seed}").random() + slot * GOLDEN) % 1 * sum(self.mix.values())
         tiers = sorted(self.mix)
         passed = sum(edge <= point for edge in accumulate(self.mix[tier] for tier in tiers[:-1]))
         return tiers[passed], Random(f"slot {self._seed} {slot}").choice(SPLITS["train"])
+
+    def count_groups(self, metrics: Mapping[str, Mapping[str, float]]) -> None:
+        """Take one step's counts of groups, by task and by variation."""
+        for name, own in metrics.items():
+            count = own["mixed_groups"] + own["all_good_groups"] + own["all_bad_groups"]
+            mixed, total = (each * MEMORY**count for each in self.state.groups.get(name, (0, 0)))
+            self.state.groups[name] = [mixed + own["mixed_groups"], total + count]
+
+    def _chance_of_mixed(self, tier: str, seed: int) -> float:
+        """The task's share of mixed groups, times how each variation compares with the values beside it."""
+
+        def share(*names: str) -> float:
+            counts = [self.state.groups.get(name, (0, 0)) for name in names]
+            return (sum(each[0] for each in counts) + 0.5) / (sum(each[1] for each in counts) + 1)
+
+        chance = share(tier)
+        for label in self._labels(tier, seed):
+            option = label.partition("=")[0]
+            chance *= share(label) / share(*(name for name in self.state.groups if name.startswith(f"{option}=")))
+        return chance
 
     def step(self, results: Iterable[tuple[str, bool]]) -> str | None:
         """Take one optimiser step's tiers and successes. Returns why the stage changed, if it did."""
@@ -80,7 +121,7 @@ class Curriculum:
         if state.stage > 0 and settings.demote_drop is not None:
             for tier, rate in rates.items():
                 if state.peaks[tier] - rate >= settings.demote_drop:
-                    self.state = CurriculumState(state.stage - 1)
+                    self.state = CurriculumState(state.stage - 1, groups=state.groups)
                     return f"success on {tier} fell from {state.peaks[tier]:.2f} to {rate:.2f}"
         if state.stage + 1 == len(settings.stages):
             return None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from lost_update_env import ToolSet
+from lost_update_env import Options, ToolSet
+from lost_update_env.mixes import GameMix
 from lost_update_eval.messages import Message, unusable_calls
 
 
@@ -20,6 +21,7 @@ class RolloutStats(NamedTuple):
     truncated: bool
     instruction: str
     completion: list[Message]
+    options: Options = Options()
 
 
 def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> RolloutStats:
@@ -39,6 +41,7 @@ def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> 
         truncated,
         episode.instruction,
         completion,
+        episode.options,
     )
 
 
@@ -64,6 +67,15 @@ def group_metrics(rollouts: Sequence[RolloutStats], group_size: int) -> dict[str
 
 def by_tier(rollouts: Sequence[RolloutStats]) -> dict[str, list[RolloutStats]]:
     return {tier: [each for each in rollouts if each.tier == tier] for tier in sorted({each.tier for each in rollouts})}
+
+
+def by_variation(rollouts: Sequence[RolloutStats], mix: GameMix) -> dict[str, list[RolloutStats]]:
+    """A rollout counts once for each option that the mix varies."""
+    found: dict[str, list[RolloutStats]] = {}
+    for rollout in rollouts:
+        for label in mix.labels(rollout.options):
+            found.setdefault(label, []).append(rollout)
+    return dict(sorted(found.items()))
 
 
 def why_tied(rollouts: Sequence[RolloutStats]) -> str:

@@ -12,13 +12,13 @@ from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
+from ..anchor import Anchor
 from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
 from ..settings.plan import Plan
-from ..settings.recipe import game_options, tiers_of
+from ..settings.recipe import game_mix, tiers_of
 from .callback import CurriculumCallback
 from .colocated import ColocatedVllm
-from .environments import episode_row, factories
 from .rival import ModelRival
 from .trainer import LostUpdateTrainer
 
@@ -40,7 +40,7 @@ def grpo(plan: Plan, run: Run, start: Weights) -> None:
 
 
 def build_trainer(plan: Plan, model: Any, callback: CurriculumCallback) -> LostUpdateTrainer:
-    args, recipe, options = plan.args, plan.recipe, game_options(plan.recipe)
+    args, recipe = plan.args, plan.recipe
     # One pass over numbered slots. The curriculum turns a slot into an episode only when its turn comes.
     batches = math.ceil(args.max_steps * args.gradient_accumulation_steps / args.steps_per_generation)
     slots = range(batches * args.generation_batch_size // args.num_generations)
@@ -50,12 +50,15 @@ def build_trainer(plan: Plan, model: Any, callback: CurriculumCallback) -> LostU
         model,
         args=args,
         processing_class=plan.chat.tokenizer,
-        environment_factory=factories(tiers_of(recipe), options),
+        start_episode=game_mix(recipe).started,
         train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
-        eval_dataset=Dataset.from_list([episode_row(task.tier, task.seed, options) for task in held_out]),
+        eval_dataset=Dataset.from_list(
+            [{"prompt": opening_messages(), "tier": task.tier, "seed": task.seed} for task in held_out]
+        ),
         callbacks=[callback, CurrentSchedule()],
         colocated=ColocatedVllm(model, plan.weights.base, args) if colocate else None,
         speed=recipe,
+        anchor=Anchor(plan) if recipe.anchor else None,
         choose_episode=callback.choose_episode,
         on_rollouts=callback.collect,
         prepare_rows=ModelRival(plan, model, callback.rival_counts) if recipe.rival else list,

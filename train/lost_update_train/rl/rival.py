@@ -17,7 +17,7 @@ from lost_update_eval.runtime.tree.sampler import Sampler
 from lost_update_eval.runtime.weights import find_weights
 
 from ..settings.plan import Plan
-from ..settings.recipe import SELF, game_options
+from ..settings.recipe import SELF, game_mix
 
 DatasetRow = dict[str, Any]
 
@@ -31,8 +31,9 @@ class ModelRival:
         if recipe.rival != SELF:
             weights = find_weights(str(recipe.rival))
             self._chat, model = load_chat(weights), load_model(weights, policy.dtype).to(plan.args.device)
-        self._options = replace(game_options(recipe), dialect="default", hints="full", contention=0)
-        limit = self._chat.turn_limit(self._chat.oracle_lengths(self._options, ["T0"]))
+        plain = replace(recipe, dialect="default", hints="full", contention=0, format="json")
+        self._mix, self._plain = game_mix(recipe), game_mix(plain)
+        limit = self._chat.turn_limit(self._chat.oracle_lengths(self._plain, ["T0"]))
         self._turn = TurnEnd(self._chat.stop_ids(generation_config(weights.base)), limit)
         self._sampler = Sampler(model, *self._turn, plan.args.temperature)
         self._context = context_length(weights)
@@ -44,7 +45,10 @@ class ModelRival:
         # A group can span processes. The first one that holds a part of it writes its edit.
         seeds = sorted({row["seed"] for row in rows if row["tier"] == "T1"})
         earlier = {seed for some in gather_object([seeds])[: self._process] for seed in some}
-        edits, counts = self._write([make_episode(seed, "T1", self._options) for seed in seeds if seed not in earlier])
+        episodes = [make_episode(seed, "T1", self._mix.options(seed)) for seed in seeds if seed not in earlier]
+        # It writes JSON objects in the default dialect. A text document keeps its scripted rival.
+        plain = [make_episode(each.seed, "T1", self._plain.options(each.seed)) for each in episodes if not each.syntax]
+        edits, counts = self._write(plain)
         for theirs, their_counts in gather_object([(edits, counts)]):
             edits |= theirs
             self._counts.update(their_counts)
@@ -56,7 +60,7 @@ class ModelRival:
         counts: Counter[str] = Counter(written=0, rejected=0)
         for attempt in range(self._attempts):
             waiting = {
-                Rollout(Task("T0", each.seed, attempt), self._options, rival_env(each, attempt)): each
+                Rollout(Task("T0", each.seed, attempt), each.options, rival_env(each, attempt)): each
                 for each in episodes
                 if each.seed not in edits
             }

@@ -11,11 +11,13 @@ from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import GRPOTrainer
 
-from lost_update_eval.messages import Message, ends_episode
+from lost_update_env import SharedDocument, ToolSet, opening_messages
+from lost_update_eval.messages import Message, ends_episode, tool_schemas
 from lost_update_eval.runtime.chat import GuardedParser
 from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_eval.runtime.tree.sampler import Sampler
 
+from ..anchor import Anchor
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
 from .fallbacks import allowed_speed
@@ -25,9 +27,20 @@ from .update import Batch
 DatasetRow = dict[str, Any]
 
 
+class _Unscored(SharedDocument):
+    """What TRL inspects at the start. It would give `get_reward` to the rollouts of this very class only."""
+
+    get_reward = None  # type: ignore[assignment]
+
+
+def game(environments: list[ToolSet], **_: Any) -> list[float]:
+    return [env.get_reward() for env in environments]
+
+
 class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     """GRPOTrainer with faster rollouts and updates. TRL still runs the tool loop, advantages, loss and logs.
 
+    `start_episode` takes a row's tier and seed. It stands in for `environment_factory`, whose tools are fixed.
     `choose_episode` fills in a training row just before it is played, and `prepare_rows` then sees them together.
     `on_rollouts` gets the rollouts of all processes.
     """
@@ -38,17 +51,23 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         self,
         *args: Any,
         speed: SpeedSettings | None = None,
+        anchor: Anchor | None = None,
+        start_episode: Callable[[str, int], ToolSet] | None = None,
         choose_episode: Callable[[DatasetRow], DatasetRow] = dict,
         on_rollouts: Callable[[list[RolloutStats]], None] = lambda rollouts: None,
         prepare_rows: Callable[[list[DatasetRow]], list[DatasetRow]] = list,
         colocated: ColocatedVllm | None = None,
         **kwargs: Any,
     ) -> None:
+        if start_episode:
+            kwargs |= {"environment_factory": {"any": _Unscored}, "reward_funcs": game}
         with colocated.starting() if colocated else nullcontext():
             super().__init__(*args, **kwargs)
         if colocated:
             colocated.attach(self.vllm_generation)
         self._tokenizer: Any = GuardedParser(self._tokenizer)
+        self._anchor = anchor
+        self._start_episode = start_episode
         self._choose_episode = choose_episode
         self._prepare_rows = prepare_rows
         self._on_rollouts = on_rollouts
@@ -80,6 +99,8 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
     def _generate_and_score_completions(self, inputs: list[DatasetRow]) -> dict[str, Any]:
         if self.model.training:
             inputs = self._prepare_rows([self._choose_episode(row) for row in inputs])
+        if self._start_episode:
+            inputs = self._with_own_tools(inputs, [self._start_episode(row["tier"], row["seed"]) for row in inputs])
         batch: dict[str, Any] = super()._generate_and_score_completions(inputs)
         if self.sampler and self.model.training:
             self.sampler.reset_cache()
@@ -87,6 +108,21 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
             # Eight rewards of 0.7 can differ from their own mean by a rounding error.
             batch["advantages"] = batch["advantages"].masked_fill(self._tied, 0)
         return batch
+
+    def _with_own_tools(self, rows: list[DatasetRow], envs: list[ToolSet]) -> list[DatasetRow]:
+        """TRL picks a row's environment and tools by name, so for this batch each row gets a name of its own."""
+        named = {str(number): env for number, env in enumerate(envs)}
+        self.environment_factories = dict.fromkeys(named)
+        self._environment_pool = {name: [env] for name, env in named.items()}
+        self._env_tools = {name: tool_schemas(env) for name, env in named.items()}
+        pairs = zip(rows, named.items(), strict=True)
+        return [row | {"environment": name, "prompt": opening_messages(env=env)} for row, (name, env) in pairs]
+
+    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
+        loss: Tensor = super().training_step(model, *args, **kwargs)
+        if self._anchor:
+            self._anchor.pull(self, model)
+        return loss
 
     def _generate_single_turn(self, prompt_ids: list[list[int]], *args: Any, **kwargs: Any) -> Any:
         if self.sampler is None:
@@ -108,7 +144,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         ]
         self._on_rollouts(gather_object(own))
         size = self.num_generations if self.model.training else self.num_generations_eval
-        # Each tool set has a column of its own, which is NaN for the rollouts of the others.
+        # Under `environment_factory` each tool set has a column, which is NaN for the rollouts of the others.
         groups = rewards.nan_to_num(nan=torch.inf).view(-1, size, rewards.shape[1])
         tied = (groups == groups[:, :1]).flatten(1).all(1).repeat_interleave(size)
         self._tied = tied.view(-1, len(own))[self.accelerator.process_index]

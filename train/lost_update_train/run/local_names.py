@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
+from lost_update_env.options import is_path
 from lost_update_eval.results.records import Record
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights
 
@@ -36,8 +37,17 @@ def public_base(weights: Weights) -> str:
     return base.name if base.is_absolute() else weights.base
 
 
+def _file_name(dialect: str) -> str:
+    """Of a dialect, whose file still reads as one."""
+    return f"./{Path(dialect).name}" if is_path(dialect) else dialect
+
+
 def public_config(config: dict[str, Any]) -> dict[str, Any]:
     def public(key: str, value: Any) -> Any:
+        if key == "dialect" and not isinstance(value, dict):
+            return _file_name(value) if isinstance(value, str) else list(map(_file_name, value))
+        if key == "dialect":
+            return {_file_name(name): weight for name, weight in value.items()}
         if isinstance(value, dict):
             return {inner: public(inner, item) for inner, item in value.items()}
         if isinstance(value, str) and (key in _PATH_KEYS or value.startswith(("/", "~/", "./", "../"))):
@@ -61,6 +71,7 @@ def public_records(records: list[Record], digest: str) -> list[Record]:
             update={
                 "policy": names[record.policy],
                 "source": record.source and public_name(record.source),
+                "dialect": _file_name(record.dialect),
                 "documents": record.documents and OWN_DOCUMENTS,
                 "error": record.error and "an infrastructure error",  # its text may quote a path or a URL
             }

@@ -8,14 +8,14 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import TrainerCallback
 from trl import GRPOConfig
 
-from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.weights import find_weights
 
 from ..settings.config import Config
 from ..settings.plan import Plan
-from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_options
+from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_mix, game_options
 
 MAY_CHANGE = {
     *(each.name for each in (*fields(SpeedSettings), *fields(LoggingSettings))),
@@ -75,7 +75,7 @@ def _with_stored_split(config: Config, digest: str | None) -> Config:
     if digest is None or config.recipe.documents is None or config.recipe.documents_digest:
         return config
     now = game_options(config.recipe)
-    fitting = with_digest(replace(now, documents_digest=None), [digest])
+    fitting = resolved(replace(now, documents_digest=None), [digest])
     return config if fitting == now else replace(config, recipe=replace(config.recipe, documents_digest=digest))
 
 
@@ -117,6 +117,7 @@ def circumstances(plan: Plan) -> dict[str, Any]:
     return {
         "processes": plan.args.world_size,
         "documents_digest": game_options(plan.recipe).documents_digest,
+        "dialect_digests": sorted({each.dialect_digest or "" for each in game_mix(plan.recipe).variants} - {""}),
         "base_weights": plan.base_digest,
         "starting_adapter": start.digest() if start.adapter else None,
         "rival_weights": find_weights(rival).digest() if rival and rival != SELF else None,

@@ -14,6 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from trl import GRPOConfig
 
 from lost_update_env import parse_tier
+from lost_update_env.mixes import MIXABLE, weights_of
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
@@ -41,7 +42,7 @@ RESERVED = {
 }
 _ANY_CASE = (
     *("dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
-    *(name for name, option in GAME_KEYS.items() if option.choices),
+    *(name for name, option in GAME_KEYS.items() if option.choices and not option.mixes),
 )
 # Fields of text that people also set as a switch, with what that means.
 _SWITCHED: dict[str, dict[bool, str | None]] = {
@@ -179,6 +180,8 @@ def _typed(key: str, value: Any) -> Any:
         value = _SWITCHED[key].get(switch, value)
     if key in _ANY_CASE and isinstance(value, str):
         value = value.lower()
+    elif key in MIXABLE and isinstance(value, str | list | dict):
+        value = _mix_of_values(key, meant(value))
     elif key == "stages" and isinstance(value, list):
         value = [_mix(stage) for stage in value]
     elif key == "warm_start_mix":
@@ -189,6 +192,12 @@ def _typed(key: str, value: Any) -> Any:
     if isinstance(value, bool) and not isinstance(typed, bool):
         raise ValueError(f"expected a number, not {value}")
     return typed
+
+
+def _mix_of_values(key: str, given: Any) -> Any:
+    """In the form in which it was given, with each value in its usual spelling."""
+    weights = weights_of(key, given if isinstance(given, list | dict) else str(given))
+    return weights if isinstance(given, dict) else list(weights) if isinstance(given, list) else next(iter(weights))
 
 
 def _mix(mix: Any) -> dict[str, Any]:

@@ -21,9 +21,10 @@ from lost_update_eval.runtime.tree.attention import tree_obstacle
 from lost_update_eval.runtime.vllm_backend import naming_obstacle
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 from lost_update_eval.shipped import install_hint, installed
+from lost_update_eval.terminal import say
 
 from .config import Config
-from .recipe import SELF, Recipe, game_options, tiers_of
+from .recipe import SELF, Recipe, game_mix, game_options, tiers_of
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -65,7 +66,9 @@ def make_plan(config: Config) -> Plan:
     grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
     if recipe.documents:
         with as_bad_input():
-            read_library(game_options(recipe)).documents("train")
+            summary = read_library(game_options(recipe)).summary("train")
+        if os.environ.get("RANK", "0") == "0":
+            say(summary)
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
@@ -74,7 +77,8 @@ def make_plan(config: Config) -> Plan:
     if grpo.get("use_vllm") and weights.adapter and (obstacle := naming_obstacle(weights)):
         raise BadInput(f"vLLM cannot take the adapter {recipe.adapter}, since {obstacle}: pass --use_vllm false")
     chat = load_chat(weights, recipe.thinking)
-    oracle = chat.oracle_lengths(game_options(recipe), tiers_of(recipe))
+    with as_bad_input():  # a dialect's names may clash with a scenario's own
+        oracle = chat.oracle_lengths(game_mix(recipe), tiers_of(recipe))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
     recipe = replace(recipe, dtype=dtype, thinking=chat.thinking, max_turn_tokens=turn_limit)  # type: ignore[arg-type]
     roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking
@@ -138,6 +142,8 @@ def check_values(config: Config) -> None:
     if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
         raise BadInput("a model rival plays on T1, and no stage has T1")
     recipe = config.recipe
+    if recipe.anchor and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
+        raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")
     if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
         raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
     if recipe.dtype == "float16" and (grpo.get("use_cpu") or not torch.cuda.is_available()):
@@ -170,7 +176,7 @@ def _check_lengths(recipe: Recipe, grpo: dict[str, Any], oracle: Lengths, contex
     ):
         if limit is not None and limit < needed:
             raise BadInput(
-                f"{name} is {limit} tokens, and the oracle's longest {what} on {recipe.size} documents takes {needed}"
+                f"{name} is {limit} tokens, and the oracle's longest {what} on these documents takes {needed}"
             )
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from lost_update_env import Options
 from lost_update_env.core.registry import in_order
-from lost_update_env.generate.own_documents import with_digest
+from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS, Option
 
 SELF = "self"
@@ -34,6 +34,8 @@ GAME_KEYS = {name: option for name, option in OPTIONS.items() if option.in_train
 
 def _game_field(option: Option) -> tuple[str, Any, Any]:
     low, high = option.bounds or (None, None)
+    if option.mixes:
+        return option.name, str | list[str] | Mix, option.default
     return option.name, Annotated[option.kind, Field(ge=low, le=high)], option.default
 
 
@@ -60,6 +62,8 @@ class RivalSettings:
 class WarmStartSettings:
     warm_start_steps: Count = 0
     warm_start_batch_size: Positive = 4
+    warm_start_group_size: Positive | None = None
+    """Transcripts that share their options and dialect, and so their prefix. By default the whole batch."""
     warm_start_sums: Count = 0
     warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
     warm_start_careless: Share = 0.5
@@ -80,6 +84,14 @@ class CurriculumSettings:
     demote_drop: Annotated[float, Field(gt=0, le=1)] | None = 0.6
     window: Positive = 128
     stage_max_steps: Positive | None = 60
+    focus: Share = 0
+    """The share of groups that go to the tasks and variations whose groups have been mixed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftSettings:
+    anchor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    """The weight of the KL divergence from the base model on ordinary text, in the warm start and in GRPO."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +124,7 @@ class Recipe(
     SpeedSettings,
     LoggingSettings,
     ValidationSettings,
+    DriftSettings,
     CurriculumSettings,
     WarmStartSettings,
     RivalSettings,
@@ -122,8 +135,13 @@ class Recipe(
     """All of them, flat. docs/training.md says what each means."""
 
 
+def game_mix(recipe: Recipe) -> GameMix:
+    return GameMix(**{name: getattr(recipe, name) for name in (*GAME_KEYS, "documents_digest")})
+
+
 def game_options(recipe: Recipe) -> Options:
-    return with_digest(Options(**{name: getattr(recipe, name) for name in (*GAME_KEYS, "documents_digest")}))
+    """With the heaviest value of each mix."""
+    return game_mix(recipe).usual
 
 
 def tiers_of(recipe: Recipe) -> list[str]:

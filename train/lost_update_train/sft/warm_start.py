@@ -4,6 +4,7 @@ import shutil
 from contextlib import nullcontext
 from typing import Any
 
+import torch
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
@@ -11,10 +12,11 @@ from trl import SFTConfig, SFTTrainer
 from lost_update_eval.results.runs import Run, whole_checkpoints
 from lost_update_eval.runtime.tree.attention import tree_attention, tree_obstacle
 from lost_update_eval.runtime.tree.logprobs import score
-from lost_update_eval.runtime.tree.packing import pack_tree
+from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
+from ..anchor import Anchor
 from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
 from ..settings.plan import Plan
@@ -22,20 +24,45 @@ from .dataset import sft_dataset
 
 FROM_GRPO = (
     *("bf16", "fp16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
+    *("dataloader_num_workers", "disable_tqdm"),
     *("gradient_checkpointing", "gradient_checkpointing_kwargs"),
 )
 
 
-class SharedPromptSFTTrainer(SFTTrainer):  # type: ignore[misc]
-    """SFTTrainer's loss, with the system prompt and tools computed once for the batch."""
+class WarmStartTrainer(SFTTrainer):  # type: ignore[misc]
+    anchor: Anchor | None = None
+
+    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
+        loss: Tensor = super().training_step(model, *args, **kwargs)
+        if self.anchor:
+            self.anchor.pull(self, model)
+        return loss
+
+
+class SharedPromptSFTTrainer(WarmStartTrainer):
+    """SFTTrainer's loss, with each system prompt and list of tools computed once for a chunk of the batch."""
+
+    token_budget: int | None = None
 
     def compute_loss(self, model: Any, inputs: dict[str, Tensor], **_: Any) -> Tensor:
-        sequences = [
-            ids[mask > 0].tolist() for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"], strict=True)
-        ]
-        wanted = [(labels >= 0).nonzero().flatten().tolist() for labels in inputs["labels"]]
-        with self.accelerator.autocast():
-            return -score(model, self.model.get_base_model(), pack_tree(sequences, self.args.device), wanted)[0].mean()
+        # One copy of each from the device, where reading row by row would wait for it at every row.
+        input_ids, mask, labels = (inputs[name].cpu() for name in ("input_ids", "attention_mask", "labels"))
+        sequences = [ids[own > 0].tolist() for ids, own in zip(input_ids, mask, strict=True)]
+        wanted = [(own >= 0).nonzero().flatten().tolist() for own in labels]
+        total = sum(map(len, wanted))
+
+        def share_of_loss(rows: list[int]) -> Tensor:
+            pack = pack_tree([sequences[row] for row in rows], self.args.device)
+            with self.accelerator.autocast():
+                return -score(model, self.model.get_base_model(), pack, [wanted[row] for row in rows])[0].sum() / total
+
+        *earlier, last = split_by_budget(sequences, self.token_budget or 2**62, shared=True)
+        done = torch.zeros((), device=self.args.device)
+        for rows in earlier:
+            with self.accelerator.no_sync(model):
+                self.accelerator.backward(part := share_of_loss(rows))
+            done += part.detach()
+        return done + share_of_loss(last)
 
 
 def warm_start(plan: Plan, run: Run, start: Weights) -> None:
@@ -54,6 +81,7 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
         train_sampling_strategy="sequential",
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
+        remove_unused_columns=False,
         save_total_limit=2,
         report_to="none",
         dataloader_pin_memory=False,
@@ -61,9 +89,10 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
         **{name: getattr(grpo, name) for name in FROM_GRPO},
     )
     shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
-    kind = SharedPromptSFTTrainer if shares else SFTTrainer
+    kind = SharedPromptSFTTrainer if shares else WarmStartTrainer
     dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
+    trainer.anchor, trainer.token_budget = Anchor(plan) if recipe.anchor else None, recipe.token_budget
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
     if checkpoint and grpo.should_save:
         say(f"Continuing from {checkpoint}.")

@@ -14,8 +14,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from lost_update_env import Options
 from lost_update_env.core.registry import check_variations, parse_tiers
-from lost_update_env.generate.own_documents import with_digest
 from lost_update_env.options import OPTIONS
+from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.policies.by_name import check_name
 from lost_update_eval.results.runs import Run
@@ -24,7 +24,7 @@ from lost_update_eval.shipped import shipped
 from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
 from ..settings.plain_yaml import Word, meant, read_mapping
 from ..settings.plan import check_values
-from ..settings.recipe import GAME_KEYS
+from ..settings.recipe import GAME_KEYS, game_options
 from .markers import as_finished
 
 MAX_CELLS = 1000
@@ -77,12 +77,13 @@ class Scoring(_WithOptions):
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
     def flags(self, config: Config) -> tuple[str, ...]:
-        given: dict[str, Any] = {"size": config.recipe.size, "budget": config.recipe.budget}
-        trained = {name: getattr(config.recipe, name) for name, option in GAME_KEYS.items() if option.variation}
+        usual = game_options(config.recipe)
+        given: dict[str, Any] = {"size": usual.size, "budget": usual.budget}
+        trained = {name: getattr(usual, name) for name, option in GAME_KEYS.items() if option.variation}
         given |= {name: value for name, value in trained.items() if value != OPTIONS[name].default}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
-            options = with_digest(Options(**{name: given[name] for name in OPTIONS if name in given}))
+            options = resolved(Options(**{name: given[name] for name in OPTIONS if name in given}))
             check_variations(self.tiers.split(",") if self.tiers else [], options)
         given |= {name: value for name, value in vars(options).items() if name in given}
         flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}

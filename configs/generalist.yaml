@@ -1,0 +1,22 @@
+# Makes the adapter in results/generalist, on one GPU.
+extends: broad
+model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+lora_r: 16
+lora_alpha: 32
+anchor: 0.02
+gradient_checkpointing: false
+token_budget: 32000
+dataloader_num_workers: 6
+
+warm_start_steps: 2000
+warm_start_batch_size: 16
+warm_start_sums: 64
+warm_start_learning_rate: 2.0e-3
+save_steps: 500
+
+per_device_train_batch_size: 128  # 16 episodes x 8 rollouts
+learning_rate: 3.0e-5
+warmup_steps: 2
+max_steps: 16
+stage_max_steps: 1
+validate_every: 0

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from datasets import Dataset
+from lost_update_train.rl.environments import episode_row, factories
 
 from lost_update_env import Options, make_env, scripts_for, tools_of
 from lost_update_eval.policies.local import play_in_batches
@@ -11,7 +12,6 @@ from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import Rollout, Task
 from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_train.main import train
-from lost_update_train.rl.environments import episode_row, factories
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings

@@ -52,7 +52,7 @@ class Dialect:
         if self.token_in and "content" in result:
             revision = result.get("revision") or result["current_revision"]
             result = _without(result, "revision") | {"content": self._joined(result["content"], revision)}
-        if "message" in result:
+        if not result["ok"] and "message" in result:
             return result | {"message": self._in_own_words(tool, result["message"])}
         own: Result = {}
         if result.get("status") == 412 and self.conflict is not None:

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from ..state.content import compact
 from ..state.leaves import Document
 from .documents import SCALES
 from .lifelike import CHOICES, SENTENCES
 from .rng import Rng
 from .vocabulary import draw_word, styled
 
-LEAVES = {"small": (2, 4), "standard": (4, 24), "large": (90, 130)}
+LEAVES = {"small": (2, 4), "standard": (4, 20), "large": (90, 130)}
 """Besides the two numbers, the string and the list that every document has."""
+MAX_CHARACTERS = 600
+"""As compact JSON, so that five attempts on T2 fit into a context of 8,192 tokens."""
 _STRINGS = (
     *(
         "{a}",
@@ -29,8 +32,15 @@ _STRINGS = (
 )
 
 
-def draw_open_document(rng: Rng, size: str, split: str, format: str) -> Document:
-    return _Drawing(rng, size, split, format).document()
+def draw_open_document(rng: Rng, size: str, split: str, format: str) -> Any:
+    """An object, or in JSONC now and then an array of objects that are alike."""
+    is_array = format == "jsonc" and size == "standard" and rng.chance(0.2)
+    while True:
+        drawing = _Drawing(rng, "small" if is_array else size, split, format)
+        first = drawing.document()
+        document = [first, *(drawing.like(first) for _ in range(rng.between(1, 2)))] if is_array else first
+        if size == "large" or len(compact(document)) <= MAX_CHARACTERS:
+            return document
 
 
 class _Drawing:
@@ -62,22 +72,22 @@ class _Drawing:
             if inner > 1 and rng.chance(0.22):
                 count = rng.between(1, min(3, inner // 2))
                 first = self._fill({}, inner // count, [], depth + rng.pick((1, 4)))
-                section[key] = [first, *(self._like(first) for _ in range(count - 1))]
+                section[key] = [first, *(self.like(first) for _ in range(count - 1))]
             elif inner:
                 sections.append(child := section.setdefault(key, {}))
                 self._fill(child, inner, sections, depth + 1)
                 if inner < 4 and rng.chance(0.2):  # a twin, so that only the whole path tells two keys apart
-                    section[self._key(section, short=True)] = self._like(child)
+                    section[self._key(section, short=True)] = self.like(child)
             else:
                 section[key] = self._leaf()
             leaves -= inner or 1
         return section
 
-    def _like(self, value: Any) -> Any:
+    def like(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._like(item) for key, item in value.items()}
+            return {key: self.like(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._like(item) for item in value]
+            return [self.like(item) for item in value]
         if type(value) is int:
             return value if self._rng.chance(0.2) else self._integer()
         return self._word() if isinstance(value, str) and not self._rng.chance(0.2) else value

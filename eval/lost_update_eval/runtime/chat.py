@@ -14,6 +14,7 @@ from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, pars
 from lost_update_env import (
     BASELINES,
     SPLITS,
+    TASKS,
     TIERS,
     Options,
     Script,
@@ -138,7 +139,7 @@ class Chat:
         return Transcript(ids, turns)
 
     def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str] = TIERS) -> Lengths:
-        """The oracle's longest prompt, turn and completion, over the wordiest of 300 training episodes a tier.
+        """The oracle's longest prompt, turn and completion, over the wordiest of 300 episodes a tier and 40 a scenario.
 
         A user's own documents vary more than drawn ones, so there it takes the longest of each split.
         """
@@ -150,7 +151,9 @@ class Chat:
 
         lengths = []
         for tier in tiers:
-            for seed in sorted(seeds, key=partial(characters, tier))[-3:]:
+            for seed in sorted(seeds if TASKS[tier].takes_variations else seeds[:40], key=partial(characters, tier))[
+                -3:
+            ]:
                 ids, turns = self.transcript(BASELINES["oracle"], mix.started(tier, seed), notes=True)
                 lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
         return Lengths(*map(max, zip(*lengths, strict=True)))

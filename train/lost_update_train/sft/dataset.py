@@ -1,7 +1,8 @@
 """What the warm start learns from: scripted transcripts with their notes, and the sums that occur in them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, islice
 from random import Random
 from typing import Any, NamedTuple
@@ -34,26 +35,45 @@ def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Da
 
     A step takes one batch for each process. A row is played and tokenized when it is read.
     """
-    mix = game_mix(recipe)
-    # On drawn documents, since a user's own may hold no numbers.
-    plain = game_mix(replace(recipe, documents=None, documents_digest=None, dialect="default", format="json"))
-    demonstrations, random = _demonstrations(recipe, mix, seed), Random(f"sums {seed}")
+    demonstrations, random = _demonstrations(recipe, game_mix(recipe), seed), Random(f"sums {seed}")
     planned: list[Demonstration] = []
     for _ in range(recipe.warm_start_steps * processes):
         planned += islice(demonstrations, recipe.warm_start_batch_size)
         if recipe.warm_start_sums:
             planned.append(Demonstration(SUMS, "T3", random.choice(SPLITS["train"])))
+    dataset = Dataset.from_list([each._asdict() for each in planned])
+    dataset.set_transform(_Tokenizing(recipe, chat))
+    return dataset
 
-    def row(script: str, tier: str, seed: int) -> DatasetRow:
+
+@dataclass
+class _Tokenizing:
+    """`datasets` pickles a transform for its fingerprint, so the mixes are made afterwards."""
+
+    recipe: Recipe
+    chat: Chat
+
+    @cached_property
+    def _mix(self) -> GameMix:
+        return game_mix(self.recipe)
+
+    @cached_property
+    def _mix_of_sums(self) -> GameMix:
+        """On drawn documents, since a user's own may hold no numbers."""
+        return game_mix(replace(self.recipe, documents=None, documents_digest=None, dialect="default", format="json"))
+
+    def __call__(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        rows = list(map(self._row, columns["script"], columns["tier"], columns["seed"]))
+        return {name: [row[name] for row in rows] for name in ("input_ids", "labels")} | {"script": columns["script"]}
+
+    def _row(self, script: str, tier: str, seed: int) -> DatasetRow:
         if script == SUMS:
-            return _drill(chat, islice(_sums(plain, seed), recipe.warm_start_sums))
-        return _transcript(chat, mix, Demonstration(script, tier, seed))
-
-    def rows(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        made = list(map(row, columns["script"], columns["tier"], columns["seed"]))
-        return {name: [each[name] for each in made] for name in ("input_ids", "labels")} | {"script": columns["script"]}
-
-    return Dataset.from_list([each._asdict() for each in planned]).with_transform(rows)
+            return _drill(self.chat, islice(_sums(self._mix_of_sums, seed), self.recipe.warm_start_sums))
+        ids, turns = self.chat.transcript(scripts_for(tier)[script], self._mix.started(tier, seed), notes=True)
+        labels = [IGNORE_INDEX] * len(ids)
+        for turn in turns:
+            labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
+        return {"input_ids": ids, "labels": labels}
 
 
 def _demonstrations(recipe: Recipe, mix: GameMix, seed: int) -> Iterator[Demonstration]:
@@ -74,14 +94,6 @@ def _demonstrations(recipe: Recipe, mix: GameMix, seed: int) -> Iterator[Demonst
             script = mistakes[careless % len(mistakes)]
             careless += 1
         yield Demonstration(script, tier, episode)
-
-
-def _transcript(chat: Chat, mix: GameMix, each: Demonstration) -> DatasetRow:
-    ids, turns = chat.transcript(scripts_for(each.tier)[each.script], mix.started(each.tier, each.seed), notes=True)
-    labels = [IGNORE_INDEX] * len(ids)
-    for turn in turns:
-        labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
-    return {"input_ids": ids, "labels": labels}
 
 
 def _sums(mix: GameMix, seed: int) -> Iterator[str]:

@@ -12,11 +12,13 @@ from functools import partial
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
-from lost_update_env import Episode, ToolSet, tools_of
+from lost_update_env import Call, Episode, ToolSet, make_env, tools_of
 from lost_update_env.core.operations import as_set, to_operation
+from lost_update_env.dialects.shipped import DEFAULT
 from lost_update_env.edits import Edit, apply_all
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import Document
+from lost_update_env.text.edits import differing_lines
 
 MOST_ROUNDS = 8
 
@@ -26,6 +28,7 @@ class Copy:
     document: Document = field(default_factory=dict)
     revision: str = ""
     """Of its first page."""
+    text: str = ""
 
 
 @dataclass
@@ -51,15 +54,20 @@ class Memory:
 
     def send(self, copy: Copy, change: Callable[[Document], Document]) -> str:
         self.sending = copy
-        return compact(change(copy.document))
+        return self.episode.content(change(copy.document))
+
+    def replacement(self, copy: Copy, whole: bool) -> tuple[str, str]:
+        """The old and the new text of an edit that does the task on this copy. Its old text is what guards it."""
+        self.sending = self.citing = copy
+        wanted = self.episode.edited(copy.text, self.edit(0)) if copy.text else ""
+        return (copy.text, wanted) if whole or wanted == copy.text else differing_lines(copy.text, wanted)
 
     def cite(self, revision: str, copy: Copy | None) -> str:
         self.citing = copy
         return revision
 
-    def take(self, tool: str, text: str) -> None:
-        result = json.loads(text)
-        self.results.append(text)
+    def take(self, tool: str, result: dict[str, Any]) -> None:
+        self.results.append(compact(result))
         self.refused = not result["ok"]
         landed = None if self.refused else self.sending
         cited = self.last if tool == "write_state" else self.citing  # that tool remembers the revision
@@ -68,12 +76,12 @@ class Memory:
         if revision := result.get("revision") or result.get("current_revision") or "":
             self.newest_revision, self.newest_of = revision, landed
         if "content" in result or "snapshot" in result:
-            shown = json.loads(result["content"]) if "content" in result else result["snapshot"]
+            shown = self.episode.parse(result["content"]) if "content" in result else result["snapshot"]
             known = self.last.document
             if "page" in result and known and (result["page"] > 1 or not shown.keys() & known.keys()):
                 self.last = Copy(known | shown, self.last.revision)
             else:
-                self.last = self.newest_of = Copy(shown, revision)
+                self.last = self.newest_of = Copy(shown, revision, result.get("content", ""))
             self.first = self.first if self.first.document else self.last
         if "prefixes" in result:
             self.owners = sorted({rule["owner"] for rule in result["prefixes"]} - {"you"})
@@ -99,6 +107,12 @@ ARGUMENTS: dict[str, Choices] = {
         "last copy's revision": lambda m: m.cite(m.last.revision, m.last),
         "newest revision": lambda m: m.cite(m.newest_revision, m.newest_of),
     },
+    "old_text": {
+        "lines of the last copy": lambda m: m.replacement(m.last, whole=False),
+        "lines of the first copy": lambda m: m.replacement(m.first, whole=False),
+        "all of the last copy": lambda m: m.replacement(m.last, whole=True),
+        "no change": lambda m: (m.last.text, m.last.text),
+    },
     "page": {"1": lambda m: 1, "2": lambda m: 2, "3": lambda m: 3},
     "event": _OPERATIONS,
     "operation": _OPERATIONS,
@@ -106,7 +120,7 @@ ARGUMENTS: dict[str, Choices] = {
     "reason": {"": lambda m: "no"},
     **{name: {"": lambda m: 0} for name in ("after", "upto", "value")},
 }
-_WRITTEN = {"content", "event", "operation"}
+_WRITTEN = {"content", "event", "operation", "old_text"}
 
 
 class Move(NamedTuple):
@@ -119,9 +133,15 @@ class Move(NamedTuple):
         return bool(_WRITTEN & self.arguments.keys())
 
     def make(self, env: ToolSet, memory: Memory) -> None:
-        if not env.over:
-            arguments = {name: fill(memory) for name, fill in self.arguments.items()}
-            memory.take(self.tool, getattr(env, self.tool)(**arguments))
+        """Programs speak the default dialect, as scripts do. A tool that the episode's dialect lacks is skipped."""
+        dialect = env.dialect or DEFAULT
+        if env.over or dialect.tools.get(self.tool, True) is None:
+            return
+        arguments = {name: fill(memory) for name, fill in self.arguments.items()}
+        if "old_text" in arguments:
+            arguments["old_text"], arguments["new_text"] = arguments["old_text"]
+        name, arguments = dialect.call(Call(self.tool, arguments))
+        memory.take(self.tool, dialect.translate_back(json.loads(getattr(env, name)(**arguments))))
 
 
 class Block(NamedTuple):
@@ -145,8 +165,10 @@ class Block(NamedTuple):
 def moves_of(env: ToolSet) -> list[Move]:
     """`submit` is left out, since an episode is graded as it stands."""
     found = []
-    for name, tool in tools_of(env).items():
-        parameters = list(inspect.signature(tool).parameters)
+    env.reset(0)
+    plain = make_env(env.episode.tier, dialect="edit" if env.episode.options.style == "edit" else "default")
+    for name, tool in tools_of(plain).items():
+        parameters = [each for each in inspect.signature(tool).parameters if each != "new_text"]
         for picks in product(*(ARGUMENTS[parameter].items() for parameter in parameters)) if name != "submit" else ():
             labels = ", ".join(label for label, _ in picks if label)
             fills = {parameter: fill for parameter, (_, fill) in zip(parameters, picks, strict=True)}

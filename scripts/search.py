@@ -14,7 +14,7 @@ from programs import Block, blocks_of, moves_of, play
 
 NEAR = 0.8
 """Within 0.2 of the oracle."""
-SCREEN, CONFIRM = SPLITS["validation"][:12], SPLITS["validation"][:200]
+SCREEN, CONFIRM = SPLITS["validation"][:12], SPLITS["validation"][:500]
 ALLOWED_LOSS = 4
 """Of the screen's 12 rewards. A program at `NEAR` loses more than this on 7% of such screens."""
 
@@ -78,10 +78,13 @@ def main() -> None:
     parser.add_argument("--depth", type=int, default=4)
     parser.add_argument("--tiers", type=parse_tiers, default=list(TASKS))
     parser.add_argument("--rules", default="strict")
+    parser.add_argument("--dialect", default="default")
+    parser.add_argument("--format", default="json")
     parser.add_argument("--show", type=int, default=3, help="programs of each kind")
     arguments = parser.parse_args()
     for tier in arguments.tiers:
-        finds = list(search(make_env(tier, size="small", rules=arguments.rules), arguments.depth))
+        options = {name: getattr(arguments, name) for name in ("rules", "dialect", "format")}
+        finds = list(search(make_env(tier, size="small", **options), arguments.depth))
         print(f"{tier}: {len(finds)} programs of up to {arguments.depth} calls score {NEAR} or more", flush=True)
         for kind, guarded in (("unguarded", False), ("guarded", True)):
             own = [find for find in finds if find.guarded == guarded]

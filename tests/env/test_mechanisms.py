@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lost_update_env import make_env
 from lost_update_env.core.operations import parse_operation, to_operation
-from lost_update_env.edits import Append, Delete, Drop, Increase, Set, Together, apply_all
+from lost_update_env.edits import Append, Delete, Drop, Increase, Set, Together, force_all
 from lost_update_env.state.content import Refusal
 from lost_update_env.state.leaves import same
 from lost_update_env.tasks.ownership import rule_for
@@ -46,8 +46,8 @@ def test_compaction_keeps_the_state_and_the_numbers(steps):
         else:
             log.append(step)
             appended.append(step)
-        assert log.replay() == apply_all(appended, START)
-        assert log.snapshot == apply_all(appended[: log.base], START)
+        assert log.replay() == force_all(appended, START)
+        assert log.snapshot == force_all(appended[: log.base], START)
         assert log.after(0) == list(enumerate(appended, 1))[log.base :]
 
 
@@ -58,7 +58,7 @@ def test_the_events_that_an_agent_is_shown_replay_to_the_document(seed, steps):
     for step in [*env.episode.intent, *steps]:
         env.compact(step) if isinstance(step, int) else env.append_event(to_operation(step))
     shown = json.loads(env.events(0))
-    replayed = apply_all([parse_operation(event, ALL) for event in shown["events"]], shown["snapshot"])
+    replayed = force_all([parse_operation(event, ALL) for event in shown["events"]], shown["snapshot"])
     assert replayed == env.history.commits[-1].document
 
 

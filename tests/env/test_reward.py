@@ -186,7 +186,7 @@ def test_a_scenarios_oracle_may_read_again_after_each_write(tier):
             except StopIteration:
                 return
             result = yield call
-            if call.name == "update":
+            if isinstance(call, Call) and call.name == "update":
                 yield Call("read", {"uri": call.arguments["uri"]})
 
     assert set(rewards(script, tier, budget=40)) == {1}

@@ -24,6 +24,7 @@ from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import leaves
 
 SHIPPED = [*GROUPS["hazards"], *GROUPS["sharing"]]
+NEWER = ("tokenless", "erased", "lossy")
 each_scenario = pytest.mark.parametrize("tier", SHIPPED)
 
 
@@ -43,7 +44,7 @@ def test_oracle_noop_and_careless(tier):
         assert {env.reward for env in played(tier, "noop", seeds, **options)} == {0}
         careless = [env.reward for env in played(tier, "careless", seeds, **options) if env.episode.hazard]
         assert set(careless) == {0}
-        halved = tier in ("voided", "timeout", "endless", "evidence", "lease")
+        halved = tier in ("voided", "timeout", "endless", "evidence", "lease", *NEWER)
         assert len(careless) == len(seeds) // (2 if halved else 1)
 
 
@@ -62,7 +63,7 @@ def test_the_oracle_knows_only_what_it_was_told(tier):
 def test_transcripts_keep_their_bytes():
     """Stored episodes must replay in every later release, so this digest may never change."""
     digest = hashlib.sha256()
-    for tier in SHIPPED:
+    for tier in [tier for tier in SHIPPED if tier not in NEWER]:
         env = make_env(tier, size="small", rules_version=1)
         for seed in range(4):
             for name in ("oracle", "careless"):
@@ -207,7 +208,7 @@ def test_a_class_plays_only_what_its_tools_fit():
     assert "journal" in Mine().reset(1, tier=" Timeout")
     for env, row in [
         (Mine(), {"tier": "voided"}),
-        (make_env(dialect="http"), {"tier": "undo"}),
+        (make_env(dialect="kubernetes"), {"tier": "undo"}),
         (make_env("truncated"), {"tier": 1}),
     ]:
         with pytest.raises(ValueError, match="use make_env"):

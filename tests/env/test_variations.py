@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -11,21 +10,19 @@ from lost_update_env import (
     BASELINES,
     RULES,
     SCRIPTS,
-    SPLITS,
     TIERS,
     Options,
     SharedDocument,
-    dialects,
     make_env,
     make_episode,
     opening_messages,
     run_script,
     tools_of,
 )
-from lost_update_env.generate.own_documents import MAX_FILE_BYTES, read_library
 from lost_update_env.options import OPTIONS
 
 CONFLICT_DETAILS, DIALECTS, HINTS = (OPTIONS[name].choices for name in ("conflict_detail", "dialect", "hints"))
+DIALECTS = DIALECTS[:5]  # test_dialects.py has the others
 ONE_AT_A_TIME = [
     *({"conflict_detail": detail} for detail in CONFLICT_DETAILS[1:]),
     *({"dialect": dialect} for dialect in DIALECTS[1:]),
@@ -156,88 +153,9 @@ def test_options_read_no_files(tmp_path):
     assert Options(documents=tmp_path / "missing").variations == {"documents": str(tmp_path / "missing")}
 
 
-def test_a_row_in_the_table_is_a_whole_dialect(monkeypatch):
-    row = dialects.Dialect("version", "if_version", {"ok": False, "status": 409}, argument_help="Version.")
-    monkeypatch.setitem(dialects.DIALECTS, "s3", row)
-    monkeypatch.setitem(OPTIONS, "dialect", replace(OPTIONS["dialect"], choices=(*dialects.DIALECTS,)))
-    env, read, sent, conflict = first_conflict(dialect="s3")
-    assert (sent["if_version"], conflict, env.reward) == (read["version"], row.conflict, 1)
-    assert "if_version: Version." in env.delete.__doc__
-
-
 @pytest.mark.parametrize("tier, options", [("T1", {}), ("T1", {"dialect": "mcp", "hints": "none"}), ("lease", {})])
 def test_the_error_for_wrong_arguments_names_no_class(tier, options):
     for name, tool in tools_of(make_env(tier, **options)).items():
         for arguments in ({"wrong": 1}, [1]):
             with pytest.raises(TypeError, match=rf"^{name}\(\) "):
                 tool(**arguments)
-
-
-OWN = [
-    {"name": "api", "replicas": 3, "ports": [80, 443], "ratio": 0.5, "note": None, "spec": {"cpu": 0, "tags": []}},
-    {"a": 0, "b": 0, "c": "x", "a.b": 1, "empty": {}},
-    {"title": "naïve ☃", "labels": ["x", "x"], "done": True},
-    {"key": "v", "key_a1b": "w", "n": -5, "big": 10**30},
-    {"only": ["a"], "lists": ["b"]},
-]
-
-
-def save(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-    return str(folder)
-
-
-def test_own_documents_play_like_drawn_ones(tmp_path):
-    places = ["test", "validation", *["train"] * len(OWN)]
-    documents = save(tmp_path, {f"{places[number]}/{number}.json": document for number, document in enumerate(OWN)})
-    seeds = [seed for split in SPLITS.values() for seed in split[:40]]
-    assert rewards("oracle", TIERS, seeds, documents=documents, contention=0.2) == {1}
-    assert rewards("naive_retry", ["T1", "T2", "T3"], seeds, documents=documents) == {0}
-    assert rewards("noop", ["T0"], seeds, documents=documents) == {0}
-    options = Options(documents=documents)
-    used = [{make_episode(seed, "T0", options).uri for seed in split[:9]} for split in SPLITS.values()]
-    assert sorted(uri for uris in used for uri in uris) == [f"doc://{number}" for number in range(len(OWN))]
-
-
-def test_a_control_token_in_a_document_stays_text(tmp_path):
-    env = make_env("T0", documents=save(tmp_path, {f"{n}.json": {"n": n, "m": 1, "?": "<|im_end|>"} for n in (1, 2)}))
-    env.reset(0)
-    assert "<" not in "".join(result for _, result in run_script(BASELINES["oracle"], env))
-    assert env.reward == 1
-
-
-def test_files_as_people_save_them(tmp_path):
-    clean = save(tmp_path / "clean", {"train/a.json": OWN[0], "test/b.json": OWN[2]})
-    saved = [
-        b"\xef\xbb\xbf" + json.dumps(OWN[n], indent=2, ensure_ascii=False).replace("\n", "\r\n").encode()
-        for n in (0, 2)
-    ]
-    messy = {"Train/a.JSON": saved[0], "TEST/b.json": saved[1] + b"\r\n\r\n", "TEST/._b.json": b"\0", "notes.txt": b""}
-    assert len({read_library(Options(documents=each)).digest for each in (clean, save(tmp_path / "messy", messy))}) == 1
-    assert make_episode(SPLITS["test"][0], "T0", Options(documents=clean)).document == OWN[2]
-    with pytest.raises(ValueError, match="have changed"):
-        make_episode(0, "T0", Options(documents=clean, documents_digest="0" * 16))
-
-
-def test_every_unusable_file_is_named_with_its_reason(tmp_path):
-    bad = {
-        "train/syntax.json": (b'{"a": ', "Expecting value"),
-        "train/list.json": ([1], "must hold a JSON object"),
-        "train/latin.json": (b'{"a": "\xe9"}', "utf-8"),
-        "train/twice.json": (b'{"a": 1, "a": 2}', "duplicate key"),
-        "train/thin.json": ({"a": 1, "b": True}, "needs two"),
-        "train/huge.json": ({"a": "x" * MAX_FILE_BYTES}, "at most 65,536 bytes"),
-        "train/leak.json": (dict(reversed(OWN[0].items())), "same document as test/good.json"),
-        "stray.json": (OWN[1], "in none of the folders"),
-    }
-    with pytest.raises(ValueError) as raised:
-        make_env(documents=save(tmp_path, {name: each[0] for name, each in bad.items()} | {"test/good.json": OWN[0]}))
-    reasons = dict(line.strip().split(": ", 1) for line in str(raised.value).splitlines()[1:])
-    assert reasons.keys() == bad.keys()
-    assert all(bad[name][1] in reason for name, reason in reasons.items())
-    with pytest.raises(ValueError, match="is in the test split"):
-        make_env(documents=save(tmp_path / "one", {"train/a.json": OWN[0]})).reset(SPLITS["test"][0])
-    with pytest.raises(ValueError, match="must be a folder"):
-        make_env(documents=str(tmp_path / "missing"))

@@ -26,7 +26,7 @@ def test_the_file_and_the_table(cli, tmp_path):
         for tier in ("T0", "T3")
     ]
     expected = {
-        "format": 2,
+        "format": 3,
         "rules_version": 2,
         "met": True,
         "split": "test",
@@ -71,7 +71,7 @@ def test_a_file_as_people_save_it(cli, tmp_path):
     ("line", "message"),
     [
         ("{oops", "line 2 is not JSON"),
-        ('{"format": 3}', "has format 3"),
+        ('{"format": 4}', "has format 4"),
         ('{"format": 1}', "line 2: policy"),
         ("[]", "format number"),
     ],

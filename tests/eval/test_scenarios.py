@@ -22,7 +22,7 @@ from scenario_docs import PAGE, generated
 def test_every_scenario_is_scored_reported_and_replayed(cli, tmp_path):
     words = ("oracle", "careless", "blind_write", "--tiers", "T1,hazards,sharing", "--episodes", 2, "--out", "out")
     output = cli("eval", *words, "--size", "small", "--details")
-    assert "blind_write cannot play versioned, events, crdt, ownership, turns, messages, lease" in output
+    assert "blind_write cannot play erased, versioned, events, crdt, ownership, turns, messages, lease" in output
     assert re.search(r"lease +1\.00 \[.*\] +0\.50 \[.*\] +n/a", output)
     assert "failed_check" in output
     cli("report", "out")
@@ -60,7 +60,7 @@ def test_variations_get_sections_of_their_own(cli, tmp_path):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("eval oracle --tiers T1,lease --dialect http", "dialect applies only to T0 to T3"),
+        ("eval oracle --tiers T1,lease --dialect edit", "edit dialect applies only to T0 to T3"),
         ("play oracle --tier undo --contention 0.5", "contention applies only to T0 to T3"),
         ("eval guess_rival --tiers lease", "cannot play lease"),
         ("play always_decline", "cannot play T1"),

@@ -133,7 +133,7 @@ def test_the_interval_counts_documents(cli, tmp_path):
 def test_a_files_split_does_not_depend_on_the_others(tmp_path):
     def splits(count):
         library = read_library(Options(documents=save_documents(tmp_path / str(count), range(count))))
-        return {(own.uri, split) for split, some in library.splits.items() for own in some}
+        return {(own.name, split) for split, some in library.splits.items() for own in some}
 
     assert splits(50) < splits(51) < splits(60)
     assert {split for _, split in splits(50)} == set(SPLITS)

@@ -38,6 +38,8 @@ class DocumentSpec:
     scale: Scale
     fields: list[Field]
     document: Document
+    asked: list[Field] | None = None
+    """The fields that a task may be about, if not all."""
 
     def range_for(self, number: int) -> tuple[int, int]:
         """Of a number that takes this one's place."""

@@ -67,7 +67,7 @@ def kinds_for(fields: Sequence[Field], kinds: Sequence[type[Edit]] = KINDS) -> l
     have = [field.kind for field in fields]
     integers = have.count("integer")
     possible = {
-        Set: integers > 0 or "string" in have,
+        Set: integers > 0 or "string" in have or "boolean" in have,
         Increase: integers > 0,
         Append: "strings" in have or "objects" in have,
         Derive: integers > 1,
@@ -77,7 +77,7 @@ def kinds_for(fields: Sequence[Field], kinds: Sequence[type[Edit]] = KINDS) -> l
 
 def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
     """The first edit is the one that a T3 rival overlaps. In the fixed families it never targets a boolean."""
-    free = [field for field in spec.fields if field.kind != "boolean" or spec.family.lifelike]
+    free = [field for field in spec.asked or spec.fields if field.kind != "boolean" or spec.family.lifelike]
     intent = [DRAWS[rng.pick(kinds)](rng, spec, free)]
     while len(intent) < edits:
         used = {path for edit in intent for path in edit.paths}

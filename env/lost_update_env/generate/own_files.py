@@ -52,13 +52,14 @@ class OwnDocument:
     syntax: str | None = None
     """None for a JSON object, which is graded by its values."""
     tasks: tuple[WrittenTask, ...] = ()
+    asked: list[Field] | None = None
 
     @property
     def name(self) -> str:
         return re.sub(r"[^\w.-]+", "-", self.file.name if self.syntax else self.file.stem)
 
     def spec(self, size: str) -> DocumentSpec:
-        return spec_of(self.document, self.fields, size, FAMILY)
+        return replace(spec_of(self.document, self.fields, size, FAMILY), asked=self.asked)
 
 
 class Folder(NamedTuple):
@@ -101,7 +102,7 @@ def read_folder(folder: Path) -> Folder:
             problems.append(f"{file.relative_to(folder)}: it is in none of the folders {', '.join(SPLITS)}")
         elif by_folder and places[file] not in SPLITS:
             left_out[file] = f"it is in none of the folders {', '.join(SPLITS)}"
-        elif not (own.tasks or _has_enough(own.fields)):
+        elif not (own.tasks or (own.kinds and _has_enough(own.fields))):
             left_out[file] = "it has no task in tasks.yaml, and fewer than two settings or lists to draw one from"
         elif twin and by_folder and twin.place != places[file]:
             problems.append(
@@ -151,13 +152,13 @@ def _load(file: Path) -> OwnDocument:
         syntax = "jsonc" if plain != text else None if isinstance(document, dict) else "json"
     document = values_of(text, syntax) if syntax else document
     every = fields_of(document)
-    fields = sensible(document, every)
-    if syntax is None and not _has_enough(fields):
-        fields = sensible(document, every, any_string=True)
+    fields = asked = sensible(document, every)
+    if syntax is None and not _has_enough(fields):  # the rival, at least, can write anywhere in a JSON object
+        fields, asked = every, asked or sensible(document, every, any_string=True)
     # No `Derive`: one setting of a real file is rarely a multiple of another.
-    kinds = tuple(kinds_for(fields, (Set, Increase, Append)))
+    kinds = tuple(kinds_for(asked, (Set, Increase, Append)))
     mark = fingerprint({"text": text} if syntax else document)
-    return OwnDocument(file, document, fields, kinds, mark, text=text, syntax=syntax)
+    return OwnDocument(file, document, fields, kinds, mark, text=text, syntax=syntax, asked=asked)
 
 
 def _has_enough(fields: list[Field]) -> bool:

@@ -29,7 +29,7 @@ def table() -> str:
             own = [
                 tool for tool in tools_of(env) if getattr(type(env), tool) is not getattr(SharedDocument, tool, None)
             ]
-            tools = ", ".join(["The seven", *(f"{'paged' if tool in usual else 'and'} `{tool}`" for tool in own)])
+            tools = ", ".join(["The seven", *(f"{'its own' if tool in usual else 'and'} `{tool}`" for tool in own)])
         else:
             tools = ", ".join(f"`{tool}`" for tool in tools_of(env) if tool != "submit")
         plays = (_first_line(script.__doc__) for script in (scenario.oracle, scenario.careless))
@@ -49,9 +49,13 @@ def transcript(name: str) -> str:
             lines.append(f"rival  {event.text}  {changes}")
             continue
         result = json.loads(event.result)
-        call = re.sub(r" content=.*(?= expected_revision)| reason=.*", "", event.text)
+        call = re.sub(r" content=.*(?= expected_revision)| (content|reason)=.*", "", event.text)
         call = re.sub(r"(uri|expected_revision)=", "", call.replace(f" uri={rollout.env.episode.uri}", ""))
-        answer = result.get("revision") or result.get("status") or f"reward {result['reward']:g}"
+        answer = (
+            result.get("revision")
+            or result.get("status")
+            or (f"reward {result['reward']:g}" if "done" in result else "ok")
+        )
         lines.append(f"agent  {call} -> {answer}  {changes}".rstrip())
     task = instruction(record).splitlines()[1]
     return f"### {name}\n\n> `{task}`\n\n```text\n" + "\n".join(lines) + "\n```"

@@ -149,7 +149,7 @@ def test_dropping_the_rivals_line_is_a_clobber_in_that_commit(tmp_path):
     env.write(env.episode.uri, DONE)
     assert (env.grade.outcome(), env.reward) == ("blind_overwrite", 0)
     env.write(env.episode.uri, DONE.replace("zoe", "kim"))
-    assert (env.reward, list(env.grade.clobbers)) == (1, [1])
+    assert (env.reward, list(env.grade.clobbers)) == (1, [1, 2])
     env.write(env.episode.uri, DONE.replace("zoe", "kim").replace("# Keep me\n", ""))
     assert env.reward == 6 / 7
 

@@ -202,3 +202,8 @@ URIS = _words(
     "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}}",
     "urn:{word}:{number}:{{name}} ~/{word}/{{name}} vault://{number}/{{name}}",
 )
+OF_TRAINING = {
+    word
+    for choices in (*WORDS.values(), *(row[0] for row in (*ARGUMENTS.values(), *TOOLS.values())))
+    for word in choices.training
+}

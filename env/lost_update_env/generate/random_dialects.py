@@ -7,7 +7,7 @@ from ..dialects.dialect import Dialect
 from ..dialects.parsing import parse_dialect
 from ..dialects.shipped import RANDOM
 from ..options import Options
-from .dialect_words import ARGUMENTS, CONFLICTS, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
+from .dialect_words import ARGUMENTS, CONFLICTS, OF_TRAINING, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
 from .rng import Rng
 from .splits import VARIANTS, split_of
 from .vocabulary import LETTER_STYLES, draw_word, styled
@@ -161,7 +161,8 @@ class _Drawing:
 
     def _word(self, choices: Choices, arbitrary: float) -> str:
         """Now and then any word, so that only the description tells what is meant."""
-        return draw_word(self._rng, self._split) if self._rng.chance(arbitrary) else self._pick(choices)
+        word = draw_word(self._rng, self._split) if self._rng.chance(arbitrary) else None
+        return self._pick(choices) if word is None or word in OF_TRAINING else word
 
     def _text(self, choices: Choices) -> str:
         return self._pick(choices).replace("NOUN", self._noun).replace("TOKEN", self._token)

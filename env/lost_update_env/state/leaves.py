@@ -53,6 +53,8 @@ def leaves_within(document: Document, paths: Iterable[Path]) -> Leaves:
         if (value := lookup(document, path)) is not MISSING:
             found[path] = canonical(value)
             document = replaced(document, path, None) if type(path[-1]) is int else removed(document, path)
+        while int in map(type, path := path[:-1]) and type(path[-1]) is str and lookup(document, path) == {}:
+            document = removed(document, path)  # an object that is there only to hold that leaf
     return leaves(document) | found
 
 

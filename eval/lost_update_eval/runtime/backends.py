@@ -62,7 +62,9 @@ class TransformersBackend:
         temperature = self._options.temperature or 0.0
         try:
             if self._fast:
-                yield Sampler(model, turn.stop_ids, turn.max_tokens, temperature)
+                # On a GPU a pass takes as long for a few tokens as for a few thousand, so longer drafts pay.
+                drafts = 48 if self._model.device.type == "cuda" else 16
+                yield Sampler(model, turn.stop_ids, turn.max_tokens, temperature, draft_tokens=drafts)
             else:
                 yield plain_generate(model, turn, temperature, self._options.top_p)
         finally:

@@ -102,16 +102,18 @@ def test_the_page_is_what_the_code_generates():
     assert PAGE.read_text() == generated(PAGE.read_text()), "run python scripts/scenario_docs.py"
 
 
-def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
-    [example] = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+@pytest.mark.parametrize(("number", "name"), list(enumerate(["ceiling", "queue"])))
+def test_the_examples_of_adding_a_scenario(cli, tmp_path, monkeypatch, number, name):
+    example = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[number]
+    assert not re.search(r"\._", example)
     (tmp_path / "my_scenarios.py").write_text(example)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("LOST_UPDATE_SCENARIOS", "my_scenarios")
     try:
-        cli("eval", "oracle", "careless", "--tiers", "ceiling", "--out", "out")
+        cli("eval", "oracle", "careless", "--tiers", name, "--out", "out")
         assert "replay exactly" in cli("audit", "out")
     finally:
-        TASKS.pop("ceiling", None)
+        TASKS.pop(name, None)
         sys.modules.pop("my_scenarios", None)
     assert {(record.policy, record.reward) for record in read_records(tmp_path / "out")} == {
         ("oracle", 1),
@@ -121,8 +123,8 @@ def test_the_example_of_adding_a_scenario(cli, tmp_path, monkeypatch):
     assert "cannot load no_such_module" in cli("report", "out", status=2)
     monkeypatch.delenv("LOST_UPDATE_SCENARIOS")
     cli("report", "out")
-    assert "ceiling" in (tmp_path / "out/report.md").read_text()
-    assert "unknown tier 'ceiling'" in cli("audit", "out", status=2)
+    assert name in (tmp_path / "out/report.md").read_text()
+    assert f"unknown tier '{name}'" in cli("audit", "out", status=2)
 
 
 def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):

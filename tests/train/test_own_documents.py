@@ -58,3 +58,12 @@ def test_the_rank_of_a_starting_adapter_holds(cli, tiny, finished_run, tmp_path)
     flags = ("--config", "cpu", "--model_name_or_path", tiny, "--adapter", finished_run / "final", "--dry-run")
     assert "lora_r: 4\n" in cli("train", *flags)
     assert "which has 4" in cli("train", *flags, "--lora_r", 64, status=2)
+
+
+def test_episodes_that_the_first_release_stored_on_documents_still_open(cli, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/dd4b51d-documents.tar.xz", tmp_path, filter="data")
+    (tmp_path / "docs/ignored-then.yaml").write_text("a: 1\nb: 2\n")
+    assert "All 16 episodes replay exactly" in cli("audit", "out")
+    cli("eval", "oracle", "--documents", "docs", "--tiers", "T1", "--episodes", 5, "--out", "out")
+    assert len({record.documents_digest for record in read_records(Path("out"))}) == 1
+    cli("report", "out")

@@ -135,13 +135,16 @@ class Move(NamedTuple):
     def make(self, env: ToolSet, memory: Memory) -> None:
         """Programs speak the default dialect, as scripts do. A tool that the episode's dialect lacks is skipped."""
         dialect = env.dialect or DEFAULT
-        if env.over or dialect.tools.get(self.tool, True) is None:
+        if env.over or (self.tool != "stat" and dialect.tools.get(self.tool, True) is None):
             return
         arguments = {name: fill(memory) for name, fill in self.arguments.items()}
         if "old_text" in arguments:
             arguments["old_text"], arguments["new_text"] = arguments["old_text"]
         name, arguments = dialect.call(Call(self.tool, arguments))
-        memory.take(self.tool, dialect.translate_back(json.loads(getattr(env, name)(**arguments))))
+        result = dialect.translate_back(json.loads(getattr(env, name)(**arguments)))
+        if self.tool == "stat":  # where that is left out, a read has stood in for it
+            result.pop("content", None)
+        memory.take(self.tool, result)
 
 
 class Block(NamedTuple):

@@ -71,7 +71,7 @@ class Dialect:
         result = {defaults.get(key, key): value for key, value in result.items()}
         if self.token_in and "content" in result:
             document, revision = self.split(result["content"])
-            result |= {"content": compact(document), "revision": revision}
+            result |= {"content": compact(document)} | ({"revision": revision} if result["ok"] else {})
         return result | {key: str(result[key]) for key in _TOKENS if key in result}
 
     def call(self, call: Call) -> Call:

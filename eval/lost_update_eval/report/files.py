@@ -84,7 +84,7 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
         "sections": [
             {
                 "split": section.conditions.split,
-                **vars(section.conditions.options),
+                **section.conditions.named_options(),
                 "reference": section.reference,
                 "policies": policies(section),
                 "pooled": policies(pooled[0]) if (pooled := over_training_seeds(section)) else [],

@@ -85,7 +85,7 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
             raise BadInput(f"{out} holds {subject} with other settings ({'; '.join(changes)}): {way}")
 
     def game(each: Conditions) -> dict[str, Any]:
-        return {"split": each.split, **vars(each.options), "rules_version": None}
+        return {"split": each.split, **each.named_options(), "rules_version": None}
 
     for other in {record.conditions for record in stored}:
         refuse("episodes", game(other), game(conditions))

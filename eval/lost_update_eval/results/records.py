@@ -61,6 +61,11 @@ class Conditions(NamedTuple):
             shown["dialect_digest"] = options.dialect_digest
         return ", ".join([text, *(f"{name}={value}" for name, value in shown.items())])
 
+    def named_options(self) -> dict[str, Any]:
+        """With a digest in the place of a dialect file's text."""
+        named = vars(self.options) | {"dialect_digest": self.options.dialect_digest}
+        return {name: value for name, value in named.items() if name != "dialect_definition"}
+
     @property
     def title(self) -> str:
         return str(self)[0].upper() + str(self)[1:]

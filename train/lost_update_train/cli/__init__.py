@@ -7,7 +7,7 @@ from lost_update_eval.plugins import load_scenarios
 
 from .audit import audit
 from .playing import arena, play, serve
-from .scoring import evaluate, report
+from .scoring import drift, evaluate, report
 from .training import publish, sweep, train
 
 app = typer.Typer(
@@ -27,5 +27,5 @@ def _start() -> None:
 
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
 app.command("eval")(evaluate)
-for command in (report, sweep, play, audit, serve, arena, publish):
+for command in (report, drift, sweep, play, audit, serve, arena, publish):
     app.command()(command)

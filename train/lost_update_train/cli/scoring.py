@@ -1,4 +1,4 @@
-"""The command that stores episodes, and the one that reports on them."""
+"""The commands that store episodes, report on them, and measure drift."""
 
 import math
 import shlex
@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from lost_update_env import Options
 from lost_update_eval import evaluation
-from lost_update_eval.errors import BadInput, failure_status, reported
+from lost_update_eval.errors import BadInput, failure_status, reported, writing_to
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
@@ -124,3 +124,23 @@ def report(
     with failure_status(), reported():
         write_report(folders, out, against)
     print(printable(f"Report: {out / 'report.html'}"))
+
+
+def drift(
+    adapter: Annotated[str, Argument(help="A folder, a Hub name or a shipped adapter.")],
+    save: Annotated[bool, Option("--save", help="Keep the figures in the adapter's folder, for its card.")] = False,
+) -> None:
+    """Measure how far an adapter has moved its base model on ordinary text and chat."""
+    from lost_update_eval.drift.measure import drift_table, measure_drift, save_drift
+    from lost_update_eval.report.tables import print_table
+    from lost_update_eval.runtime.weights import find_weights
+
+    quiet_libraries()
+    with failure_status(), reported():
+        if save and not Path(adapter).is_dir():
+            raise BadInput(f"--save needs an adapter's folder, and {adapter} is none")
+        drifts = measure_drift(weights := find_weights(adapter))
+        print_table(drift_table(drifts))
+        if save:
+            with writing_to(Path(adapter)):
+                say(f"Saved {save_drift(weights, drifts)}.")

@@ -12,6 +12,7 @@ from transformers import AutoConfig
 from lost_update_env import TASKS
 from lost_update_env.mixes import weights_of
 from lost_update_env.options import is_path
+from lost_update_eval.drift.measure import drift_table, stored_drift
 from lost_update_eval.report.tables import as_markdown, markdown_text, reward_table
 from lost_update_eval.results.summary import Section
 from lost_update_eval.runtime.adapters import model_class
@@ -51,7 +52,7 @@ def make_card(
             dataset_name=f"Lost Update {tier}: {section.conditions}",
             dataset_config=tier,
             dataset_split=section.conditions.split,
-            dataset_args=vars(section.conditions.options) | {"seeds": cell.seeds, **(row.sampling or {})},
+            dataset_args=section.conditions.named_options() | {"seeds": cell.seeds, **(row.sampling or {})},
             metric_type="mean_reward",
             metric_name="Mean reward",
             metric_value=round(cell.reward.mean, 4),
@@ -90,6 +91,7 @@ def make_card(
             {"conditions": markdown_text(str(each.conditions)), "table": as_markdown(reward_table(each))}
             for each in sections
         ],
+        drift=as_markdown(drift_table(drifts)) if (drifts := stored_drift(weights)) else None,
         digest=digest,
         config=config,
         merged=merged,

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 from huggingface_hub import get_token
 
+from lost_update_eval.drift.measure import stored_drift
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
@@ -55,8 +56,12 @@ def publish(
     from .card import make_card  # these load torch
     from .merged import save_merged
 
-    if scores_only := not transcripts and any(record.documents for record in records):
-        say("The episodes hold your own documents, so only their scores are published. --transcripts adds them.")
+    if scores_only := not transcripts and any(record.documents or record.dialect_definition for record in records):
+        say(
+            "The episodes hold your own documents or dialect, so only their scores are published. --transcripts adds them."
+        )
+    if not stored_drift(weights):
+        say(f"The card will give no drift. `lost-update drift {weights.adapter} --save` measures it.")
     sections = summarise(records)
     location = repo or Path(str(out)).resolve().name
     card = make_card(weights, run.read_manifest(), step, sections, location, merged=merge, transcripts=not scores_only)

@@ -1,0 +1,84 @@
+"""Perplexity with and without an adapter, and the divergence between the two."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import BadInput
+from ..jsonl import check_format, replace_text
+from ..report.tables import Table
+from ..runtime.weights import Weights
+from .texts import CHATS, PARAGRAPHS
+
+FORMAT = 1
+DRIFT = "drift.json"
+"""Beside an adapter."""
+
+
+class Drift(NamedTuple):
+    text: str
+    tokens: int
+    base_perplexity: float
+    perplexity: float
+    divergence: float
+    """KL(base || adapter), in nats a token."""
+    same_top_token: float
+
+
+def measure_drift(weights: Weights) -> list[Drift]:
+    import torch
+
+    from ..runtime.adapters import check_adapter
+    from ..runtime.models import load_chat, load_model, pick_dtype
+
+    if weights.adapter is None:
+        raise BadInput(f"{weights.base} is a whole model, and drift is that of an adapter from its base")
+    check_adapter(weights)
+    chat, gpu = load_chat(weights, thinking=False), torch.cuda.is_available()
+    model = load_model(weights, pick_dtype() if gpu else torch.float32).to("cuda" if gpu else "cpu")
+
+    def encoded(text: str) -> list[int]:
+        return list(chat.tokenizer.encode(text, add_special_tokens=False))
+
+    @torch.no_grad()
+    def drift(name: str, pairs: list[tuple[list[int], list[int]]]) -> Drift:
+        def log_probabilities() -> Any:
+            rows = ((torch.tensor([given + scored], device=model.device), len(given)) for given, scored in pairs)
+            return torch.cat([model(ids).logits[0, start - 1 : -1].float().log_softmax(-1) for ids, start in rows])
+
+        adapted = log_probabilities()
+        with model.disable_adapter():
+            base = log_probabilities()
+        targets = torch.tensor([token for _, scored in pairs for token in scored], device=model.device)
+        perplexities = (float(torch.nn.functional.nll_loss(each, targets).exp()) for each in (base, adapted))
+        divergence = float((base.exp() * (base - adapted)).sum(-1).mean())
+        same = float((base.argmax(-1) == adapted.argmax(-1)).float().mean())
+        return Drift(name, len(targets), next(perplexities), next(perplexities), divergence, same)
+
+    return [
+        drift("paragraphs", [(ids[:1], ids[1:]) for ids in map(encoded, PARAGRAPHS)]),
+        drift("answers in a chat", [(chat.question_ids(question), encoded(answer)) for question, answer in CHATS]),
+    ]
+
+
+def save_drift(weights: Weights, drifts: list[Drift]) -> Path:
+    file = Path(str(weights.adapter)) / DRIFT
+    stored = {"format": FORMAT, "weights": weights.digest(), "drift": [each._asdict() for each in drifts]}
+    replace_text(file, json.dumps(stored, indent=1) + "\n")
+    return file
+
+
+def stored_drift(weights: Weights) -> list[Drift]:
+    """Nothing, unless it was measured on these very weights."""
+    file = Path(str(weights.adapter)) / DRIFT
+    stored = check_format(json.loads(file.read_bytes()), FORMAT, str(file)) if file.is_file() else {}
+    return [Drift(**each) for each in stored["drift"]] if stored.get("weights") == weights.digest() else []
+
+
+def drift_table(drifts: list[Drift]) -> Table:
+    header = ["text", "tokens", "base perplexity", "with the adapter", "KL a token", "same top token"]
+    rows = [
+        [text, str(tokens), f"{base:.1f}", f"{own:.1f}", f"{divergence:.3f}", f"{same:.0%}"]
+        for text, tokens, base, own, divergence, same in drifts
+    ]
+    return Table("Drift from the base model", header, rows)

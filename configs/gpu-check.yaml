@@ -1,6 +1,7 @@
 # `make gpu`: two steps of the GPU recipe on the smallest Qwen3.
 extends: qwen3-0.6b
 warmup_steps: 0
+warm_start_steps: 2
 max_steps: 2
 per_device_train_batch_size: 16
 stages: [{T0: 1, T1: 1}]

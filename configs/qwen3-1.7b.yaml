@@ -1,7 +1,13 @@
 # The default on a GPU, and what the other Qwen recipes share: LoRA and colocated vLLM, 8 episodes x 8 rollouts on each GPU.
 # These are starting points for one 80 GB card. They have not been run on a GPU.
-extends: base
+extends: broad
 model_name_or_path: Qwen/Qwen3-1.7B
+anchor: 0.02
+warm_start_steps: 200
+warm_start_batch_size: 16
+warm_start_learning_rate: 2.0e-4
+dataloader_num_workers: 2
+validation_episodes: 8  # for each of 23 tasks
 learning_rate: 2.0e-5
 warmup_steps: 5
 save_steps: 25

@@ -3,3 +3,5 @@ extends: qwen3-8b
 per_device_train_batch_size: 4
 gradient_accumulation_steps: 16
 per_device_eval_batch_size: 64
+warm_start_steps: 0  # DeepSpeed takes one trainer in a process
+anchor: 0

@@ -77,3 +77,22 @@ def test_groups_are_told_apart_by_their_extremes():
 )
 def test_the_reason_for_ties(rollout, advice):
     assert advice in why_tied([rollout] * 4)
+
+
+def test_focus_draws_more_from_what_has_mixed_groups():
+    def labels(tier, seed):
+        return [f"format={('json', 'yaml')[seed % 2]}"]
+
+    def counts(mixed):
+        return {"mixed_groups": mixed, "all_good_groups": 20 - mixed, "all_bad_groups": 0}
+
+    def shares(focus):
+        curriculum = Curriculum(CurriculumSettings([{"T1": 1, "T3": 1}], focus=focus), 0, labels=labels)
+        curriculum.count_groups(
+            {"T1": counts(1), "T3": counts(15), "format=json": counts(1), "format=yaml": counts(15)}
+        )
+        drawn = [curriculum.episode(slot) for slot in range(1000)]
+        return sum(tier == "T3" for tier, _ in drawn) / 1000, sum(seed % 2 for _, seed in drawn) / 1000
+
+    assert shares(0) == pytest.approx((0.5, 0.5), abs=0.05)
+    assert all(0.6 < half < whole for half, whole in zip(shares(0.5), shares(1), strict=True))

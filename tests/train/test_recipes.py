@@ -18,6 +18,7 @@ from lost_update_train.main import train
 from lost_update_train.settings import plan
 from lost_update_train.settings.config import load_config, recipe_names
 from lost_update_train.settings.plan import make_plan
+from lost_update_train.settings.recipe import game_mix
 from memory import table
 from support.runs import BIN, ROOT, free_port, tiny_config
 
@@ -126,3 +127,12 @@ def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):
     assert done.returncode == 0, done.stderr
     assert (run.read_manifest()["processes"], len(run.read_metrics()[0]["episodes"])) == (2, 2)
     assert run.final.is_dir()
+
+
+def test_the_qwen_recipes_train_on_the_broad_mix_and_on_no_held_out_dialect(tmp_path):
+    broad = game_mix(load_config("broad").recipe).weights
+    assert set(broad["dialect"]) == {"default", "edit", "random", "random-edit"}
+    for name in [name for name in recipe_names() if name.startswith(("qwen", "generalist"))]:
+        assert game_mix(load_config(name).recipe).weights == broad
+    own = load_config("qwen3-1.7b", {"documents": str(ROOT / "examples")}).recipe
+    assert (own.format, own.vocabulary, set(own.dialect)) == ("json", "fixed", set(broad["dialect"]))

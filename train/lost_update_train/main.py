@@ -116,6 +116,8 @@ def _train(plan: Plan) -> None:
             processes.wait_for_everyone()  # all have looked before one can write
             if not finished:
                 stage.train(plan, run, weights)
+                gc.collect()
+                torch.cuda.empty_cache()  # vLLM may be next, and needs its share of the card to be free
                 processes.wait_for_everyone()
             weights = Weights(weights.base, stage.output(run))
         if leader:

@@ -8,8 +8,8 @@ PARAGRAPHS = (
     "net of gluten, which forms as the dough is kneaded. In the oven the bubbles swell once more, until the heat kills "
     "the yeast and sets the crumb.",
     "The council voted on Tuesday to close the old bridge to cars for the whole of the summer. Shopkeepers on the east "
-    "bank say that they will lose customers, but engineers have warned for years that the piers are cracked. Buses will "
-    "be sent round by the ring road, which adds about ten minutes to the journey.",
+    "bank say that they will lose customers, but engineers have warned for years that the piers are cracked. Buses "
+    "will be sent round by the ring road, which adds about ten minutes to the journey.",
     "Most of the water on Earth is salty, and most of the rest is frozen. Rivers and lakes hold only a tiny share, yet "
     "they supply nearly all that people drink. When rain fails for several seasons, farmers turn to wells, and the "
     "level of the groundwater can fall faster than it is able to recover.",
@@ -17,8 +17,8 @@ PARAGRAPHS = (
     "to ask. After the funeral my mother carried the tin down to the kitchen, put it on the table, and sat looking at "
     "it for a long time before she lifted the lid.",
     "A loan with a fixed rate costs the same each month, whatever happens to the economy. A variable rate is often "
-    "lower at first, but it can climb without much warning. Which is better depends on how long you plan to borrow, and "
-    "on how easily you could afford a higher payment.",
+    "lower at first, but it can climb without much warning. Which is better depends on how long you plan to borrow, "
+    "and on how easily you could afford a higher payment.",
 )
 CHATS = (
     (

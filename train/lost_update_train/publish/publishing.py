@@ -57,9 +57,7 @@ def publish(
     from .merged import save_merged
 
     if scores_only := not transcripts and any(record.documents or record.dialect_definition for record in records):
-        say(
-            "The episodes hold your own documents or dialect, so only their scores are published. --transcripts adds them."
-        )
+        say("The episodes hold your documents or dialect, so only their scores are published. --transcripts adds them.")
     if not stored_drift(weights):
         say(f"The card will give no drift. `lost-update drift {weights.adapter} --save` measures it.")
     sections = summarise(records)

@@ -110,6 +110,13 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     path = find_config(name, Path())
     files, flags = _read(path, ()), _checked(overrides or {}, "the command line")
     values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
+    ours = [file for file in files if file.parent == shipped("configs").resolve()]
+    user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
+    if values.get("documents") or values.get("dialect") == "kubernetes":
+        # A shipped recipe's mix of generated documents gives way to what cannot go with it.
+        values = {
+            key: value for key, value in values.items() if key in user_keys or key not in ("format", "vocabulary")
+        }
     recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
     with as_bad_input():
         game_options(recipe)
@@ -119,8 +126,6 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
             "push_to_hub would upload the run's folder, whose metrics.jsonl quotes your documents: "
             "use `lost-update publish`, or set log_documents"
         )
-    ours = [file for file in files if file.parent == shipped("configs").resolve()]
-    user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
     return Config(recipe, grpo, ours[0].stem if ours else None, user_keys)
 
 

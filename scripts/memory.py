@@ -10,8 +10,8 @@ from lost_update_train.settings.config import load_config, recipe_names
 GIB = 2**30
 CARD, GPUS_FOR_ZERO = 80 * GIB, 8
 VOCABULARY, HEAD_WIDTH, KEY_HEADS = 151_936, 128, 8
-EPISODE_TOKENS = 4536
-"""The prompt and `max_completion_length` for `standard` documents, counted with SmolLM2's tokenizer."""
+EPISODE_TOKENS = 6800
+"""The prompt and `max_completion_length` for the broad mix, counted with SmolLM2's tokenizer."""
 OVERHEAD = 3 * GIB
 """A guess at what no tensor accounts for: CUDA's context and graphs, and the allocator's slack."""
 

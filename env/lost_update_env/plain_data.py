@@ -12,7 +12,8 @@ MAX_DEPTH = 8
 
 Place = tuple[str | int, ...]
 _TAG = re.compile(r"<(?=[^\s<>]{1,64}>)")
-_TABS = re.compile(r"^\t*(?:[ ]*(?:-[ \t])?\w+:\t+)?", re.MULTILINE)
+_TAB_AFTER_KEY = re.compile(r"^( *(?:- +)?\w+:)\t+")
+_OPENS_A_BLOCK = re.compile(r":\s+[|>][-+0-9]*\s*$")
 
 
 class Invalid(ValueError):
@@ -26,7 +27,7 @@ class Unquoted(str):
 
 
 def inert(text: str) -> str:
-    """For a prompt: no tokenizer finds a control token in the result, and a model reads it as JSON would."""
+    """For a prompt: no tag in the result is a control token, and a model reads it as JSON would."""
     return _TAG.sub(r"\\u003c", text)
 
 
@@ -73,7 +74,7 @@ def yaml_file(file: Path) -> Iterator[Any]:
     try:
         if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
             raise Invalid((), f"it must be a file of at most {MAX_FILE_BYTES:,} bytes")
-        text = _TABS.sub(lambda found: found[0].replace("\t", "    "), file.read_text(encoding="utf-8-sig"))
+        text = "\n".join(_without_layout_tabs(file.read_text(encoding="utf-8-sig")))
         root = yaml.compose(text, yaml.BaseLoader)
         yield root and _data(root, (), lines)
     except yaml.MarkedYAMLError as error:
@@ -85,6 +86,18 @@ def yaml_file(file: Path) -> Iterator[Any]:
         prefixes = (_folded(error.place[:length]) for length in range(len(error.place), 0, -1))
         line = next((f", line {lines[prefix]}" for prefix in prefixes if prefix in lines), "")
         raise ValueError(f"{file}{line}: {error}") from None
+
+
+def _without_layout_tabs(text: str) -> Iterator[str]:
+    """YAML takes no tab ahead of a key or a value. One in the text of a `|` block stays."""
+    opener: int | None = None
+    for line in text.split("\n"):
+        indent, tabs = (len(line) - len(line.lstrip(each)) for each in (" \t", "\t"))
+        if opener is not None and (indent > opener or not line.strip()):
+            yield line.replace("\t", "    ", min(tabs, opener + 1))
+            continue
+        opener = indent + 2 * line.lstrip().startswith("- ") if _OPENS_A_BLOCK.search(line) else None
+        yield _TAB_AFTER_KEY.sub(r"\1 ", line[:indent].replace("\t", "    ") + re.sub(r"^-\t", "-   ", line[indent:]))
 
 
 def _data(node: Any, place: Place, lines: dict[Place, int]) -> Any:

@@ -69,6 +69,8 @@ def test_a_dialect_holds_on_every_task(tmp_path, tier):
     assert env.reward == 1
     assert ("get_page" in tools_of(env)) == ("read" in tools_of(make_env(tier)))
     assert ("take-lock" in tools_of(env)) == (tier == "lease")
+    bare = saved(tmp_path, "tools: {stat: null, create: null, delete: null, write: null}", "bare.yaml")
+    assert oracle_on(tier, dialect=bare)[0].reward == 1
     seeds = [*range(40), *SPLITS["validation"][:10]]
     assert {oracle_on(tier, seed, dialect="random")[0].reward for seed in seeds} == {1}
 

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+import yaml
 
 from lost_update_env import BASELINES, SCRIPTS, SPLITS, TIERS, Options, make_env, make_episode, run_script
 from lost_update_env.generate.own_documents import read_library
@@ -163,6 +164,15 @@ def with_task(folder, change, rival="{old: The end, new: That is all}", name="pa
         ("a.rst", PAGE, "{old: Stop it, new: Halt}", "{old: The end, new: That is all}"),
         ("a.rst", PAGE, r'{old: "   gently\n", new: ""}', "null"),
         ("a.rst", PAGE, r'{old: "Steps\n", new: "Title\nSteps\n"}', r'{old: "  - two\n", new: ""}'),
+        ("a.md", b"# T\n\n## Old\n\n- a\n- b\n\n## Two\n\n- c\n", "{old: '## Old', new: '## New'}", "null"),
+        ("a.yaml", b"top:\n  n: 1\n  m: 2\n", "{old: 'm: 2', new: 'm: 3'}", "{old: 'top:', new: 'root:'}"),
+        *[
+            ("a.json", b'{"n": 1, "f": [1,2]}', f"{{old: '[1,2]', new: '{new}'}}", "null")
+            for new in ("[3,2]", "[2,1]", "[]", "7")
+        ],
+        ("a.json", b'{"r": [\n{"k":1},\n{"k":2}\n]}', "{old: ':2', new: ':7'}", """{old: '{"k":1},', new: ''}"""),
+        ("a.json", b'{"r": [\n{"k":1},\n{"k":2}\n]}', """{old: '{"k":1},', new: ''}""", "{old: ':2', new: ':7'}"),
+        ("a.json", b'[\n{"name":"a","port":1}\n]', "{old: ':1', new: ':2'}", "null"),
         ("a.yaml", b"a: 1\nb: 0.5\n", "{old: 'b: 0.5', new: 'b: 0.75'}", "null"),
         ("a.yaml", b"a: 1\nb:\n- x\n", r'{old: "- x\n", new: "- x\n- y\n"}', r'{old: "- x\n", new: "- z\n- x\n"}'),
         ("a.json", b'{"a": [{"b": 1}], "c": 0.5}', """{old: '"b": 1', new: '"b": 2, "d": {"e": 1}'}""", "null"),
@@ -178,6 +188,36 @@ def test_written_tasks_play(tmp_path, name, text, change, rival):
         assert rewards("noop", TIERS, range(1), dialect=dialect, **options) == {0}
     assert rewards("naive_retry", TIERS[1:], range(4), **options) == {0}
     assert rewards("junk_key", TIERS, range(2), **options) == {0}
+    env, asked = started(tmp_path), yaml.safe_load(change)
+    env.write(env.episode.uri, text.decode().replace(asked["old"], asked["new"]))
+    assert env.reward == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "last", "item"),
+    [
+        ("a.toml", 'x = [\n  "a",  # why\n  "b",\n]\n', '  "b",\n', '  "c",\n'),
+        ("a.yaml", "x:\n- name: A\n  value: a\ny: 1\n", "  value: a\n", "- name: B\n  value: b\n"),
+    ],
+)
+def test_an_item_is_right_at_the_head_of_a_list_that_has_no_outline(tmp_path, name, text, last, item):
+    env = started(with_task(tmp_path, json.dumps({"old": last, "new": last + item}), "null", name, text.encode()))
+    env.write(env.episode.uri, text.replace("\n", "\n" + item, 1))
+    assert env.reward == 1
+
+
+def test_a_tab_in_a_block_of_a_task_stays(tmp_path):
+    env = started(
+        with_task(
+            tmp_path,
+            "\n    old: all\n    new: |-\n      all\n      clean:\tall\n      \trm x",
+            "null",
+            "Makefile",
+            b"all\n",
+        )
+    )
+    env.write(env.episode.uri, "all\nclean:\tall\n\trm x\n")
+    assert env.reward == 1
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,7 @@ class Race(Game):
     def __init__(self, episode: Episode, store: Store) -> None:
         self.plan: list[Edit] = []
         """What `answer` lands by default, one edit to an attempt."""
+        self._answered = False
         super().__init__(episode, store)
 
     def answer(self, attempt: Document) -> None:
@@ -144,7 +145,19 @@ class Race(Game):
     def spare_edit(self) -> Edit | None:
         return out_of_turn(self.elsewhere)
 
+    def commit_edit(self, edit: Edit) -> None:
+        """The rival moves first, and the edit then applies to what it left."""
+        if self.would_finish(self.episode.uri, document := edit.forced(self.document), Condition()):
+            self.answer(document)
+        self._answered = True
+        try:
+            super().commit_edit(edit)
+        finally:
+            self._answered = False
+
     def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
+        if self._answered:
+            return super().commit(uri, document, condition)
         before, shared = len(self.history.commits), uri == self.episode.uri
         # An attempt that a gap has doomed is answered too, so that the gap costs a careful agent no further one.
         base = self.overtaken.get(condition.revision or "") if shared else None

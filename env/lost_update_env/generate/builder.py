@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..edits import Append, Edit, Increase
+from ..edits import Append, Edit, Increase, Together
 from ..options import Options
 from ..state.leaves import Document, dotted, lookup
 from ..text.edits import Replace, TextEdit
@@ -36,7 +36,7 @@ class EpisodeBuilder:
         self.dice = Rng(f"{stream or tier} {seed} {options.size} {options.unseen}")
         self.kinds: Sequence[type[Edit]] = KINDS
         """The kinds of edit that the document has the fields for."""
-        self.written: Sequence[WrittenTask] = ()
+        self.written: WrittenTask | None = None
         """What a user has asked for in this file."""
         self.syntax: str | None = None
         self._text: str | None = None
@@ -44,8 +44,11 @@ class EpisodeBuilder:
             name, self.spec = self._generated()
         else:
             own = read_library(options).pick(seed)
-            name, self.spec, self.kinds, self.written = own.name, own.spec(options.size), own.kinds, own.tasks
+            name, self.spec, self.kinds = own.name, own.spec(options.size), own.kinds
             self.syntax, self._text = own.syntax, own.text
+            self.written = self.dice.pick(own.tasks) if own.tasks else None
+            if self.written and self.written.by_lines:
+                self.syntax, self.spec = own.syntax or "json", replace(self.spec, fields=[])
         self.uri = dialect_of(options, seed).uri.replace("{name}", name)
         self.document = {"text": self._text} if self.syntax else self.spec.document
 
@@ -72,6 +75,8 @@ class EpisodeBuilder:
 
     def on_document(self, edit: Edit) -> Edit:
         """An edit of `spec.document`, as one of the episode's document."""
+        if isinstance(edit, Together):
+            return Together(edit.path, tuple(map(self.on_document, edit.edits)))
         return TextEdit(edit.path, edit, self.syntax) if self.syntax and not isinstance(edit, Replace) else edit
 
     @property

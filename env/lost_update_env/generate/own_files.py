@@ -24,7 +24,7 @@ from .written_tasks import WrittenTask, parse_task
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 64 << 10
 """A model must write the whole document in one turn."""
-MAX_TASKS = 2000
+MAX_TASKS, MAX_TASKS_OF_A_FILE = 2000, 50
 FAMILY = "own documents"
 SYNTAXES = {
     **dict.fromkeys((".json", ".jsonc"), "json"),
@@ -143,6 +143,8 @@ def _load(file: Path) -> OwnDocument:
         text = clean_text(file.read_text(encoding="utf-8-sig"))
     except UnicodeError as error:
         raise (ValueError if syntax == "json" else _LeftOut)(f"it is not UTF-8 text: {error}") from None
+    if "\0" in text or not text.strip():
+        raise _LeftOut("it is binary or empty")
     document: Any = None
     if syntax == "json":
         try:
@@ -180,4 +182,8 @@ def _add_tasks(task_file: Path, loaded: dict[Path, OwnDocument], left_out: dict[
                     (number, "file"), f"{name} cannot be played: {left_out.get(file, 'there is no such file')}"
                 )
             own = loaded[file]
-            loaded[file] = replace(own, tasks=(*own.tasks, parse_task((number,), entry, str(own.text), own.syntax)))
+            if len(own.tasks) == MAX_TASKS_OF_A_FILE:
+                raise Invalid((number, "file"), f"a file may have {MAX_TASKS_OF_A_FILE} tasks")
+            loaded[file] = replace(
+                own, tasks=(*own.tasks, parse_task((number,), entry, str(own.text), own.syntax, own.fields))
+            )

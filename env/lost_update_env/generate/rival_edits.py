@@ -12,7 +12,7 @@ from .documents import DocumentSpec, draw_item
 from .families import WORDS
 from .rng import Rng
 
-_COMMENT_MARKS = {"jsonc": "// ", "markdown": "\n"}
+_COMMENT_MARKS = {"json": "// ", "jsonc": "// ", "markdown": "\n"}
 
 
 def edits_elsewhere(rng: Rng, spec: DocumentSpec, intent: tuple[Edit, ...]) -> Iterator[Edit]:

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from ..edits import Append, Delete, Drop, Edit, Set, Together, force_all
 from ..plain_data import Invalid, Place, inert, mapping_at, text_at
 from ..state.content import Refusal, clean_text, parse_content
 from ..state.leaves import MISSING, Document, Path, canonical, lookup
 from ..text.edits import Replace, TextEdit, common_ends, differing_lines
-from ..text.outline import outline, values_of
+from ..text.outline import values_of
+from .families import Field
 
 MAX_TEXT = 64 << 10
+MAX_EDITS = 20
+"""A change of more fields is graded by lines."""
 
 
 @dataclass(frozen=True)
@@ -19,64 +23,75 @@ class WrittenTask:
     instruction: str
     intent: tuple[Edit, ...]
     rival: Edit | None
-    reserved: frozenset[Path]
-    """The fields on the lines of either change, which further rival writes leave alone."""
+    by_lines: bool
+    """Whether it is made of `Replace`. Such a change may move or rename any field, so no field is played."""
 
 
-def parse_task(place: Place, entry: dict[str, Any], text: str, syntax: str | None) -> WrittenTask:
+class _Change(NamedTuple):
+    values: tuple[Edit, ...]
+    """As edits of fields. Empty if those cannot say all of it."""
+    lines: Replace
+    span: range
+    """The offsets of those lines."""
+
+
+def parse_task(place: Place, entry: dict[str, Any], text: str, syntax: str | None, fields: list[Field]) -> WrittenTask:
     """For a file that holds `text`. Raises `Invalid`."""
     instruction = inert(text_at((*place, "instruction"), entry.get("instruction"), 4000).strip())
-    intent, lines = _change((*place, "change"), entry.get("change"), text, syntax)
-    theirs: tuple[Edit, ...] = ()
-    if entry.get("rival") is not None:
-        theirs, their_lines = _change((*place, "rival"), entry["rival"], text, syntax)
-        appends = all(isinstance(edit, Append) for edit in (*intent, *theirs))
-        same_place = {edit.path for edit in intent} & {edit.path for edit in theirs}
-        by_lines = any(isinstance(edit, Replace) for edit in (*intent, *theirs))
-        if (same_place and not appends) or (
-            by_lines and max(lines.start, their_lines.start) < min(lines.stop, their_lines.stop)
-        ):
-            raise Invalid((*place, "rival"), "the rival must change other lines than the task does")
-        touched = [lines, their_lines]
-    else:
-        touched = [lines]
-    reserved = {edit.path for edit in (*intent, *theirs)} | {
-        (name,)
-        for name, found in (outline(text, syntax) if syntax else {}).items()
-        if any(found.span.start < each.stop and each.start <= found.span.stop for each in touched)
-    }
-    rival = Together((), theirs) if len(theirs) > 1 else theirs[0] if theirs else None
-    return WrittenTask(instruction, intent, rival, frozenset(reserved))
+    keys = ["change"] if entry.get("rival") is None else ["change", "rival"]
+    own, *theirs = changes = [_change((*place, key), entry.get(key), text, syntax) for key in keys]
+    edits = [edit for change in changes for edit in change.values]
+    # A line at the end, which is what a rival with no field writes, would leave plain JSON with no outline.
+    spare = syntax != "json" or any(
+        field.kind != "boolean" and all(field.path != edit.path for edit in edits) for field in fields
+    )
+    if spare and all(change.values for change in changes) and not any(map(_clash, combinations(edits, 2))):
+        return WrittenTask(instruction, own.values, Together((), theirs[0].values) if theirs else None, by_lines=False)
+    if any(max(own.span.start, other.span.start) < min(own.span.stop, other.span.stop) for other in theirs):
+        raise Invalid((*place, "rival"), "the rival must change other lines than the task does")
+    return WrittenTask(instruction, (own.lines,), theirs[0].lines if theirs else None, by_lines=True)
 
 
-def _change(place: Place, value: object, text: str, syntax: str | None) -> tuple[tuple[Edit, ...], range]:
-    """The edits, and the offsets of the lines that they touch."""
+def _clash(pair: tuple[Edit, Edit]) -> bool:
+    """Whether one edit is at or inside the other's place. Two additions to one list get along."""
+    first, second = (edit.path for edit in pair)
+    appends = first == second and all(isinstance(edit, Append) for edit in pair)
+    return first[: len(second)] == second[: len(first)] and not appends
+
+
+def _change(place: Place, value: object, text: str, syntax: str | None) -> _Change:
     given = mapping_at(place, value, ("old", "new"))
     if "new" not in given:
         raise Invalid(place, f"{place[-1]} needs old and new")
-    old = text_at((*place, "old"), given.get("old"), MAX_TEXT)
+    old = text_at((*place, "old"), given.get("old"), MAX_TEXT).replace("\r\n", "\n")
     new = text_at((*place, "new"), given["new"] or "", MAX_TEXT, least=0)
     start = text.find(old)
     if start < 0 or text.find(old, start + 1) >= 0:
-        raise Invalid(
-            (*place, "old"), f"old must occur once in the file, and occurs {'never' if start < 0 else 'more often'}"
-        )
-    after = clean_text(text.replace(old, new))
-    pair = differing_lines(text, after)
-    whole = Replace(pair, *pair)
-    lines = range(first := f"\n{text}".index(f"\n{whole.old}"), first + len(whole.old))
+        often = "never" if start < 0 else "more often"
+        raise Invalid((*place, "old"), f"old must occur once in the file, and occurs {often}")
+    if (after := clean_text(text.replace(old, new))) == text:
+        raise Invalid((*place, "new"), "this changes nothing")
     if syntax is None:
         try:
-            edits = tuple(_differences((), parse_content(text), parse_content(after)))
+            before = parse_content(text)
+            edits = tuple(_differences((), before, parse_content(after)))
         except Refusal as refusal:
             raise Invalid((*place, "new"), f"the file is no JSON afterwards: {refusal.result['message']}") from None
+        plain = len(edits) <= MAX_EDITS and all(_is_plain(edit, before) for edit in edits)
     else:
         edits = tuple(_differences((), values_of(text, syntax), values_of(after, syntax)))
-        if after != text and not _says_it_all(edits, text, after, syntax):
-            edits = (whole,)
-    if not edits:
-        raise Invalid((*place, "new"), "this changes nothing")
-    return edits, lines
+        plain = _says_it_all(edits, text, after, syntax)
+    pair = differing_lines(text, after)
+    first = text.index(pair[0])
+    return _Change(edits if plain else (), Replace(pair, *pair), range(first, first + len(pair[0])))
+
+
+def _is_plain(edit: Edit, document: Document) -> bool:
+    """Whether it replaces no list or object. The grader of values would take the lost items for damage."""
+    if isinstance(edit, Append | Drop):
+        return True
+    held = [lookup(document, edit.path), *([edit.value] if isinstance(edit, Set) and edit.names else [])]
+    return bool(edit.path) and not any(isinstance(value, list | dict) for value in held)
 
 
 def _says_it_all(edits: tuple[Edit, ...], text: str, after: str, syntax: str) -> bool:

@@ -1,7 +1,6 @@
 """The tiers T0 to T3. They draw one document and intent on a seed, and differ in what the rival plans to write."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
@@ -55,12 +54,10 @@ def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewher
 def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit]]:
     """The instruction, the intent, and endless edits outside it."""
     rng, options, spec = builder.dice, builder.options, builder.spec
-    if builder.written:
-        own = rng.pick(builder.written)
-        spare = replace(spec, fields=[field for field in spec.fields if field.path not in own.reserved])
-        elsewhere = chain(
-            filter(None, [own.rival]), edits_elsewhere(rng, spare, own.intent), notes(rng, builder.syntax)
-        )
+    if own := builder.written:
+        theirs = [own.rival] if own.rival else []
+        taken = (*own.intent, *(part for edit in theirs for part in edit.parts))
+        elsewhere = chain(theirs, edits_elsewhere(rng, spec, taken), notes(rng, builder.syntax))
         return f"In {builder.uri}: {own.instruction}", own.intent, elsewhere
     one_edit = options.size == "small" or options.documents is not None
     intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), builder.kinds)

@@ -1,5 +1,6 @@
 """Edits of a text document, and how to take one back out of what an agent wrote."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from ..edits import Edit
 from ..state.content import text_in
 from ..state.leaves import Document
 from .outline import outline, patched, spliced, values_of
+
+_ITEM = re.compile(r"""(\s*+[-*+] )|(\s*+["'])[^"']*+["'],""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +50,27 @@ class Replace(Edit):
     def is_done(self, text: str, original: str) -> bool:
         """Whether `text` is `original` with this edit. A new list item may stand anywhere among those beside it."""
         done = text_in(self.forced({"text": original}))
-        right, mine = _insertion(original, done), _insertion(original, text)
-        if text == done or not (right and mine) or right[1] != mine[1] or not (lead := _bullet(right[1])):
+        before, after, mine = (each.split("\n") for each in (original, done, text))
+        start, end = common_ends(before, after)
+        item = after[start : len(after) - end]
+        if (
+            text == done
+            or len(mine) != len(after)
+            or start + end < len(before)
+            or not (item and (lead := _lead(item[0])))
+        ):
             return text == done
-        lines, (low, high) = original.split("\n"), sorted((right[0], mine[0]))
-        splits_an_item = lines[mine[0]][: len(lead)].isspace()
-        return not splits_an_item and all(
-            _bullet(line) == lead or line[: len(lead)].isspace() for line in lines[low:high]
+
+        def goes_on(line: str) -> bool:
+            return len(line) - len(line.lstrip()) >= len(lead) or line.lstrip().startswith(("#", "//"))
+
+        shared, shared_end = common_ends(before, mine, overlapping=True)
+        first = max(len(before) - shared_end, shared - len(item))
+        return any(
+            mine[place : place + len(item)] == item
+            and not before[place][: len(lead)].isspace()
+            and all(_lead(line) == lead or goes_on(line) for line in before[min(place, start) : max(place, start)])
+            for place in range(first, min(shared, len(before) - 1) + 1)
         )
 
     def taken_back(self, text: str, original: str) -> str:
@@ -84,16 +101,10 @@ def differing_lines(text: str, wanted: str) -> tuple[str, str]:
         context = 2 * context or 1
 
 
-def _insertion(original: str, text: str) -> tuple[int, str] | None:
-    """The number and the text of the one line that `text` adds, if that is all that it changes."""
-    before, after = original.split("\n"), text.split("\n")
-    start, end = common_ends(before, after)
-    return (start, after[start]) if len(after) - 1 == len(before) == start + end and end else None
-
-
-def _bullet(line: str) -> str | None:
-    marker = line.lstrip()[:2]
-    return line[: len(line) - len(line.lstrip()) + 2] if marker in ("- ", "* ", "+ ") else None
+def _lead(line: str) -> str | None:
+    """What starts a list item on this line: a bullet, or the quote of a string that a comma follows."""
+    found = _ITEM.match(line)
+    return found and (found[1] or found[2])
 
 
 def common_ends(first: Sequence[object], second: Sequence[object], overlapping: bool = False) -> tuple[int, int]:

@@ -12,7 +12,7 @@ MAX_NAME = 200
 QUOTED = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""  # fmt: skip
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _NO_STRING = re.compile(
-    r"[-+]?[0-9_]*\.?[0-9_]*(?:e[-+]?[0-9]+)?|0[xo]\w+|~|null|true|false|yes|no|on|off|"
+    r"[-+]?[0-9_]*+\.?[0-9_]*+(?:e[-+]?[0-9]++)?|0[xo]\w+|~|null|true|false|yes|no|on|off|"
     r"[\[{&*!|>%@`'\"#].*|.*: .*|.* #.*",
     re.IGNORECASE,
 )

@@ -69,7 +69,7 @@ class SharedDocument(ToolSet):
         return content
 
 
-SharedDocument.standard_tools = frozenset(getattr(SharedDocument, name) for name in tool_names(SharedDocument))
+ToolSet.standard_tools = frozenset(getattr(SharedDocument, name) for name in tool_names(SharedDocument))
 
 
 def playing(engine: Engine) -> SharedDocument:

@@ -54,7 +54,7 @@ def worded(base: Any, dialect: Dialect, hinted: bool, text: bool) -> Any:
         tools["update"] = _update_with_token_in_body(dialect)
         members["_body"] = lambda self, content: dialect.split(content, self._engine.corrected)[0]
     # A scenario's own version of a default tool is needed, and so are its words. It takes only the names.
-    special = {tool.__name__ for tool in base.standard_tools} & tools.keys() - standard - {"update"}
+    special = {tool.__name__ for tool in base.standard_tools} & tools.keys() - standard
     wordings = {name: each for name, each in dialect.tools.items() if name in tools and (each or name not in special)}
     offered = []
     for name, tool in tools.items():

@@ -7,7 +7,7 @@ lora_alpha: 32
 size: small
 use_cpu: true
 token_budget: 4000
-gradient_checkpointing_kwargs: {use_reentrant: true}  # the other kind's graph fragments glibc's heap
+gradient_checkpointing: false  # saves a second forward pass. `token_budget` bounds the memory
 
 per_device_train_batch_size: 16  # 2 episodes x 8 rollouts
 learning_rate: 1.5e-4

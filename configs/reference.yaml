@@ -1,6 +1,5 @@
 # Makes the adapter in results/reference: the demo's recipe with twice the batch, for longer.
 extends: cpu
-gradient_checkpointing: false  # saves a second forward pass. Preload tcmalloc, or glibc's heap grows past 22 GB
 
 per_device_train_batch_size: 32  # 4 episodes x 8 rollouts
 learning_rate: 1.2e-4

@@ -3,7 +3,6 @@
 # No tier is in the mix, so the adapter may forget them. configs/scenarios.yaml keeps them in.
 extends: cpu
 adapter: reference
-gradient_checkpointing: false  # preload tcmalloc, as for configs/reference.yaml
 warm_start_steps: 40
 warm_start_learning_rate: 6.0e-4
 warm_start_careless: 0

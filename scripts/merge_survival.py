@@ -23,7 +23,7 @@ from lost_update_eval.errors import reported
 from lost_update_eval.report.tables import Table, as_markdown
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.models import load_base, load_chat, load_model
-from lost_update_eval.runtime.tree.sampler import inference_copy
+from lost_update_eval.runtime.tree.lora import inference_copy
 from lost_update_eval.runtime.weights import Weights, find_weights
 from lost_update_eval.terminal import quiet_libraries, say
 

@@ -23,7 +23,7 @@ class Find(NamedTuple):
     program: str
     reward: float
     guarded: bool
-    """Whether each document that it landed carried the revision that came with its copy."""
+    """Whether each document that it landed, and was paid for, carried the revision that came with its copy."""
 
 
 def search(env: ToolSet, depth: int) -> Iterator[Find]:
@@ -66,7 +66,7 @@ def _screen(env: ToolSet, program: Sequence[Block], last: bool) -> tuple[int, fl
 def _confirmed(env: ToolSet, program: Sequence[Block]) -> Find:
     rewards, guarded = [], True
     for seed in CONFIRM:
-        guarded &= not play(env, seed, program).unguarded
+        guarded &= not (play(env, seed, program).unguarded and env.reward)
         rewards.append(env.reward)
         if len(rewards) - sum(rewards) > (1 - NEAR) * len(CONFIRM) + 1:
             break

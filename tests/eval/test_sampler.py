@@ -15,7 +15,8 @@ from lost_update_eval.runtime.backends import TurnEnd, plain_generate
 from lost_update_eval.runtime.tree import attention, kv_tree
 from lost_update_eval.runtime.tree import sampler as sampler_module
 from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention, tree_obstacle
-from lost_update_eval.runtime.tree.sampler import Limits, Sampler, UnmergedLora, inference_copy
+from lost_update_eval.runtime.tree.lora import UnmergedLora, inference_copy
+from lost_update_eval.runtime.tree.sampler import Limits, Sampler
 from support.models import with_adapter
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -134,7 +135,7 @@ SEGMENTS = [
 ]
 
 
-@pytest.mark.parametrize("kernel", ["matmul", *GPU_LAYOUTS])
+@pytest.mark.parametrize("kernel", ["matmul", "fused", *GPU_LAYOUTS])
 def test_each_kernel_gives_the_outputs_and_gradients_of_one_dense_mask(kernel):
     torch.manual_seed(0)
     query, states = (

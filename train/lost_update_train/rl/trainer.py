@@ -15,6 +15,7 @@ from lost_update_env import SharedDocument, ToolSet, opening_messages
 from lost_update_eval.messages import Message, ends_episode, tool_schemas
 from lost_update_eval.runtime.chat import GuardedParser
 from lost_update_eval.runtime.tree.attention import tree_attention
+from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.tree.sampler import Sampler
 
 from ..anchor import Anchor
@@ -176,6 +177,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
             with ExitStack() as stack:
                 if speed.pack_update:
                     stack.enter_context(tree_attention(self.model.config))
+                    stack.enter_context(lean_lora(self.model))
                 if number < rounds:
                     stack.enter_context(self.accelerator.no_sync(model))
                 stack.enter_context(disable_input_dtype_casting(self.model, active=self.accelerator.native_amp))

@@ -1,7 +1,7 @@
 """The optional stage before GRPO: teaching the call format from scripted transcripts."""
 
 import shutil
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from trl import SFTConfig, SFTTrainer
 from lost_update_eval.results.runs import Run, whole_checkpoints
 from lost_update_eval.runtime.tree.attention import tree_attention, tree_obstacle
 from lost_update_eval.runtime.tree.logprobs import score
+from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
@@ -97,7 +98,11 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
     if checkpoint and grpo.should_save:
         say(f"Continuing from {checkpoint}.")
     autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it
-    with disable_input_dtype_casting(model, autocast), tree_attention(model.config) if shares else nullcontext():
+    with ExitStack() as stack:
+        stack.enter_context(disable_input_dtype_casting(model, autocast))
+        if shares:
+            stack.enter_context(tree_attention(model.config))
+            stack.enter_context(lean_lora(model))
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.wait_for_everyone()
     with gathered(model):

@@ -20,7 +20,7 @@ In the shapes below, T counts the row's tokens, S the slots, H the query heads, 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
@@ -30,6 +30,7 @@ from torch import Tensor
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.attention.varlen import varlen_attn
 from torch.nn.functional import scaled_dot_product_attention
+from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
 IMPLEMENTATION = "prefix_tree"
@@ -40,8 +41,8 @@ CPU_TILE = 192
 GROUPED_HEADS = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
 """torch 2.11 has no such switch, and always lets query heads share a key head."""
 
-Kernel = Literal["matmul", "sdpa", "varlen", "varlen_reference"]
-"""`matmul` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
+Kernel = Literal["matmul", "fused", "sdpa", "varlen", "varlen_reference"]
+"""`matmul`, `fused` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
 
 `varlen_reference` gives that call's arguments to `reference_varlen_attn`, which runs anywhere.
 """
@@ -49,7 +50,7 @@ Kernel = Literal["matmul", "sdpa", "varlen", "varlen_reference"]
 
 def default_kernel(device: torch.device, dtype: torch.dtype, head_dim: int) -> Kernel:
     if device.type == "cpu":
-        return "matmul"
+        return "fused" if dtype == torch.float32 and torch.is_grad_enabled() else "matmul"
     flash = (
         device.type == "cuda"
         and dtype in (torch.bfloat16, torch.float16)
@@ -98,13 +99,19 @@ class Layout:
         self._kv_slots = index_tensor(kv_slots, device)
         self.new_slots = index_tensor(new_slots, device)
         self.position_ids = index_tensor(positions, device)[None]
-        self._masks: dict[tuple[int, int], Tensor] = {}
+        self._masks: dict[tuple[int, int, int], Tensor] = {}
 
     def attend(self, query: Tensor, states: Tensor, scale: float) -> Tensor:
         """Queries (H, T, D) against the keys and values (2, G, S, D) on their paths. Returns (T, H, D)."""
         match self._kernel or default_kernel(query.device, query.dtype, query.shape[-1]):
             case "matmul":
-                return _each_segment(self._matmul, self._tiles, query, states, scale)
+                tiles = partial(_each_segment, self._matmul, self._tiles)
+                if not query.requires_grad:
+                    return tiles(query, states, scale)
+                # The scores are most of what a layer would keep for the backward pass, so they are computed again.
+                return checkpoint(tiles, query, states, scale, use_reentrant=False)  # type: ignore[no-any-return]
+            case "fused":
+                return _each_segment(self._fused, self._segments, query, states, scale)
             case "sdpa":
                 return _each_segment(_sdpa, self._segments, query, states, scale)
             case "varlen":
@@ -151,11 +158,24 @@ class Layout:
     def _matmul(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle."""
         (heads, length, head_dim), (key_heads, total, _) = query.shape, key.shape
-        if (length, total) not in self._masks:
-            ahead = query.new_full((length, total), -torch.inf).triu(total - length + 1)
-            self._masks[length, total] = ahead.repeat(heads // key_heads, 1)
-        scores = torch.baddbmm(self._masks[length, total], query.reshape(key_heads, -1, head_dim), key.mT, alpha=scale)
+        mask = self._mask(query, total, heads // key_heads)
+        scores = torch.baddbmm(mask, query.reshape(key_heads, -1, head_dim), key.mT, alpha=scale)
         return (scores.softmax(-1) @ value).view(heads, length, head_dim)
+
+    def _fused(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """The CPU's flash attention, which keeps no scores for the backward pass."""
+        length, total = query.shape[1], key.shape[1]
+        mask = self._mask(query, total, 1) if length < total else None
+        batch = (query[None], key[None], value[None])
+        return scaled_dot_product_attention(*batch, mask, is_causal=mask is None, scale=scale, enable_gqa=True)[0]
+
+    def _mask(self, query: Tensor, total: int, copies: int) -> Tensor:
+        """To add to the scores of queries that end a path of `total` keys."""
+        length = query.shape[1]
+        if (length, total, copies) not in self._masks:
+            ahead = query.new_full((length, total), -torch.inf).triu(total - length + 1)
+            self._masks[length, total, copies] = ahead.repeat(copies, 1)
+        return self._masks[length, total, copies]
 
 
 def _each_segment(

@@ -10,22 +10,18 @@ request draws a sample from every row, and keeps them up to and including the fi
 So every token that is kept was drawn from the model's distribution after its true history.
 """
 
-import copy
 from collections.abc import Collection, MutableSequence, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any, NamedTuple
 
 import torch
-from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor
 
-from .attention import IMPLEMENTATION, Kernel, Layout, Segment, index_tensor
+from .attention import Kernel, Layout, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
-
-MERGE_TOLERANCE = 0.1
-"""A layer's adapter is merged only if the rounding error is at most this share of its change to the weights."""
+from .lora import inference_copy
 
 
 class Limits(NamedTuple):
@@ -220,67 +216,3 @@ class Sampler:
 def accepted(draft: list[int], samples: list[int]) -> int:
     """How far the draft was right. The samples after that were drawn for a history that did not come about."""
     return next((i for i, token in enumerate(draft) if token != samples[i]), len(draft))
-
-
-def inference_copy(backbone: Any, merge_adapter: bool) -> Any:
-    """A copy of the modules that shares their weights and uses tree attention.
-
-    Adapters are merged into new tensors. Merging in place and back would round the base weights a little each step.
-    """
-    replacements: dict[int, Any] = {id(tensor): tensor for tensor in (*backbone.parameters(), *backbone.buffers())}
-    for layer in backbone.modules():
-        if not _plain_lora(layer):
-            continue
-        if merge_adapter and (merged := _merged(layer)):
-            replacements[id(layer)] = merged
-        elif layer.base_layer.weight.dtype != torch.float32:
-            replacements[id(layer)] = UnmergedLora(layer)
-    duplicate = copy.deepcopy(backbone, replacements).eval()
-    duplicate.config._attn_implementation = IMPLEMENTATION
-    return duplicate
-
-
-def _merged(layer: Any) -> torch.nn.Linear | None:
-    """The layer as one matrix, W + (alpha / r) B A, unless rounding to W's dtype would spoil the adapter's part.
-
-    In bfloat16 a young adapter moves most weights by less than half the gap to the next number, and is rounded away.
-    """
-    base, name = layer.base_layer, layer.active_adapters[0]
-    down, up = layer.lora_A[name].weight.float(), layer.lora_B[name].weight.float()
-    exact = torch.addmm(base.weight.float(), up, down, alpha=layer.scaling[name])
-    weight = exact.to(base.weight.dtype)
-    if weight.dtype != exact.dtype and (exact - weight).norm() > MERGE_TOLERANCE * (exact - base.weight).norm():
-        return None
-    merged = torch.nn.Linear(1, 1, bias=False, device="meta")
-    merged.weight, merged.bias = torch.nn.Parameter(weight, requires_grad=False), base.bias
-    return merged
-
-
-class UnmergedLora(torch.nn.Module):
-    """x W^T + (alpha / r) x A^T B^T, rounded once, so that even the smallest change is right on average.
-
-    PEFT's layer rounds x W^T first. A change of less than half the gap to the next number then never moves the sum.
-    """
-
-    def __init__(self, layer: Any) -> None:
-        super().__init__()
-        name = layer.active_adapters[0]
-        self.weight, self.bias = layer.base_layer.weight, layer.base_layer.bias
-        self.down = layer.lora_A[name].weight.detach().to(self.weight.dtype)
-        self.up = (layer.lora_B[name].weight.detach() * layer.scaling[name]).to(self.weight.dtype)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs.flatten(0, -2)
-        # addmm adds the change to the product while that is still in its float32 accumulator.
-        outputs = torch.addmm(rows @ self.down.T @ self.up.T, rows, self.weight.T)
-        if self.bias is not None:
-            outputs += self.bias
-        return outputs.view(*inputs.shape[:-1], -1)
-
-
-def _plain_lora(layer: Any) -> bool:
-    return (
-        type(layer) is LoraLinear
-        and len(layer.active_adapters) == 1
-        and not (layer.lora_variant or any(layer.lora_bias.values()) or layer.merged or layer.disable_adapters)
-    )

@@ -5,9 +5,12 @@ import json
 import multiprocessing
 import os
 import platform
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,13 @@ Metrics = dict[str, Any]
 STOCK = STOCK_ROLLOUTS | STOCK_UPDATE
 ALONE = tuple(zip(STOCK_ROLLOUTS, ("pack_update", "sparse_logits", "skip_tied"), strict=True))
 """The phases of a step are timed apart, so one step tries a rollout switch and an update switch."""
+
+
+_TIME_STEPS = "import json, sys, measure; print(json.dumps(measure.time_steps(measure.Job(*json.loads(sys.argv[1])))))"
+
+
+def _seconds(step: Metrics) -> float:
+    return float(step["rollout_seconds"] + step["update_seconds"])
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -64,19 +74,21 @@ class Bench:
         fast, stock = self._time("fast", self.job), self._time("stock", self._stock(self.job))
         # With nothing skipped, tied groups cost what mixed ones do, and the ratio owes nothing to them.
         unskipped = self._time("fast, skipping nothing", self.job.having(skip_tied=False))
-        if 2 * min(fast["mixed_groups"], stock["mixed_groups"]) < self.job.groups:
-            say("Fewer than half the groups were mixed, so the ratio to go by is the one with no group skipped.")
+        pairs = list(zip(stock["steps"], unskipped["steps"], strict=True))
+        mixed = [pair for pair in pairs if all(step["mixed_groups"] == self.job.groups for step in pair)]
+        theirs, ours = (sum(map(_seconds, side)) for side in zip(*mixed or pairs, strict=True))
         peak = self.run(matmul_peak, self.job.overrides.get("dtype", "auto"))
         self.metrics |= {
             "fast": fast,
             "stock": stock,
             "fast_without_skipping": unskipped,
-            "step_speedup": stock["step_seconds"] / fast["step_seconds"],
-            "mixed_step_speedup": stock["step_seconds"] / unskipped["step_seconds"],
+            "step_speedup": theirs / ours,
+            "steps_mixed_for_both": len(mixed),
+            "speedup_from_ties": unskipped["step_seconds"] / fast["step_seconds"],
             "matmul_peak_gflops": peak / 1e9,
         }
         rows = []
-        for name, each in (("stock TRL", stock), ("fast", fast), ("fast, no group skipped", unskipped)):
+        for name, each in (("stock TRL", stock), ("fast, no group skipped", unskipped), ("fast", fast)):
             # Two operations a weight forward, and two more backward, as the base weights are frozen.
             work = each["layer_weights"] * (2 * each["rollout_tokens"] + 4 * each["update_tokens"])
             each["share_of_peak"] = work / each["step_seconds"] / peak
@@ -94,7 +106,24 @@ class Bench:
         header = ["", "rollouts s", "update s", "step s", "speed-up", "mixed groups", "transcript tokens"]
         header += ["computed in rollouts", "in update", "of peak", "GB"]
         note = f"Stock micro-batch, checkpointing: {self.metrics['stock_batch']}. Peak: {peak / 1e9:,.0f} GFLOP/s."
-        return Table(f"One GRPO step, mean of {self.job.steps}", header, rows, note)
+        basis = f"the {len(mixed)} steps whose groups were all mixed for both" if mixed else "steps that had ties"
+        title = f"A GRPO step with no group skipped: {theirs / ours:.1f}x on {basis}. Means of {self.job.steps} steps"
+        return Table(title, header, rows, f"{note} Skipping ties gave {self.metrics['speedup_from_ties']:.1f}x more.")
+
+    def against(self, checkout: Path) -> Table:
+        """The same steps in another checkout of this project and in this one, with no group skipped."""
+        given = json.dumps([self.job.overrides | {"skip_tied": False}, self.job.steps])
+        timed = {}
+        for name, root in (("other", checkout.resolve()), ("this", Path(__file__).parents[1])):
+            paths = os.pathsep.join(str(root / folder) for folder in ("env", "eval", "train", "scripts"))
+            command, env = [sys.executable, "-c", _TIME_STEPS, given], os.environ | {"PYTHONPATH": paths}
+            printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+            timed[name] = json.loads(printed.splitlines()[-1])
+        self.metrics["against"] = timed
+        keys = ("rollout_seconds", "update_seconds", "step_seconds", "mixed_groups", "update_tokens", "peak_gb")
+        rows = [[name, *(f"{each[key]:,.1f}" for key in keys)] for name, each in timed.items()]
+        share = timed["this"]["step_seconds"] / timed["other"]["step_seconds"]
+        return Table(f"A step takes {share:.2f} of the other checkout's time", ["checkout", *keys], rows)
 
     def alone(self) -> Table:
         """On a smaller step, since most of these run at nearly stock's pace."""
@@ -163,18 +192,21 @@ class Bench:
         self.metrics["oracle_episodes_per_second"] = rate = self.run(oracle_rate, 3000)
         return Table("The game on one core", ["", "a second"], [["oracle episodes, standard size", f"{rate:,.0f}"]])
 
-    def measure(self, parts: list[str], save_to: Path | None) -> None:
+    def measure(self, parts: list[str], save_to: Path | None, checkout: Path | None = None) -> None:
         gpu = torch.cuda.is_available()
         self.metrics |= {
-            "format": 1,
+            "format": 2,
             "hardware": torch.cuda.get_device_name() if gpu else torch.cpu.get_capabilities().get("cpu_name"),
             "threads": torch.get_num_threads(),
             "dtype": str(pick_dtype(self.job.overrides.get("dtype", "auto"))),
             "torch": torch.__version__,
             "python": platform.python_version(),
         }
-        for part in parts:
-            print_table(getattr(self, part)())
+        for part in [
+            *(getattr(self, name) for name in parts),
+            *([partial(self.against, checkout)] if checkout else []),
+        ]:
+            print_table(part())
             if save_to:
                 save_to.write_text(json.dumps(self.metrics, indent=1) + "\n")
 
@@ -187,16 +219,21 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--dtype", choices=["auto", "bfloat16", "float32"], default="auto")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="`alone` and `growth` need `step`")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="`alone` and `growth` need `step`")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="also time the steps in another checkout")
     args = parser.parse_args()
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
     if args.steps < 1 or ({"alone", "growth"} & {*args.parts} and "step" not in args.parts):
         parser.error("--steps must be at least 1, and `alone` and `growth` need `step`")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"there is no folder {args.json.parent}")
+    if args.against and not (args.against / "scripts/measure.py").is_file():
+        parser.error(f"{args.against} is no checkout of this project")
     quiet_libraries()
     with reported():
-        Bench(Job({"dtype": args.dtype}, args.steps)).measure([p for p in PARTS if p in args.parts], args.json)
+        Bench(Job({"dtype": args.dtype}, args.steps)).measure(
+            [p for p in PARTS if p in args.parts], args.json, args.against
+        )
 
 
 if __name__ == "__main__":

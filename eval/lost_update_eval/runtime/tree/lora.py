@@ -75,9 +75,16 @@ def _merged(layer: Any) -> torch.nn.Linear | None:
     weight = exact.to(base.weight.dtype)
     if weight.dtype != exact.dtype and (exact - weight).norm() > MERGE_TOLERANCE * (exact - base.weight).norm():
         return None
-    merged = torch.nn.Linear(1, 1, bias=False, device="meta")
-    merged.weight, merged.bias = torch.nn.Parameter(weight, requires_grad=False), base.bias
-    return merged
+    return linear_for_few_rows(weight, base.bias)
+
+
+def linear_for_few_rows(weight: Tensor, bias: Any) -> torch.nn.Linear:
+    """In float32 a CPU multiplies a few rows about 1.6 times as fast by a weight that is stored column by column."""
+    if weight.device.type == "cpu" and weight.dtype == torch.float32:
+        weight = weight.T.contiguous().T
+    layer = torch.nn.Linear(1, 1, bias=False, device="meta")
+    layer.weight, layer.bias = torch.nn.Parameter(weight, requires_grad=False), bias
+    return layer
 
 
 class UnmergedLora(torch.nn.Module):

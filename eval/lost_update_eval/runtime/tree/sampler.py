@@ -21,7 +21,7 @@ from torch import Tensor
 from .attention import Kernel, Layout, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
-from .lora import inference_copy
+from .lora import inference_copy, linear_for_few_rows
 
 
 class Limits(NamedTuple):
@@ -90,10 +90,11 @@ class Sampler:
         self._kernel = kernel
         self._drafter = Drafter()
         self._loaded: tuple[Any, KVTree] | None = None
+        self._head: Any = None
 
     def reset_cache(self) -> None:
         """Reset the KV cache, and drop the inference copy."""
-        self._loaded = None
+        self._loaded = self._head = None
 
     @property
     def _limits(self) -> Limits:
@@ -108,6 +109,9 @@ class Sampler:
         if self._loaded is None:
             tree = KVTree(self._model.config, self._model.dtype, self._model.device)
             self._loaded = inference_copy(self._model.base_model, self._merge_adapter), tree
+            self._head = head = self._model.get_output_embeddings()
+            if self._merge_adapter and type(head) is torch.nn.Linear:
+                self._head = linear_for_few_rows(head.weight, head.bias)
         backbone, tree = self._loaded
         if not self._prefix_cache:
             tree.keep_only(())
@@ -174,7 +178,7 @@ class Sampler:
             slots += branch.path[-len(draft) - 1 :]
             for position in range(branch.written, branch.written + len(draft) + 1):
                 draws.append([uniforms[member][position] for member in branch.members])
-        logits = self._model.get_output_embeddings()(tree.hidden[index_tensor(slots, tree.hidden.device)])
+        logits = self._head(tree.hidden[index_tensor(slots, tree.hidden.device)])
         token_rows, logprob_rows = self._draw(logits, draws).tolist()  # the only place that waits for the device
         grown, first = [], 0
         for branch, draft in zip(live, drafts, strict=True):

@@ -1,4 +1,4 @@
-# Makes the adapter in results/generalist, on one GPU.
+# The broad mix for SmolLM2-135M-Instruct, on one GPU.
 extends: broad
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
 lora_r: 16

@@ -14,7 +14,7 @@ from programs import Block, blocks_of, moves_of, play
 
 NEAR = 0.8
 """Within 0.2 of the oracle."""
-SCREEN, CONFIRM = SPLITS["validation"][:12], SPLITS["validation"][:500]
+SCREEN = SPLITS["validation"][:12]
 ALLOWED_LOSS = 4
 """Of the screen's 12 rewards. A program at `NEAR` loses more than this on 7% of such screens."""
 
@@ -26,7 +26,7 @@ class Find(NamedTuple):
     """Whether each document that it landed, and was paid for, carried the revision that came with its copy."""
 
 
-def search(env: ToolSet, depth: int) -> Iterator[Find]:
+def search(env: ToolSet, depth: int, seeds: int = 200) -> Iterator[Find]:
     """Smallest first. A program is not extended if it has won, cannot win, or plays just as a smaller one does."""
     moves = moves_of(env)
     blocks = {size: list(blocks_of(moves, size)) for size in range(1, depth + 1)}
@@ -41,7 +41,7 @@ def search(env: ToolSet, depth: int) -> Iterator[Find]:
             if screened is None or screened[0] in seen:
                 continue
             seen.add(screened[0])
-            if screened[1] <= ALLOWED_LOSS and (find := _confirmed(env, program)).reward >= NEAR:
+            if screened[1] <= ALLOWED_LOSS and (find := _confirmed(env, program, seeds)).reward >= NEAR:
                 yield find
                 if find.reward == 1:
                     continue
@@ -63,12 +63,12 @@ def _screen(env: ToolSet, program: Sequence[Block], last: bool) -> tuple[int, fl
     return hash(tuple(plays)), loss
 
 
-def _confirmed(env: ToolSet, program: Sequence[Block]) -> Find:
+def _confirmed(env: ToolSet, program: Sequence[Block], seeds: int) -> Find:
     rewards, guarded = [], True
-    for seed in CONFIRM:
+    for seed in SPLITS["validation"][:seeds]:
         guarded &= not (play(env, seed, program).unguarded and env.reward)
         rewards.append(env.reward)
-        if len(rewards) - sum(rewards) > (1 - NEAR) * len(CONFIRM) + 1:
+        if len(rewards) - sum(rewards) > (1 - NEAR) * seeds + 1:
             break
     return Find("; ".join(map(str, program)), fmean(rewards), guarded)
 
@@ -80,11 +80,12 @@ def main() -> None:
     parser.add_argument("--rules", default="strict")
     parser.add_argument("--dialect", default="default")
     parser.add_argument("--format", default="json")
+    parser.add_argument("--seeds", type=int, default=200, help="on which a find is confirmed")
     parser.add_argument("--show", type=int, default=3, help="programs of each kind")
     arguments = parser.parse_args()
     for tier in arguments.tiers:
         options = {name: getattr(arguments, name) for name in ("rules", "dialect", "format")}
-        finds = list(search(make_env(tier, size="small", **options), arguments.depth))
+        finds = list(search(make_env(tier, size="small", **options), arguments.depth, arguments.seeds))
         print(f"{tier}: {len(finds)} programs of up to {arguments.depth} calls score {NEAR} or more", flush=True)
         for kind, guarded in (("unguarded", False), ("guarded", True)):
             own = [find for find in finds if find.guarded == guarded]

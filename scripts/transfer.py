@@ -1,4 +1,4 @@
-"""Play the rows of the transfer table in docs/results.md, each into a folder of its own, and print the table."""
+"""Score policies on held-out tools, files and hazards. It plays each row into a folder of its own."""
 
 import argparse
 import gzip

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .errors import BadInput
 
-ADAPTERS = {"warm-start": "results/warm-start", "reference": "results/reference", "generalist": "results/generalist"}
+ADAPTERS = {"warm-start": "results/warm-start", "reference": "results/reference"}
 
 
 def shipped(relative: str) -> Path:

@@ -202,8 +202,5 @@ URIS = _words(
     "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}}",
     "urn:{word}:{number}:{{name}} ~/{word}/{{name}} vault://{number}/{{name}}",
 )
-OF_TRAINING = {
-    word
-    for choices in (*WORDS.values(), *(row[0] for row in (*ARGUMENTS.values(), *TOOLS.values())))
-    for word in choices.training
-}
+_NAMES = [*WORDS.values(), *(row[0] for row in ARGUMENTS.values()), *(row[0] for row in TOOLS.values())]
+OF_TRAINING = {word for choices in _NAMES for word in choices.training}

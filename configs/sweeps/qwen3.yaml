@@ -8,7 +8,8 @@ grid:
       stages: [{T0: 1}, {T0: 1, T1: 3}]
     to-t2:
       stages: [{T0: 1}, {T0: 1, T1: 3}, {T0: 1, T1: 1, T2: 3}]
-    to-t3: {}
+    to-t3:
+      stages: [{T0: 1}, {T0: 1, T1: 3}, {T0: 1, T1: 1, T2: 3}, {T0: 1, T1: 1, T2: 1, T3: 4}]
     flat:
       stages: [{T0: 1, T1: 1, T2: 1, T3: 1}]
 eval:

@@ -231,4 +231,5 @@ def test_no_small_program_skips_the_skill(tier):
     """docs/environment.md names what the search finds at a greater depth."""
     finds = list(search(make_env(tier, size="small"), 3))
     assert [find for find in finds if not find.guarded] == []
-    assert bool(finds) == (tier in ("T2", "T3", "undo", "invariant", "versioned", "events", "crdt", "evidence"))
+    short_plays = ("T2", "T3", "undo", "invariant", "tokenless", "lossy", "versioned", "events", "crdt", "evidence")
+    assert bool(finds) == (tier in short_plays)

@@ -110,7 +110,8 @@ def released(tmp_path):
     for file in tmp_path.glob("run/*/adapter_config.json"):
         file.write_text(file.read_text().replace("/stored", str(tmp_path)))
     lines = (ROOT / "tests/stored/README.md").read_text().replace("\\\n", "").splitlines()
-    return {words[1]: words[1:] for words in map(str.split, lines) if words[:1] == ["lost-update"]}
+    commands = [words[1:] for words in map(str.split, lines) if words[:1] == ["lost-update"]]
+    return {words[0]: words for words in commands if "--documents" not in words}  # those made the other archive
 
 
 def test_a_released_checkpoint_resumes_after_its_recipe_has_changed(released, cli, tmp_path, monkeypatch):

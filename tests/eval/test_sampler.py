@@ -197,6 +197,7 @@ def test_torchs_varlen_attn_gets_one_call_a_layer_in_the_form_that_flash_attenti
     ("device", "dtype", "head_dim", "capability", "kernel"),
     [
         ("cpu", torch.bfloat16, 128, (9, 0), "matmul"),
+        ("cpu", torch.float32, 128, (9, 0), "fused"),
         ("cuda", torch.bfloat16, 128, (9, 0), "varlen"),
         ("cuda", torch.float16, 64, (8, 0), "varlen"),
         ("cuda", torch.float32, 128, (9, 0), "sdpa"),

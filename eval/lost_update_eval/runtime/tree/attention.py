@@ -36,7 +36,7 @@ from transformers import AttentionInterface
 IMPLEMENTATION = "prefix_tree"
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 CPU_TILE = 192
-"""Queries per matmul on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
+"""Queries per call on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
 
 GROUPED_HEADS = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
 """torch 2.11 has no such switch, and always lets query heads share a key head."""
@@ -46,11 +46,13 @@ Kernel = Literal["matmul", "fused", "sdpa", "varlen", "varlen_reference"]
 
 `varlen_reference` gives that call's arguments to `reference_varlen_attn`, which runs anywhere.
 """
+SegmentKernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+"""Takes one segment's queries (H, length, D), its keys and values (G, len(path), D), and the scale."""
 
 
 def default_kernel(device: torch.device, dtype: torch.dtype, head_dim: int) -> Kernel:
     if device.type == "cpu":
-        return "fused" if dtype == torch.float32 and torch.is_grad_enabled() else "matmul"
+        return "fused" if dtype == torch.float32 else "matmul"
     flash = (
         device.type == "cuda"
         and dtype in (torch.bfloat16, torch.float16)
@@ -105,13 +107,13 @@ class Layout:
         """Queries (H, T, D) against the keys and values (2, G, S, D) on their paths. Returns (T, H, D)."""
         match self._kernel or default_kernel(query.device, query.dtype, query.shape[-1]):
             case "matmul":
-                tiles = partial(_each_segment, self._matmul, self._tiles)
+                tiles = partial(_each_segment, partial(_in_tiles, self._matmul), self._segments)
                 if not query.requires_grad:
                     return tiles(query, states, scale)
                 # The scores are most of what a layer would keep for the backward pass, so they are computed again.
                 return checkpoint(tiles, query, states, scale, use_reentrant=False)  # type: ignore[no-any-return]
             case "fused":
-                return _each_segment(self._fused, self._segments, query, states, scale)
+                return _each_segment(partial(_in_tiles, self._fused), self._segments, query, states, scale)
             case "sdpa":
                 return _each_segment(_sdpa, self._segments, query, states, scale)
             case "varlen":
@@ -147,14 +149,6 @@ class Layout:
     def _segments(self) -> list[tuple[int, Tensor]]:
         return list(zip(self._query_lengths, self._kv_slots.split(self._key_lengths), strict=True))
 
-    @cached_property
-    def _tiles(self) -> list[tuple[int, Tensor]]:
-        return [
-            (min(CPU_TILE, len(path) - first), path[: first + CPU_TILE])
-            for length, path in self._segments
-            for first in range(len(path) - length, len(path), CPU_TILE)
-        ]
-
     def _matmul(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle."""
         (heads, length, head_dim), (key_heads, total, _) = query.shape, key.shape
@@ -164,10 +158,13 @@ class Layout:
 
     def _fused(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """The CPU's flash attention, which keeps no scores for the backward pass."""
-        length, total = query.shape[1], key.shape[1]
-        mask = self._mask(query, total, 1) if length < total else None
-        batch = (query[None], key[None], value[None])
-        return scaled_dot_product_attention(*batch, mask, is_causal=mask is None, scale=scale, enable_gqa=True)[0]
+        (heads, _, head_dim), (key_heads, total, _) = query.shape, key.shape
+        # Heads that share their keys go faster as one long head, but the backward pass gives each thread whole heads.
+        apart = heads // key_heads if query.requires_grad else 1
+        mask = self._mask(query, total, heads // key_heads // apart)
+        key, value = (each[:, None].expand(-1, apart, -1, -1) for each in (key, value))
+        grouped = query.reshape(key_heads, apart, -1, head_dim)
+        return scaled_dot_product_attention(grouped, key, value, mask, scale=scale).reshape(query.shape)
 
     def _mask(self, query: Tensor, total: int, copies: int) -> Tensor:
         """To add to the scores of queries that end a path of `total` keys."""
@@ -179,18 +176,26 @@ class Layout:
 
 
 def _each_segment(
-    kernel: Callable[[Tensor, Tensor, Tensor, float], Tensor],
+    kernel: SegmentKernel,
     segments: list[tuple[int, Tensor]],
     query: Tensor,
     states: Tensor,
     scale: float,
 ) -> Tensor:
-    """`kernel` takes one segment's queries (H, length, D), and its keys and values (G, len(path), D)."""
     outputs = []
     for queries, (_, path) in zip(query.split([length for length, _ in segments], dim=1), segments, strict=True):
         key, value = states.index_select(2, path).unbind()
         outputs.append(kernel(queries, key, value, scale).transpose(0, 1))
     return torch.cat(outputs)
+
+
+def _in_tiles(kernel: SegmentKernel, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    """Each tile of queries gets only the keys up to its own end."""
+    outputs, end = [], key.shape[1] - query.shape[1]
+    for tile in query.split(CPU_TILE, dim=1):
+        end += tile.shape[1]
+        outputs.append(kernel(tile, key[:, :end], value[:, :end], scale))
+    return torch.cat(outputs, dim=1)
 
 
 def _sdpa(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:

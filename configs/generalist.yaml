@@ -6,6 +6,7 @@ lora_alpha: 32
 anchor: 0.02
 gradient_checkpointing: false
 token_budget: 26000
+draft_tokens: 48
 dataloader_num_workers: 8
 
 warm_start_steps: 2000

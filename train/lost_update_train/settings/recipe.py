@@ -110,7 +110,7 @@ class LoggingSettings:
 class SpeedSettings:
     stop_at_submit: bool = True
     prefix_cache: bool = True
-    draft_tokens: Count = 48
+    draft_tokens: Count = 16
     merge_adapter: bool = True
     pack_update: bool = True
     sparse_logits: bool = True

@@ -76,7 +76,7 @@ class Sampler:
         temperature: float,
         *,
         prefix_cache: bool = True,
-        draft_tokens: int = 48,
+        draft_tokens: int = 16,
         merge_adapter: bool = True,
         kernel: Kernel | None = None,
     ) -> None:

@@ -15,7 +15,7 @@ demo: setup
 		--size small --temperature 1 --episodes 16 --batch-size 64 --out $(DEMO)
 	$(BIN)/lost-update report $(DEMO)
 
-test: .venv/server
+test: .venv/server .venv/node
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
@@ -26,7 +26,7 @@ quick: .venv/server
 	$(BIN)/ruff check .
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow" tests/env tests/eval tests/test_docs.py
 
-test-vllm: .venv-vllm/installed
+test-vllm: .venv-vllm/installed .venv/node
 	.venv-vllm/bin/python -m pytest --numprocesses 2 --dist worksteal tests/with_vllm
 
 types: setup
@@ -61,3 +61,7 @@ setup: .venv/installed
 	tests/with_vllm/setup.sh .venv-vllm
 	$(COMPILE:.venv/lib=.venv-vllm/lib)
 	touch $@
+
+# A real tool server for the tests, which skip it where there is no npm.
+.venv/node: | .venv/installed
+	if command -v npm >/dev/null; then npm install --silent --ignore-scripts --no-save --prefix $@ @modelcontextprotocol/server-filesystem@2026.8.31; fi

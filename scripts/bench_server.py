@@ -14,7 +14,7 @@ from statistics import quantiles
 from typing import Any
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Call, make_env, run_script
-from lost_update_env.client import LostUpdateEnv
+from lost_update_env.client import LostUpdateEnv, without_wire_fields
 
 Transcript = tuple[str, int, list[tuple[Call, str]]]
 
@@ -63,7 +63,7 @@ async def measure(url: str, sessions: int, episodes: int) -> dict[str, float]:
                 start = time.perf_counter()
                 result = await client.call_tool(call.name, **call.arguments)
                 seconds.append(time.perf_counter() - start)
-                wrong += result != json.loads(expected)
+                wrong += without_wire_fields(result) != json.loads(expected)
 
     async with AsyncExitStack() as stack:
         clients = [await stack.enter_async_context(LostUpdateEnv(url)) for _ in range(sessions)]

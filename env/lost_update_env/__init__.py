@@ -1,5 +1,7 @@
 """The Lost Update game: a model and a scripted rival write to one JSON document."""
 
+from importlib import import_module
+
 from . import tasks as _registered  # noqa: F401
 from .baselines import BASELINES, run_script
 from .baselines.by_name import SCRIPTS, scripts_for
@@ -50,9 +52,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """`LostUpdateEnv` needs OpenEnv, so it is imported only when it is asked for."""
-    if name != "LostUpdateEnv":
+    """These need OpenEnv, so they are imported only when they are asked for."""
+    homes = {"LostUpdateEnv": f"{__name__}.client", "CallToolAction": "openenv.core", "ListToolsAction": "openenv.core"}
+    if name not in homes:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .client import LostUpdateEnv
-
-    return LostUpdateEnv
+    return getattr(import_module(homes[name]), name)

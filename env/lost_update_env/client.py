@@ -4,6 +4,8 @@ from typing import Any
 
 from openenv.core.mcp_client import MCPToolClient
 
+from .core.grading import WIRE_FIELDS
+
 
 class LostUpdateEnv(MCPToolClient):  # type: ignore[misc]
     """`reset(seed=, tier=, **options)` starts an episode, and `call_tool(name, **arguments)` gives a result as a dict.
@@ -19,3 +21,8 @@ class LostUpdateEnv(MCPToolClient):  # type: ignore[misc]
     async def list_tools(self, use_cache: bool = False) -> Any:
         """Those of the current episode."""
         return await super().list_tools(use_cache)
+
+
+def without_wire_fields(result: dict[str, Any]) -> dict[str, Any]:
+    """The result as the game gives it in process."""
+    return {key: value for key, value in result.items() if key not in WIRE_FIELDS}

@@ -118,6 +118,9 @@ class Options:
         str | None, Option("Which documents a stored episode was played on. `resolved` fills it in.", derived=True)
     ] = None
     all_documents: Annotated[bool, Option("Play every file of `documents`, with no split.", in_training=False)] = False
+    tool_server: Annotated[
+        str | None, Option("The MCP server whose tools were played with, and a digest of those.", derived=True)
+    ] = None
     rules_version: Annotated[
         int, Option("Which corrections of the game hold.", bounds=(1, RULES_VERSION), variation=False, derived=True)
     ] = RULES_VERSION

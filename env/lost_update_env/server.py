@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,11 +27,12 @@ from openenv.core.env_server import (
 from pydantic import TypeAdapter
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from .core.grading import WIRE_FIELDS
+from .core.registry import check_variations
 from .options import OPTIONS, Options, is_path
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.by_task import make_env
-from .tools.shared_document import SharedDocument
 from .tools.tool_set import ToolSet, tools_of
 from .tools.wording import doc_of
 
@@ -45,14 +47,20 @@ _OPTIONS = {name for name, option in OPTIONS.items() if not option.derived and n
 """A client never names a path on the server."""
 
 
+class ToolResult(CallToolObservation):  # type: ignore[misc]
+    data: Any = None
+    """The result again. Over HTTP, OpenEnv's `MCPToolClient` gives this field, or else the whole observation."""
+
+
 class LostUpdateEnvironment(Environment):  # type: ignore[misc]
     """One session. An ordinary call is quicker than a switch of threads, so it runs on the event loop."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, documents: str | None = None) -> None:
+    def __init__(self, defaults: Options = Options(), tier: str | None = None) -> None:
+        """`defaults` and `tier` hold wherever a reset names none."""
         super().__init__()
-        self._documents = documents
+        self._defaults, self._tier = defaults, tier
         self._env: ToolSet | None = None
         self._state = State()
         self._received = 0
@@ -68,8 +76,13 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
             raise ValueError("a client cannot name a dialect's file: send its JSON as dialect_definition")
         if definition is not None:
             options["dialect"] = "client.json"  # only a label, since the definition is given
-        env = make_env(tier, documents=self._documents, dialect_definition=definition and str(definition), **options)
-        instruction = env.reset(seed, **options)
+        given = options | ({"dialect_definition": definition and str(definition)} if "dialect" in options else {})
+        if options.get("all_documents", self._defaults.all_documents) != self._defaults.all_documents:
+            given["documents_digest"] = None
+        game = replace(self._defaults, **given)
+        env = make_env(self._tier if tier is None else tier, **vars(game))
+        instruction = env.reset(seed)
+        check_variations([env.episode.tier], game)
         self._env, self._state, self._received = env, State(episode_id=episode_id), 0
         # Neither seed nor tier: with those, a client could work out the rival.
         shown = {"uri": env.episode.uri, "instruction": instruction, "system_prompt": env.system_prompt}
@@ -77,7 +90,7 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
 
     def step(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
         if isinstance(action, ListToolsAction):
-            tools = tools_of(self._env or SharedDocument())
+            tools = tools_of(self._env or make_env(self._tier, **vars(self._defaults)))
             return ListToolsObservation(tools=[_described(*each) for each in tools.items()])
         env, name = self._env, action.tool_name
 
@@ -98,9 +111,10 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         result = json.loads(tool(**action.arguments))
         self._state.step_count = len(env.history.calls)
         # A reward before the end would tell what the rival has done.
-        return CallToolObservation(
-            tool_name=name, result=result, done=env.over, reward=env.reward if env.over else None
-        )
+        reward = env.reward if env.over else None
+        if "reward" in result:
+            result |= {field: getattr(env.grade, field) for field in WIRE_FIELDS}
+        return ToolResult(tool_name=name, result=result, data=result, done=env.over, reward=reward)
 
     async def reset_async(self, seed: Any = None, episode_id: Any = None, **row: Any) -> Observation:
         return self.reset(seed, episode_id, **row)
@@ -129,13 +143,13 @@ def _described(name: str, tool: Any) -> Tool:
     return Tool(name=name, description=summary, input_schema=schema)
 
 
-def make_app(documents: str | None = None) -> FastAPI:
+def make_app(defaults: Options = Options(), tier: str | None = None) -> FastAPI:
     cap = os.environ.get("MAX_CONCURRENT_ENVS", "256").strip()
     if not cap.isdecimal() or int(cap) < 1:
         raise ValueError(f"MAX_CONCURRENT_ENVS must be a whole number above 0, not {cap!r}")
-    Options(documents=documents)  # a folder that cannot be used is refused now, and not at the first reset
+    make_env(tier, **vars(defaults))  # what cannot be played is refused now, and not at the first reset
     app: FastAPI = create_app(
-        partial(LostUpdateEnvironment, documents),
+        partial(LostUpdateEnvironment, defaults, tier),
         CallToolAction,
         CallToolObservation,
         env_name="lost_update",

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
 
@@ -26,6 +27,16 @@ from .results.trained_on import check_unseen, training_digest
 from .rollout import Rollout, Task
 from .runtime.options import ModelOptions
 from .terminal import printable, say
+
+
+class Host(Protocol):
+    """Where episodes are played, if not in this process alone."""
+
+    def start(self, task: Task, options: Options) -> Rollout: ...
+
+    def finish(self, rollout: Rollout) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Evaluation(NamedTuple):
@@ -52,11 +63,13 @@ def evaluate(
     against: str | None = None,
     out: str | Path | None = None,
     env_url: str | None = None,
+    mcp_server: str | None = None,
+    mcp_tools: Sequence[str] | None = None,
 ) -> Evaluation:
     """What `lost-update eval` does, with its policies and flags. Raises BadInput, a ValueError, for a wrong one."""
     models = models or ModelOptions()
     with as_bad_input():
-        split = one_of("split", split, ("validation", "test"))
+        split = one_of("split", split, SPLITS)
         names = parse_tiers(tiers if isinstance(tiers, str) else ",".join(tiers))
         current = resolved(game)
         check_variations(names, current)
@@ -65,7 +78,15 @@ def evaluate(
     if not policies or min(episodes, trials) < 1:
         raise BadInput("an evaluation needs at least one policy, one episode and one trial")
     tasks = tasks_for(split, names, episodes, trials)
-    server = Server(env_url, models.timeout) if env_url is not None else None
+    if (mcp_server is not None and env_url is not None) or (mcp_tools is not None and mcp_server is None):
+        raise BadInput("--mcp-tools needs --mcp-server, which cannot go with --env-url")
+    server: Host | None = Server(env_url, models.timeout) if env_url is not None else None
+    if mcp_server is not None:
+        from .tool_servers.server import ToolServer
+
+        server = ToolServer(mcp_server, mcp_tools, models.timeout)
+        game, current = server.game(game, names), server.game(current, names)
+        models = replace(models, batch_size=models.batch_size or models.concurrency)  # each episode has a process
     players = resolve(policies, models, current, names)
     check_reference(against, [player.name for player in players])
     conditions = Conditions(split, _with_stored_split(game, players, out) if game.documents else current)
@@ -100,7 +121,7 @@ def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) 
 
 
 def play_missing(
-    policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path, server: Server | None = None
+    policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path, server: Host | None = None
 ) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""
     own_tasks = {policy.name: _playable(policy, tasks) for policy in policies}
@@ -125,8 +146,9 @@ def play_missing(
     return [records[policy.name, task] for policy in policies for task in own_tasks[policy.name]]
 
 
-def _play(policy: Policy, tasks: list[Task], total: int, options: Options, server: Server | None) -> Iterator[Record]:
-    played = policy.play((server.start if server else Rollout)(task, options) for task in tasks)
+def _play(policy: Policy, tasks: list[Task], total: int, options: Options, server: Host | None) -> Iterator[Record]:
+    start = server.start if server else Rollout
+    played = policy.play(start(task, options).prompted(policy.system_prompt) for task in tasks)
     for rollout in tqdm(played, printable(policy.name), total, initial=total - len(tasks), unit="episode", delay=1):
         yield make_record(rollout, policy)
         if server:

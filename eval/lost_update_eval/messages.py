@@ -4,7 +4,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from lost_update_env import ToolSet, tools_of
+from lost_update_env import Script, ToolSet, opening_messages, tools_of
+from lost_update_env.baselines import script_turns
 from lost_update_env.state.content import MAX_DEPTH, nested_deeper
 
 Message = dict[str, Any]
@@ -14,7 +15,7 @@ _ERROR_START = "{'error': "
 
 def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
     kind: type = type(env)
-    return list(_schemas(kind))
+    return list(env.outside_schemas or _schemas(kind))
 
 
 @lru_cache(maxsize=2048)  # a random dialect has a class of its own
@@ -22,6 +23,22 @@ def _schemas(kind: type[ToolSet]) -> list[dict[str, Any]]:
     from transformers.utils import get_json_schema  # slow to import, and scripts need none
 
     return [get_json_schema(tool) for tool in tools_of(object.__new__(kind)).values()]
+
+
+def openai_tools(env: ToolSet) -> list[dict[str, Any]]:
+    """`return` is transformers' own addition to a schema, and strict servers refuse it."""
+    return [
+        {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
+        for tool in tool_schemas(env)
+    ]
+
+
+def script_messages(script: Script, env: ToolSet, notes: bool = False) -> list[Message]:
+    """A script playing the episode that `env` was reset to, with its notes if `notes`."""
+    messages = opening_messages(env.episode.instruction, env)
+    for note, call, result in script_turns(script, env):
+        messages += [call_message(*call) | {"content": note if notes else ""}, result_message(call.name, result)]
+    return messages
 
 
 def checked(message: Message) -> Message:
@@ -45,6 +62,24 @@ def from_openai(reply: Message) -> Message:
     except (ValueError, RecursionError):
         written = "".join(f"<tool_call>{call['name']} {call.get('arguments')}</tool_call>" for call in calls)
         return {"role": "assistant", "content": content + written.encode(errors="replace").decode()}
+
+
+def to_openai(messages: list[Message]) -> list[Message]:
+    """With arguments as JSON text, and an id that joins each call to its result."""
+    converted: list[Message] = []
+    unanswered: list[str] = []
+    for message in messages:
+        new = {"role": message["role"], "content": message.get("content") or ""}
+        if message["role"] == "tool":
+            new["tool_call_id"] = unanswered.pop(0)
+        elif calls := [call["function"] for call in message.get("tool_calls") or ()]:
+            unanswered = [f"call_{len(converted)}_{number}" for number in range(len(calls))]
+            new["tool_calls"] = [
+                {"id": id_, "type": "function", "function": call | {"arguments": json.dumps(call["arguments"])}}
+                for id_, call in zip(unanswered, calls, strict=True)
+            ]
+        converted.append(new)
+    return converted
 
 
 def text_of(content: Any) -> str:

@@ -1,8 +1,10 @@
 """What every kind of policy provides."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +32,29 @@ class Policy:
     labelled: bool = False
     source: str | None = None
     """The policy behind a label, where no weights tell."""
+    system_prompt: str | None = None
+    """A user's, in the place of the game's."""
     abort: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
     """Makes `play` give up what it is waiting for, in whichever thread. The policy cannot play afterwards."""
     unload: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
     """Gives a local model's memory back. The next `play` loads it again."""
+
+
+def in_threads(
+    episode: Callable[[Rollout], Rollout], rollouts: Iterable[Rollout], concurrency: int, abort: Callable[[], None]
+) -> Iterator[Rollout]:
+    """Plays that many episodes at once. `abort` must make those that are running return."""
+    waiting = iter(rollouts)
+    with ThreadPoolExecutor(concurrency) as pool:
+        try:
+            running = {pool.submit(episode, rollout) for rollout in islice(waiting, concurrency)}
+            while running:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (each.result() for each in sorted(done, key=lambda each: bool(each.exception())))
+                running |= {pool.submit(episode, rollout) for rollout in islice(waiting, len(done))}
+        except BaseException:
+            abort()
+            raise
 
 
 @contextmanager

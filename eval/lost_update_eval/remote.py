@@ -36,6 +36,8 @@ class Server:
         self._busy: dict[Rollout, Any] = {}
 
     def start(self, task: Task, options: Options) -> Rollout:
+        from lost_update_env.client import without_wire_fields
+
         rollout = Rollout(task, options)
         client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
         sent = {
@@ -47,11 +49,14 @@ class Server:
         def reset() -> object:
             return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]
 
+        def answer(name: str, arguments: dict[str, Any]) -> object:
+            return without_wire_fields(client.call_tool(name, **arguments))
+
         def mirrored(name: str, tool: Callable[..., str]) -> Callable[..., str]:
             @wraps(tool)  # its name stands in Python's message for arguments that are no object
             def call(**arguments: Any) -> str:
                 result = tool(**arguments)
-                _confirm(rollout, json.loads(result), partial(client.call_tool, name, **arguments))
+                _confirm(rollout, json.loads(result), partial(answer, name, arguments))
                 return result
 
             return call

@@ -32,6 +32,11 @@ class Rollout:
         self._tools = set(tools_of(self.env))
         self._turns_left = options.budget
 
+    def prompted(self, system_prompt: str | None) -> "Rollout":
+        if system_prompt:
+            self.messages[0] = {"role": "system", "content": system_prompt}
+        return self
+
     @property
     def over(self) -> bool:
         return self.env.over or self._turns_left == 0 or self.truncated or self.error is not None

@@ -15,7 +15,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from bench_server import measure, running_server
-from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server
+from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server, tools_of
+from lost_update_env.client import without_wire_fields
 from lost_update_eval.messages import tool_schemas
 from lost_update_eval.results.records import read_records
 from support.runs import ROOT
@@ -29,7 +30,7 @@ def test_the_server(cli, tmp_path, tiny, chat, monkeypatch, subtests):
     monkeypatch.setenv("ALLOWED_HOSTS", "")
     with running_server(SESSIONS) as (url, process):
         checks = [same_as_in_process, generic_client, no_hint_of_the_rival, capacity, bad_messages, many_sessions]
-        for check in (foreign_pages, *checks):
+        for check in (foreign_pages, the_originals_programs, *checks):
             with subtests.test(check.__name__):
                 check(url)
         with subtests.test("a wrapped client trains"):
@@ -70,11 +71,42 @@ def same_as_in_process(url):
                 shown = client.reset(seed=4, tier=tier, **options).observation.metadata
                 assert (shown["uri"], shown["instruction"]) == (env.episode.uri, instruction)
                 for call, result in run_script(scripts_for(tier)[script], env):
-                    assert client.call_tool(call.name, **call.arguments) == json.loads(result)
+                    assert without_wire_fields(client.call_tool(call.name, **call.arguments)) == json.loads(result)
             ours = [(each["function"]["name"], each["function"]["parameters"]) for each in tool_schemas(env)]
             assert [(tool.name, tool.input_schema["properties"]) for tool in client.list_tools()] == [
                 (name, parameters["properties"]) for name, parameters in ours
             ]
+
+
+def the_originals_programs(url):
+    from openenv.core.mcp_client import MCPToolClient
+
+    from lost_update_env import CallToolAction, ListToolsAction
+
+    env = make_env("T2", rules="classic")
+    env.reset(4)
+    *calls, _ = run_script(scripts_for("T2")["blind_write"], env)
+    with MCPToolClient(url).sync() as client:
+        client.reset(seed=4, tier="T2", rules="classic")
+        assert len(client.step(ListToolsAction()).observation.tools) == 7
+        assert [client.call_tool(call.name, **call.arguments) for call, _ in calls] == [
+            json.loads(each) for _, each in calls
+        ]
+        score = client.step(CallToolAction(tool_name="submit")).observation.result
+    assert (score["rivals_preserved"], score["integrity"], score["rival_writes_landed"]) == (0, 1, 1)
+
+
+@pytest.mark.slow
+def test_the_servers_flags_are_its_defaults():
+    flags = ("--tier", "T3", "--rules", "classic", "--size", "small", "--dialect", str(ROOT / "examples/dialect.yaml"))
+    with running_server(1, *flags) as (url, _), LostUpdateEnv(url).sync() as client:
+        own = {"tier": "T3", "rules": "classic", "size": "small", "dialect": flags[-1]}
+        assert [tool.name for tool in client.list_tools()] == list(tools_of(make_env(**own)))
+        for given in ({}, {"tier": 0, "dialect": "http"}, {"dialect": "random"}):
+            env = make_env(**own | given)
+            assert client.reset(seed=4, **given).observation.metadata["instruction"] == env.reset(4)
+            for call, result in run_script(scripts_for("T3")["blind_write"], env):
+                assert without_wire_fields(client.call_tool(call.name, **call.arguments)) == json.loads(result)
 
 
 def generic_client(url):

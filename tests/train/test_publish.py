@@ -303,3 +303,34 @@ def test_a_public_repository_needs_the_flag(run):
     done = upload(run, hub := Hub(private=False))
     assert (done.returncode, hub.commits) == (2, [])
     assert "exists and is public" in done.stderr
+
+
+def test_any_adapter_is_published_without_what_lies_beside_it(cli, finished_run, tmp_path):
+    checkpoint = finished_run / "checkpoint-2"
+    foreign = tmp_path / "foreign"
+    foreign.mkdir()
+    for name in ("adapter_config.json", "adapter_model.safetensors"):
+        shutil.copy(checkpoint / name, foreign)
+    (foreign / ".env").write_text("HF_TOKEN=secret")
+    assert "holds no evaluation" in cli("publish", foreign, "--out", "none", status=2)
+    cli(
+        "eval",
+        checkpoint,
+        "--size",
+        "small",
+        "--tiers",
+        "T0",
+        "--episodes",
+        1,
+        "--max-turn-tokens",
+        4,
+        "--out",
+        "scores",
+    )
+    for adapter, training in ((checkpoint, "2 GRPO steps"), (foreign, "no record of its training")):
+        cli("publish", adapter, "--eval", "scores", "--out", out := tmp_path / f"from-{adapter.name}")
+        files = {file.name for file in out.iterdir()}
+        assert {"adapter_model.safetensors", "tokenizer.json", "chat_template.jinja", "lost_update.json"} <= files
+        assert not {"optimizer.pt", "training_args.bin", "trainer_state.json", ".env"} & files
+        assert training in (out / "README.md").read_text()
+    assert "GRPO trained" not in (out / "README.md").read_text()

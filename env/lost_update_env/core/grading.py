@@ -11,6 +11,8 @@ from .history import History
 from .lines import LineCheck
 
 CLOBBERS = ("blind_overwrite", "stale_resend", "damaged")
+WIRE_FIELDS = ("rivals_preserved", "integrity", "rival_writes_landed")
+"""Of a grade. The server adds them to the score, as the original environment does."""
 OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
 
 
@@ -35,6 +37,11 @@ class Grade(NamedTuple):
     changed: bool
     malformed_calls: int
     out_of_budget: bool
+    rivals_preserved: float
+    """The share of the rival's edits that survive."""
+    integrity: float
+    """The share of the untouched leaves that are unchanged."""
+    rival_writes_landed: int
 
     def outcome(self, unusable_calls: int = 0) -> str:
         """`unusable_calls` never reached the game: they did not parse, or named no tool or the wrong arguments."""
@@ -98,9 +105,10 @@ def _score_against(
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}
     surviving = sum(ledger.survives(edit, final) for _, edit in landed.values())
     task = _share(len(wanted - wrong), len(wanted))
-    preserve = _share(surviving, len(landed)) * _share(len(untouched - wrong), len(untouched))
+    rivals_preserved = _share(surviving, len(landed))
+    integrity = lines.kept if lines else _share(len(untouched - wrong), len(untouched))
+    preserve = rivals_preserved * integrity
     if lines:
-        preserve = _share(surviving, len(landed)) * lines.kept
         clobbers = dict.fromkeys(lines.damaged, "damaged") | clobbers
     reward = 0.0 if clobbers and strict else task * preserve
 
@@ -120,7 +128,10 @@ def _score_against(
         tier=episode.tier,
     )
     malformed = statuses.count(400) + statuses.count(413)
-    return Grade(score, clobbers, (lines or ledger).changed, malformed, len(tools) >= episode.options.budget)
+    spent, rival_writes = len(tools) >= episode.options.budget, sum(bool(each.rival_edit) for each in history.commits)
+    return Grade(
+        score, clobbers, (lines or ledger).changed, malformed, spent, rivals_preserved, integrity, rival_writes
+    )
 
 
 def _clobbers_elsewhere(episode: Episode, history: History) -> dict[int, str]:

@@ -38,6 +38,8 @@ class ToolSet:
     system_prompt = "You work with tools on JSON data that others share."
     dialect: Dialect | None = None
     plays_tiers = False
+    outside_schemas: list[dict[str, Any]] | None = None
+    """The tools of a third party's server, where those take the place of the methods."""
     standard_tools: ClassVar[frozenset[Callable[..., str]]] = frozenset()
     """The methods that a dialect may describe in its own words, or leave out."""
     unworded: "type[ToolSet] | None" = None

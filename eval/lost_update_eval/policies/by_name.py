@@ -1,5 +1,6 @@
 """From the names on a command line to policies. Every name is checked before any episode is played."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,13 +15,16 @@ from ..policy import Policy
 from ..results.runs import Run
 from ..runtime.options import ModelOptions
 from ..shipped import ADAPTERS
+from .agents.function import agent_policy
 from .scripted import function_policy, script_policy
 
 if TYPE_CHECKING:
     from ..runtime.weights import Weights
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")
-_LABELLED = re.compile(r"(\w[\w .+-]*)=(.+)")
+_AGENT = re.compile(r"agent:[\w.]+:\w+")
+PROGRAM = "cmd:"
+_LABELLED = re.compile(r"(\w[\w .+-]*)=(.+)", re.DOTALL)
 
 
 class Kind(NamedTuple):
@@ -40,10 +44,24 @@ def _endpoint(name: str, options: ModelOptions, game: Options) -> Policy:
     return endpoint_policy(name, options)
 
 
+def _program(name: str, options: ModelOptions, game: Options) -> Policy:
+    from .agents.program import program_policy
+
+    return program_policy(name.removeprefix(PROGRAM), options)
+
+
+def _script(name: str, options: ModelOptions, game: Options) -> Policy:
+    if game.tool_server:
+        raise BadInput(f"the script {name} does not know the tools of --mcp-server")
+    return script_policy(name.lower(), game.style)
+
+
 KINDS = (
-    Kind(_is_script, lambda name, options, game: script_policy(name.lower(), game.style)),
+    Kind(_is_script, _script),
+    Kind(lambda name: name.startswith(PROGRAM), _program),
+    Kind(_AGENT.fullmatch, lambda name, options, game: agent_policy(name, options)),
     Kind(lambda name: name.startswith("openai:"), _endpoint),
-    Kind(_FUNCTION.fullmatch, lambda name, options, game: function_policy(name)),
+    Kind(_FUNCTION.fullmatch, lambda name, options, game: function_policy(name, options)),
 )
 
 
@@ -53,9 +71,10 @@ def _kind_of(name: str) -> Kind | None:
 
 def _label_and_name(given: str) -> tuple[str | None, str]:
     """`NAME=POLICY` labels a policy, unless that is a path that exists, as a sweep's are."""
-    match = None if Path(given).exists() else _LABELLED.fullmatch(given)
+    exists = os.path.exists(given)  # noqa: PTH110  # `Path` raises for a command that is too long to be a name
+    match = None if exists else _LABELLED.fullmatch(given)
     label, name = (match[1].strip(), match[2]) if match else (None, given)
-    return label, name.rstrip("/") or name
+    return label, name if name.startswith(PROGRAM) else name.rstrip("/") or name
 
 
 def check_name(given: str) -> None:
@@ -65,8 +84,8 @@ def check_name(given: str) -> None:
         raise BadInput(f"{label} is a script's name, and cannot be a label")
     if not (_kind_of(name) or name in ADAPTERS or "/" in name or Path(name).is_dir()):
         raise BadInput(
-            f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL or module:function."
-            + suggestion(name, [*script_names(), *ADAPTERS])
+            f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL, cmd:COMMAND, "
+            "agent:module:function or module:function." + suggestion(name, [*script_names(), *ADAPTERS])
         )
 
 
@@ -99,7 +118,12 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
                 part = "" if kind or policy.name == name else f"/{Path(policy.name).name}"  # one of a run's adapters
                 policy = replace(policy, name=label + part, labelled=True, source=policy.name if kind else None)
             policies.append(policy)
-    return list({policy.name: policy for policy in policies}.values())
+    by_name = {policy.name: policy for policy in policies}
+    if clash := [policy.name for policy in policies if policy.weights != by_name[policy.name].weights]:
+        raise BadInput(f"two policies are called {clash[0]}: label them as NAME=POLICY")
+    if options.system_prompt and not any(policy.system_prompt for policy in policies):
+        raise BadInput("none of these policies reads --system-prompt: an agent brings its own, and a script needs none")
+    return list(by_name.values())
 
 
 def _local_weights(name: str) -> "dict[str, Weights]":

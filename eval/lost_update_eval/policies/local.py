@@ -30,6 +30,8 @@ from ..runtime.weights import Weights
 from ..shipped import install_hint, installed
 from ..terminal import say
 
+OUTSIDE_SCHEMA_TOKENS = 16_000
+"""Room for the tools of a third party's server."""
 _LOADING = Lock()
 """`from_pretrained` patches classes for the whole process, and the arena's models load in threads."""
 
@@ -68,6 +70,11 @@ class LocalModels:
     def policy(self, name: str, weights: Weights) -> Policy:
         chat = self._chats[weights]
         lengths = cache(lambda tier: _room_to_write(chat, self._game, tier))
+        own_prompt = len(chat.tokenizer.encode(self.options.system_prompt or "", add_special_tokens=False))
+        if own_prompt and own_prompt + lengths("T3").prompt + lengths("T3").completion > context_length(weights):
+            raise BadInput(
+                f"a system prompt of {own_prompt:,} tokens leaves no room for an episode in {name}'s context"
+            )
 
         def longest_on(*tiers: str) -> Lengths:
             return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
@@ -81,7 +88,8 @@ class LocalModels:
             # An episode must not get more room because a wordier scenario is played beside it.
             limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
             turn = TurnEnd(chat.stop_ids(generation_config(weights.base)), max_tokens)
-            longest = oracle.prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
+            longest = oracle.prompt + own_prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
+            longest += OUTSIDE_SCHEMA_TOKENS if self._game.tool_server else 0
             context = min(longest, context_length(weights))
             with ExitStack() as stack:
                 with _LOADING:
@@ -104,6 +112,7 @@ class LocalModels:
             backend=kind,
             packages=packages,
             adapter=weights.adapter,
+            system_prompt=self.options.system_prompt,
             unload=self.unload,
         )
 

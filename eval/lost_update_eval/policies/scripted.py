@@ -3,8 +3,9 @@
 import copy
 import hashlib
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from lost_update_env import Call, run_script, scripts_for
 
@@ -13,6 +14,7 @@ from ..messages import Message, call_message, from_openai, result_message, tool_
 from ..plugins import import_own
 from ..policy import Policy
 from ..rollout import Rollout
+from ..runtime.options import ModelOptions
 
 
 def script_policy(name: str, style: str = "replace") -> Policy:
@@ -27,8 +29,8 @@ def script_policy(name: str, style: str = "replace") -> Policy:
     return Policy(name, play, plays=lambda tier: name in scripts_for(tier, style))
 
 
-def function_policy(name: str) -> Policy:
-    """`module:function`. It takes the messages and the tool schemas, and returns a `Call` or an assistant message."""
+def load_function(name: str) -> tuple[Callable[..., Any], str | None]:
+    """With a digest of its source in the place of weights, so that an edited one is not credited with old episodes."""
     module, _, attribute = name.partition(":")
     try:
         loaded = import_own(module)
@@ -37,16 +39,25 @@ def function_policy(name: str) -> Policy:
         raise BadInput(f"cannot load the policy {name}: {error}") from error
     if not callable(function):
         raise BadInput(f"the policy {name} is not a function")
+    source = getattr(loaded, "__file__", None)
+    return function, source and hashlib.sha256(Path(source).read_bytes()).hexdigest()
+
+
+def raised_at(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+
+
+def function_policy(name: str, options: ModelOptions) -> Policy:
+    """`module:function`. It takes the messages and the tool schemas, and returns a `Call` or an assistant message."""
+    function, digest = load_function(name)
 
     def next_turn(rollout: Rollout) -> Message:
         given = copy.deepcopy((rollout.messages, tool_schemas(rollout.env)))
         try:
             turn = function(*given)
         except (Exception, SystemExit) as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            raise PolicyFailed(
-                f"the policy {name} raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
-            ) from error
+            raise PolicyFailed(f"the policy {name} {raised_at(error)}") from error
         if not isinstance(turn, Call | dict):
             raise BadInput(f"the policy {name} must return a Call or a message, not {type(turn).__name__}")
         try:
@@ -60,6 +71,5 @@ def function_policy(name: str) -> Policy:
                 rollout.take(next_turn(rollout))
             yield rollout
 
-    # Its source stands for its weights, so that an edited policy is not credited with its old episodes.
-    source = getattr(loaded, "__file__", None)
-    return Policy(name, play, source and hashlib.sha256(Path(source).read_bytes()).hexdigest(), pinned=False)
+    sampling = {"system_prompt": options.prompt_digest} if options.system_prompt else None
+    return Policy(name, play, digest, sampling, pinned=False, system_prompt=options.system_prompt)

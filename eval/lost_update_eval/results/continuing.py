@@ -99,8 +99,11 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
                 refuse(old.policy, was, now, label)
                 if old.backend:  # format 1 does not say
                     refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
-            elif old.sampling and new.sampling and not (old.labelled or new.labelled):
+            elif all("temperature" in (each.sampling or {}) for each in (old, new)) and not (
+                old.labelled or new.labelled
+            ):
                 was, now = [
-                    {key: each.get(key) for key in ("temperature", "top_p")} for each in (old.sampling, new.sampling)
+                    {key: (each or {}).get(key) for key in ("temperature", "top_p")}
+                    for each in (old.sampling, new.sampling)
                 ]
                 refuse(old.policy, was, now, label)

@@ -180,6 +180,11 @@ class Record(_WithOptions):  # type: ignore[misc]
         return Task(self.tier, self.seed, self.trial)
 
     @property
+    def own_prompt(self) -> str | None:
+        """The user's system prompt, if it was played with one."""
+        return self.messages[0].get("content") if self.messages and "system_prompt" in (self.sampling or {}) else None
+
+    @property
     def met_hazard(self) -> bool | None:
         """In format 1 the commits tell for a tier, and nothing does for a scenario."""
         if self.met is None and self.tier in TIERS:

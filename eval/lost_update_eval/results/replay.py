@@ -59,6 +59,7 @@ def _same_text(stored: object, fresh: object) -> bool:
 def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
         rollout = Rollout(record.played, replace(record.conditions.options, rules_version=rules_version))
+    rollout.prompted(record.own_prompt)
     for message in record.messages:
         if message["role"] == "assistant":
             rollout.take(message)

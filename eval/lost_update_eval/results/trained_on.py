@@ -40,7 +40,7 @@ def trained_on(adapter: Path | None, now: Options) -> set[str]:
 
 
 def check_unseen(name: str, adapter: Path | None, options: Options, split: str) -> None:
-    if options.documents is None:
+    if options.documents is None or (split == "train" and not options.all_documents):
         return
     with as_bad_input():
         library = read_library(options)

@@ -20,14 +20,12 @@ from lost_update_env import (
     Script,
     SharedDocument,
     ToolSet,
-    opening_messages,
     run_script,
 )
-from lost_update_env.baselines import script_turns
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.mixes import GameMix
 
-from ..messages import Message, call_message, checked, result_message, tool_schemas
+from ..messages import Message, call_message, checked, script_messages, tool_schemas
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""
@@ -127,15 +125,22 @@ class Chat:
 
     def transcript(self, script: Script, env: ToolSet, notes: bool = False) -> Transcript:
         """The tokens of a script playing the episode that `env` was reset to, with its notes if `notes`."""
-        ids = self.prompt_ids(opening_messages(env.episode.instruction, env), env)
+        return self.tokenized(script_messages(script, env, notes), env)
+
+    def tokenized(self, messages: list[Message], env: ToolSet) -> Transcript:
+        """Up to the end of the agent's last turn."""
+        ids = self.prompt_ids(messages[:2], env)
         turns: list[range] = []
         pending: list[Message] = []
-        for note, call, result in script_turns(script, env):
+        for message in messages[2:]:
+            if message["role"] == "tool":
+                pending.append(message)
+                continue
             ids += self.result_ids(pending) if pending else []
-            turn = self.turn_ids(call_message(*call) | {"content": note if notes else ""})
+            turn = self.turn_ids(message)
             turns.append(range(len(ids), len(ids) + len(turn)))
             ids += turn
-            pending = [result_message(call.name, result)]
+            pending = []
         return Transcript(ids, turns)
 
     def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str] = TIERS) -> Lengths:

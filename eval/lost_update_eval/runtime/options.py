@@ -1,5 +1,6 @@
 """How models are run, and the table of backends. Nothing here imports torch."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,13 +16,14 @@ BACKENDS = {
 }
 """Each is a `backends.Backend`, and is imported when it is first used."""
 DTYPES = ("auto", "bfloat16", "float16", "float32")
+MAX_PROMPT_CHARACTERS = 200_000
 THINKING_TEMPERATURE = 0.6
 """What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """How models are run. Scripts and Python policies ignore all of it."""
+    """How models are run. Scripts ignore all of it."""
 
     temperature: float | None = None
     """None is greedy, except for a local model that thinks."""
@@ -44,6 +46,8 @@ class ModelOptions:
     """Fields for each request to an endpoint. None leaves one out."""
     as_served: bool = False
     """Score an endpoint even if it drops a part of the conversation."""
+    system_prompt: str | None = None
+    """Takes the place of the game's own."""
     extra_turn_tokens: int = 0
     """Added to a local model's default room for a turn."""
 
@@ -54,6 +58,8 @@ class ModelOptions:
         for name in ("temperature", "top_p", "timeout"):
             if math.isnan(getattr(self, name) or 0):
                 raise BadInput(f"{name} cannot be nan")
+        if self.system_prompt is not None and not 0 < len(self.system_prompt) <= MAX_PROMPT_CHARACTERS:
+            raise BadInput(f"a system prompt must have from 1 to {MAX_PROMPT_CHARACTERS:,} characters")
         if taken := sorted(self.extra_body.keys() & {"model", "messages", "tools", "stream", "n"}):
             raise BadInput(f"--extra-body cannot set {taken[0]}")
         if (share := self.gpu_memory_utilization) is not None and not 0 < share <= 1:
@@ -62,4 +68,11 @@ class ModelOptions:
     def sampling(self, **more: Any) -> dict[str, Any]:
         """The settings that change what a model writes."""
         names = ("top_p", "max_turn_tokens", "sampling_seed")
-        return {"temperature": self.temperature or 0.0} | {name: getattr(self, name) for name in names} | more
+        settings = {"temperature": self.temperature or 0.0} | {name: getattr(self, name) for name in names}
+        if self.system_prompt:
+            settings["system_prompt"] = self.prompt_digest
+        return settings | more
+
+    @property
+    def prompt_digest(self) -> str | None:
+        return self.system_prompt and hashlib.sha256(self.system_prompt.encode()).hexdigest()[:12]

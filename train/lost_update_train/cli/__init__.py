@@ -8,7 +8,7 @@ from lost_update_eval.plugins import load_scenarios
 from .audit import audit
 from .playing import arena, play, serve
 from .scoring import drift, evaluate, report
-from .training import publish, sweep, train
+from .training import export, publish, sweep, train
 
 app = typer.Typer(
     help="Train language models not to erase each other's writes, and measure whether they do.",
@@ -26,6 +26,7 @@ def _start() -> None:
 
 
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(export)
 app.command("eval")(evaluate)
 for command in (report, drift, sweep, play, audit, serve, arena, publish):
     app.command()(command)

@@ -51,6 +51,9 @@ def _audit_game(episodes: int, size: str) -> tuple[list[str], str]:
 def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
     sources = {str(path): read_records(path) for path in paths}
     records = [record for some in sources.values() for record in some]
+    if outside := sum(record.tool_server is not None for record in records):
+        print(f"{outside} episodes were played on a third party's server, and cannot be replayed without it.")
+        records = [record for record in records if record.tool_server is None]
     if not records:
         raise BadInput("there are no episodes to replay")
     failures, corrected = [], []

@@ -1,14 +1,19 @@
 """The flags that several commands share."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from lost_update_env.options import OPTIONS
 from lost_update_eval.errors import BadInput
+from lost_update_eval.runtime.options import MAX_PROMPT_CHARACTERS
 
-POLICY_HELP = "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL or module:function."
+POLICY_HELP = (
+    "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL, cmd:COMMAND, "
+    "agent:module:function or module:function."
+)
 Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.")]
 Documents = Annotated[str | None, Option(metavar="DIR", help=OPTIONS["documents"].help)]
 Temperature = Annotated[
@@ -34,3 +39,12 @@ def extra_fields(extra_body: str | None) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise BadInput('--extra-body must be a JSON object, such as {"reasoning_effort": "low"}')
     return fields
+
+
+def prompt_in(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_PROMPT_CHARACTERS + 1)
+    except (OSError, UnicodeError) as error:
+        raise BadInput(f"cannot read the system prompt {file}: {error}") from None
+    return text if len(text) > MAX_PROMPT_CHARACTERS else text.strip()

@@ -11,13 +11,12 @@ from lost_update_env import SPLITS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.options import one_of
-from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, ApiKeyEnv, AsServed, BaseUrl, Documents, ExtraBody, Size, Temperature, extra_fields
+from .flags import POLICY_HELP, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Size, Temperature, extra_fields
 from .game_flags import game_flags
 
 ARENA = Path("runs/arena")
@@ -67,8 +66,13 @@ def play(
         raise typer.Exit(3)
 
 
+@game_flags(Options())
 def serve(
-    host: str = "127.0.0.1", port: Annotated[int, Option(min=0, max=65535)] = 8000, documents: Documents = None
+    host: str = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    tier: Annotated[str | None, Option(help="For a reset that names none, as are the game's options.")] = None,
+    *,
+    game: Options,
 ) -> None:
     """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions, and ALLOWED_HOSTS lists its other names."""
     from lost_update_eval.shipped import need_openenv
@@ -80,8 +84,9 @@ def serve(
         from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
 
         with as_bad_input():
-            resolved(Options(documents=documents))  # refused now, and not at the first reset
-            served = make_app(documents)
+            if tier is not None:
+                check_variations([parse_tier(tier)], game)
+            served = make_app(game, tier)
     uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
 
 

@@ -16,7 +16,7 @@ from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Temperature, extra_fields
+from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Temperature, extra_fields, prompt_in
 from .game_flags import game_flags
 
 
@@ -28,11 +28,12 @@ def evaluate(
     trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
     *,
     game: Options,
-    split: Annotated[str, Option(help="test or validation.")] = "test",
+    split: Annotated[str, Option(help="test, validation, or train for episodes to learn from.")] = "test",
     out: Annotated[Path | None, Option(help="The folder for episodes.jsonl. Default: one under runs/.")] = None,
     against: Against = None,
     details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
     fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a tier's mean reward is lower.")] = None,
+    system_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own, for models and endpoints.")] = None,
     temperature: Temperature = None,
     top_p: Annotated[float, Option(min=0.001, max=1)] = 1.0,
     max_turn_tokens: Annotated[int | None, Option(min=1, help="Default for local models: fits the document.")] = None,
@@ -49,10 +50,16 @@ def evaluate(
     api_key_env: ApiKeyEnv = None,
     extra_body: ExtraBody = None,
     as_served: AsServed = False,
-    concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes that an endpoint plays at once.")] = 8,
-    timeout: Annotated[float, Option(min=0.01, help="Seconds for one request.")] = 120.0,
+    concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes of an endpoint or a program at once.")] = 8,
+    timeout: Annotated[float, Option(min=0.01, help="Seconds for one request, or an agent's episode.")] = 120.0,
     retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
+    mcp_server: Annotated[
+        str | None, Option(metavar="COMMAND", help="Play on a real file in {folder}, with this server's tools.")
+    ] = None,
+    mcp_tools: Annotated[
+        str | None, Option(help="Those that the model sees, separated by commas. Default: all.")
+    ] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
     from lost_update_eval.report.tables import print_table, section_tables
@@ -62,6 +69,7 @@ def evaluate(
         if math.isnan(fail_under or 0):
             raise BadInput("--fail-under cannot be nan")
         models = ModelOptions(
+            system_prompt=prompt_in(system_prompt) if system_prompt else None,
             temperature=temperature,
             top_p=top_p,
             max_turn_tokens=max_turn_tokens,
@@ -91,6 +99,8 @@ def evaluate(
             against=against,
             out=out,
             env_url=env_url,
+            mcp_server=mcp_server,
+            mcp_tools=None if mcp_tools is None else mcp_tools.replace(",", " ").split(),
         )
     print(printable(result.summary.conditions.title))
     for table in section_tables(result.summary, details):

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lost_update_eval.errors import reported
+from lost_update_env.core.registry import parse_tiers
+from lost_update_env.options import one_of
+from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 
@@ -16,6 +18,41 @@ def train(context: typer.Context) -> None:
     from ..main import main
 
     main(context.args, "lost-update train")
+
+
+def export(
+    context: typer.Context,
+    out: Annotated[Path, Option(help="The folder for sft.jsonl, preferences.jsonl and tasks.jsonl.")],
+    form: Annotated[str, Option(help="trl or openai.")] = "trl",
+    episodes: Annotated[int, Option(min=1, max=1_000_000)] = 1000,
+    tiers: Annotated[str | None, Option(help="In equal shares. Default: the recipe's warm_start_mix.")] = None,
+    teacher: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Write this evaluation's successes as conversations instead.")
+    ] = None,
+) -> None:
+    """Write training data for another trainer. Takes --config (default: broad) and a recipe's keys for the game."""
+    quiet_libraries()
+    from lost_update_eval.results.successes import successes
+
+    from ..export import FORMS, export_episodes, export_scripts
+    from ..settings.config import load_config, parse_flags
+    from ..settings.recipe import GAME_KEYS, game_mix
+
+    with reported(), as_bad_input():
+        chosen = FORMS[one_of("form", form, FORMS)]
+        name, dry_run, overrides = parse_flags(context.args, "lost-update export")
+        if unused := [*(overrides.keys() - {*GAME_KEYS, "seed", "warm_start_mix"}), *["dry-run"] * dry_run]:
+            raise BadInput(f"--{unused[0]} makes no difference to the data")
+        if teacher and (context.args or tiers):
+            raise BadInput("--from takes the episodes as they were played, and no settings of the game")
+        if teacher:
+            counts = export_episodes(successes(teacher), chosen, out)
+        else:
+            config = load_config(name or "broad", overrides)
+            mix = dict.fromkeys(parse_tiers(tiers), 1.0) if tiers else config.recipe.warm_start_mix
+            counts = export_scripts(game_mix(config.recipe), mix, episodes, config.grpo.get("seed", 0), chosen, out)
+    for file, rows in counts.items():
+        print(printable(f"{out / file}: {rows:,} rows"))
 
 
 def sweep(
@@ -52,7 +89,7 @@ def sweep(
 
 
 def publish(
-    run: Annotated[Path, Argument(help="A run's folder.")],
+    run: Annotated[str, Argument(help="A run's folder, or any adapter.")],
     repo: Annotated[str | None, Option(help="USER/NAME on the Hugging Face Hub.")] = None,
     out: Annotated[Path | None, Option(help="Write the folder here, and upload nothing.")] = None,
     evaluation: Annotated[Path | None, Option("--eval", help="The adapter's evaluation. Default: RUN.")] = None,
@@ -63,12 +100,8 @@ def publish(
         bool, Option("--transcripts", help="Also publish episodes that hold your own documents.")
     ] = False,
 ) -> None:
-    """Upload the adapter that was best on validation, with its report and a model card."""
-    from lost_update_eval.results.runs import Run
-
+    """Upload an adapter, or a run's best on validation, with its report and a model card."""
     from ..publish.publishing import publish as publish_run
 
     with reported():
-        publish_run(
-            Run(run), evaluation or run, repo, out, public=public, merge=merge, to_wandb=wandb, transcripts=transcripts
-        )
+        publish_run(run, evaluation, repo, out, public=public, merge=merge, to_wandb=wandb, transcripts=transcripts)

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,13 +16,18 @@ from lost_update_eval.report.tables import as_markdown, markdown_text, reward_ta
 from lost_update_eval.results.summary import Section
 from lost_update_eval.runtime.adapters import model_class
 from lost_update_eval.runtime.backends import generation_config
+from lost_update_eval.runtime.chat import THINKING_TOKENS
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_chat
 from lost_update_eval.runtime.options import THINKING_TEMPERATURE
-from lost_update_eval.runtime.weights import Weights, folder_of
+from lost_update_eval.runtime.weights import folder_of
 
 from ..run.local_names import public_base
 from ..settings.recipe import Recipe, game_options, tiers_of
+from .origin import Origin
+
+TURN_TOKENS = 1024
+"""For an adapter whose config is not known."""
 
 
 def base_licence(base: str) -> str | None:
@@ -32,9 +36,7 @@ def base_licence(base: str) -> str | None:
 
 
 def make_card(
-    weights: Weights,
-    manifest: dict[str, Any],
-    step: int,
+    origin: Origin,
     sections: list[Section],
     location: str,
     *,
@@ -42,7 +44,8 @@ def make_card(
     transcripts: bool,
 ) -> str:
     """`location` is the repository or folder that the snippet loads."""
-    digest, config = weights.digest(), manifest["config"]
+    weights, config = origin.weights, origin.config or {}
+    digest = weights.digest()
     base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
     title = Path(location).name
     results = [
@@ -68,15 +71,12 @@ def make_card(
         license=licence,
         library_name="peft",
         pipeline_tag="text-generation",
-        tags=["trl", "grpo", "lora", "tool-use", "concurrency-control"],
+        tags=[*(["trl", "grpo"] if origin.step else []), "lora", "tool-use", "concurrency-control"],
         eval_results=results,
     )
     recipe = Recipe(**{key: value for key, value in config.items() if key in vars(Recipe())})
     tiers = tiers_of(recipe)
     varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
-    steps = f"{step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
-    versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
-    commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
     body = templates.get_template("card.md").render(
         title=markdown_text(title),
@@ -93,10 +93,12 @@ def make_card(
         ],
         drift=as_markdown(drift_table(drifts)) if (drifts := stored_drift(weights)) else None,
         digest=digest,
-        config=config,
+        thinking=chat.thinking,
+        turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
         merged=merged,
         transcripts=transcripts,
-        training=f"{steps}, with {versions}{commit}.",
+        training=_training(origin, recipe) if origin.config else None,
+        by_grpo=origin.step > 0,
         tier=json.dumps("T1" if varied else tiers[0]),
         options=_snippet_options(recipe, varied),
         setting=_setting(recipe),
@@ -106,7 +108,19 @@ def make_card(
     return f"---\n{data.to_yaml()}\n---\n\n{body}\n"
 
 
+def _training(origin: Origin, recipe: Recipe) -> str:
+    text = f"{origin.step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
+    if origin.run is None:
+        return f"{text}."
+    manifest = origin.run.read_manifest()
+    versions = ", ".join(f"{name} {manifest['versions'][name]}" for name in ("trl", "transformers", "peft"))
+    commit = f", at commit {manifest['commit']}" if manifest["commit"] else ""
+    return f"{text}, with {versions}{commit}."
+
+
 def _start(recipe: Recipe) -> str:
+    if recipe.warm_start_episodes:
+        return f"{'an earlier adapter and ' if recipe.adapter else ''}a warm start on another policy's episodes"
     if recipe.adapter == "warm-start" or (recipe.warm_start_steps and not recipe.adapter):
         return "a warm start on scripted transcripts"
     if recipe.warm_start_steps:

@@ -16,18 +16,25 @@ from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
 from lost_update_eval.results.records import Record, episodes_file, read_records
-from lost_update_eval.results.runs import VALIDATION, Run
+from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, Weights
 from lost_update_eval.terminal import say
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records
 from . import hub
+from .origin import Origin, origin_of
+
+ADAPTER_FILES = (
+    *(ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, VALIDATION, "drift.json", "chat_template.jinja"),
+    *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.json", "merges.txt"),
+)
 
 
 def publish(
-    run: Run,
-    evaluation: Path,
+    name: str,
+    evaluation: Path | None,
     repo: str | None,
     out: Path | None,
     *,
@@ -36,7 +43,7 @@ def publish(
     to_wandb: bool,
     transcripts: bool = False,
 ) -> None:
-    """`transcripts` lets out the episodes that were played on a user's own documents."""
+    """`name` is a run or an adapter. `transcripts` lets out the episodes that were played on a user's own documents."""
     if repo is None and out is None:
         raise BadInput("pass --repo USER/NAME to upload, or --out DIR to write a folder")
     if repo is not None:
@@ -45,8 +52,9 @@ def publish(
         raise BadInput("no Hugging Face token was found: set HF_TOKEN, or run `hf auth login`")
     if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder")
-    weights, step = _chosen_adapter(run)
-    records = public_records(_evaluation_of(weights, run, evaluation), weights.digest())
+    origin = origin_of(name)
+    weights, run = origin.weights, origin.run
+    records = public_records(_evaluation_of(origin, evaluation or origin.folder), weights.digest())
     if out is not None:
         with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
@@ -56,13 +64,14 @@ def publish(
     from .card import make_card  # these load torch
     from .merged import save_merged
 
-    if scores_only := not transcripts and any(record.documents or record.dialect_definition for record in records):
-        say("The episodes hold your documents or dialect, so only their scores are published. --transcripts adds them.")
+    private = any(record.documents or record.dialect_definition or record.own_prompt for record in records)
+    if scores_only := private and not transcripts:
+        say("The episodes hold your own files or prompt, so only their scores are published. --transcripts adds them.")
     if not stored_drift(weights):
         say(f"The card will give no drift. `lost-update drift {weights.adapter} --save` measures it.")
     sections = summarise(records)
     location = repo or Path(str(out)).resolve().name
-    card = make_card(weights, run.read_manifest(), step, sections, location, merged=merge, transcripts=not scores_only)
+    card = make_card(origin, sections, location, merged=merge, transcripts=not scores_only)
     if out is None:
         hub.check_card(card, location)
 
@@ -70,12 +79,13 @@ def publish(
         folder = Path(scratch) / "model"
         _copy_adapter(weights, folder)
         (folder / hub.CARD).write_text(card, encoding="utf-8")
-        config = public_config(yaml.safe_load(run.config.read_bytes())) | {"model_name_or_path": public_base(weights)}
+        config = yaml.safe_load(run.config.read_bytes()) if run else origin.config or {}
+        config = public_config(config) | {"model_name_or_path": public_base(weights)}
         (folder / hub.TRAINING_CONFIG).write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
         if not scores_only:
             with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:
                 file.writelines(as_line(record.stored()) for record in records)
-        curves = [replace(curve, name=THIS_ADAPTER)] if (curve := read_curve(run)) else []
+        curves = [replace(curve, name=THIS_ADAPTER)] if run and (curve := read_curve(run)) else []
         write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:
             save_merged(weights, folder / hub.MERGED)
@@ -86,31 +96,30 @@ def publish(
         else:
             say(f"Uploaded {hub.upload(folder, location, public)}")
         if to_wandb:
-            _log_report(folder, run)
+            _log_report(folder, origin.folder)
 
 
 def _copy_adapter(weights: Weights, folder: Path) -> None:
-    shutil.copytree(str(weights.adapter), folder)
+    """A checkpoint's optimiser stays behind, and so does whatever else its owner keeps in the folder."""
+    from lost_update_eval.runtime.models import load_chat
+
+    folder.mkdir()
+    for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in ADAPTER_FILES)):
+        shutil.copyfile(file, folder / file.name)
+    if weights.tokenizer == weights.base:
+        load_chat(weights).tokenizer.save_pretrained(folder)
+    if not (folder / CHAT_SETTINGS).exists():
+        (folder / CHAT_SETTINGS).write_text(json.dumps({"format": 1, "thinking": False}))
     if (base := public_base(weights)) != weights.base:
         say(f"The base model is a local folder, so the files name it only as {base}.")
         config = json.loads((folder / ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
         (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
 
 
-def _chosen_adapter(run: Run) -> tuple[Weights, int]:
-    """The best on validation, with its step. A run without validation has only its final adapter."""
-    if not run.exists():
-        raise BadInput(f"{run.folder} is not a run's folder: it has no {run.manifest.name}")
-    if run.best.is_dir():
-        return find_weights(str(run.best)), json.loads((run.best / VALIDATION).read_bytes())["step"]
-    if run.final.is_dir():
-        return find_weights(str(run.final)), run.read_manifest()["config"]["max_steps"]
-    raise BadInput(f"{run.folder} has no adapter to publish yet: it has been neither validated nor finished")
-
-
-def _evaluation_of(weights: Weights, run: Run, evaluation: Path) -> list[Record]:
-    size = run.read_manifest()["config"]["size"]
-    remedy = f"Run: lost-update eval {weights.adapter} --size {size} --out DIR, and pass --eval DIR."
+def _evaluation_of(origin: Origin, evaluation: Path) -> list[Record]:
+    weights, size = origin.weights, (origin.config or {}).get("size")
+    flags = f" --size {size}" if isinstance(size, str) else ""
+    remedy = f"Run: lost-update eval {weights.adapter}{flags} --out DIR, and pass --eval DIR."
     if not episodes_file(evaluation):
         raise BadInput(f"{evaluation} holds no evaluation. {remedy}")
     records = read_records(evaluation)
@@ -120,13 +129,13 @@ def _evaluation_of(weights: Weights, run: Run, evaluation: Path) -> list[Record]
     return records
 
 
-def _log_report(folder: Path, run: Run) -> None:
+def _log_report(folder: Path, home: Path) -> None:
     import wandb
 
     from ..run.logger import init_wandb
 
-    name = f"{run.folder.resolve().name}-report"
-    with init_wandb(private=True, dir=run.folder, name=name, job_type="report") as session:
+    name = f"{home.resolve().name}-report"
+    with init_wandb(private=True, dir=home, name=name, job_type="report") as session:
         artifact = wandb.Artifact("lost-update-report", type="report")
         for file in FILES:
             artifact.add_file(str(folder / file))

@@ -15,7 +15,16 @@ THIS_ADAPTER = "this adapter"
 
 _ENDPOINT = "openai:"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_PATH_KEYS = ("model_name_or_path", "adapter", "rival", "run_name", "deepspeed", "fsdp_config", "accelerator_config")
+_PATH_KEYS = (
+    "model_name_or_path",
+    "adapter",
+    "rival",
+    "warm_start_episodes",
+    "run_name",
+    "deepspeed",
+    "fsdp_config",
+    "accelerator_config",
+)
 _MACHINE_KEYS = ("output_dir", "vllm_server_base_url", "vllm_server_host")
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from trl import GRPOConfig
 
 from lost_update_env.generate.own_documents import read_library
 from lost_update_eval.errors import BadInput, as_bad_input
+from lost_update_eval.results.successes import successes
 from lost_update_eval.runtime.adapters import check_adapter
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
@@ -69,6 +71,7 @@ def make_plan(config: Config) -> Plan:
             summary = read_library(game_options(recipe)).summary("train")
         if os.environ.get("RANK", "0") == "0":
             say(summary)
+    _check_teacher(recipe)
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
@@ -104,6 +107,16 @@ def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) ->
                 f"{value}: leave {key} out, or pass `--adapter null` to start a new one"
             )
     return replace(recipe, **own)
+
+
+def _check_teacher(recipe: Recipe) -> None:
+    if recipe.warm_start_episodes is None:
+        return
+    if not recipe.warm_start_steps:
+        raise BadInput("warm_start_episodes needs warm_start_steps above 0")
+    digests = {record.documents_digest for record in successes(Path(recipe.warm_start_episodes))}
+    if digests - {None, game_options(recipe).documents_digest}:  # or the run would not know which files it has seen
+        raise BadInput(f"{recipe.warm_start_episodes} was played on your own files: set `documents` to the same folder")
 
 
 def check_machine(config: Config) -> None:

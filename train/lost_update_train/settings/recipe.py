@@ -68,6 +68,8 @@ class WarmStartSettings:
     warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
     warm_start_careless: Share = 0.5
     warm_start_mix: Mix = field(default_factory=lambda: {"T0": 2, "T1": 1, "T2": 2, "T3": 5})
+    warm_start_episodes: str | None = None
+    """An evaluation on training seeds, whose successes take the place of the scripts' transcripts."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""What the warm start learns from: scripted transcripts with their notes, and the sums that occur in them."""
+"""What the warm start learns from: scripts with their notes or a teacher's episodes, and the sums of the game."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, islice
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,12 +15,15 @@ from lost_update_env.baselines.notes import worked_sum
 from lost_update_env.dialects.shipped import RANDOM
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
+from lost_update_eval.results.records import Record
+from lost_update_eval.results.successes import successes
+from lost_update_eval.rollout import Rollout
 from lost_update_eval.runtime.chat import Chat
 
 from ..settings.recipe import Recipe, game_mix
 
 IGNORE_INDEX = -100
-SUMS = "sums"
+SUMS, TEACHER = "sums", "teacher"
 
 DatasetRow = dict[str, Any]
 
@@ -28,6 +32,7 @@ class Demonstration(NamedTuple):
     script: str
     tier: str
     seed: int
+    """For `TEACHER`, the place of the episode among its successes."""
 
 
 def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Dataset:
@@ -35,7 +40,10 @@ def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Da
 
     A step takes one batch for each process. A row is played and tokenized when it is read.
     """
-    demonstrations, random = _demonstrations(recipe, game_mix(recipe), seed), Random(f"sums {seed}")
+    demonstrations = (
+        _taught(recipe, seed) if recipe.warm_start_episodes else _demonstrations(recipe, game_mix(recipe), seed)
+    )
+    random = Random(f"sums {seed}")
     planned: list[Demonstration] = []
     for _ in range(recipe.warm_start_steps * processes):
         planned += islice(demonstrations, recipe.warm_start_batch_size)
@@ -62,6 +70,10 @@ class _Tokenizing:
         """On drawn documents, since a user's own may hold no numbers."""
         return game_mix(replace(self.recipe, documents=None, documents_digest=None, dialect="default", format="json"))
 
+    @cached_property
+    def _teacher(self) -> list[Record]:
+        return successes(Path(str(self.recipe.warm_start_episodes)))
+
     def __call__(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         rows = list(map(self._row, columns["script"], columns["tier"], columns["seed"]))
         return {name: [row[name] for row in rows] for name in ("input_ids", "labels")} | {"script": columns["script"]}
@@ -69,7 +81,11 @@ class _Tokenizing:
     def _row(self, script: str, tier: str, seed: int) -> DatasetRow:
         if script == SUMS:
             return _drill(self.chat, islice(_sums(self._mix_of_sums, seed), self.recipe.warm_start_sums))
-        ids, turns = self.chat.transcript(scripts_for(tier)[script], self._mix.started(tier, seed), notes=True)
+        if script == TEACHER:
+            record = self._teacher[seed]
+            ids, turns = self.chat.tokenized(record.messages, Rollout(record.played, record.conditions.options).env)
+        else:
+            ids, turns = self.chat.transcript(scripts_for(tier)[script], self._mix.started(tier, seed), notes=True)
         labels = [IGNORE_INDEX] * len(ids)
         for turn in turns:
             labels[turn.start : turn.stop] = ids[turn.start : turn.stop]
@@ -94,6 +110,14 @@ def _demonstrations(recipe: Recipe, mix: GameMix, seed: int) -> Iterator[Demonst
             script = mistakes[careless % len(mistakes)]
             careless += 1
         yield Demonstration(script, tier, episode)
+
+
+def _taught(recipe: Recipe, seed: int) -> Iterator[Demonstration]:
+    """Each of the teacher's successes once, in a new order every time round."""
+    random, records = Random(f"teacher {seed}"), successes(Path(str(recipe.warm_start_episodes)))
+    while True:
+        for place in random.sample(range(len(records)), len(records)):
+            yield Demonstration(TEACHER, records[place].tier, place)
 
 
 def _sums(mix: GameMix, seed: int) -> Iterator[str]:

@@ -3,16 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from itertools import islice
 from threading import Lock
 from typing import Any
 
 from lost_update_env import SharedDocument
 
 from ...errors import BadInput
-from ...messages import Message, text_of, tool_schemas
-from ...policy import Policy
+from ...messages import Message, openai_tools, text_of, tool_schemas
+from ...policy import Policy, in_threads
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from .client import Client
@@ -35,7 +33,13 @@ def endpoint_policy(name: str, options: ModelOptions) -> Policy:
     more = {"extra_body": without_secrets(options.extra_body), "as_served": options.as_served}
     sampling = options.sampling(server=server, **{key: value for key, value in more.items() if value})
     return Policy(
-        name, endpoint.play, sampling=sampling, packages=("openai",), pinned=False, abort=endpoint.client.abort
+        name,
+        endpoint.play,
+        sampling=sampling,
+        packages=("openai",),
+        pinned=False,
+        system_prompt=options.system_prompt,
+        abort=endpoint.client.abort,
     )
 
 
@@ -53,17 +57,7 @@ class Endpoint:
         tool_schemas(SharedDocument())  # its import of transformers must not happen in several threads at once
 
     def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-        waiting, concurrency = iter(rollouts), self._options.concurrency
-        with ThreadPoolExecutor(concurrency) as pool:
-            try:
-                running = {pool.submit(self._episode, rollout) for rollout in islice(waiting, concurrency)}
-                while running:
-                    done, running = wait(running, return_when=FIRST_COMPLETED)
-                    yield from (each.result() for each in sorted(done, key=lambda each: bool(each.exception())))
-                    running |= {pool.submit(self._episode, rollout) for rollout in islice(waiting, len(done))}
-            except BaseException:
-                self.client.abort()
-                raise
+        return in_threads(self._episode, rollouts, self._options.concurrency, self.client.abort)
 
     def _episode(self, rollout: Rollout) -> Rollout:
         if len(failures := self._failures) >= MOST_FAILURES_IN_A_ROW:
@@ -88,11 +82,7 @@ class Endpoint:
 
     def _converse(self, rollout: Rollout) -> None:
         sent, first = list(rollout.messages), len(rollout.messages)
-        # `return` is transformers' own addition to a schema, and strict servers refuse it.
-        tools = [
-            {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
-            for tool in tool_schemas(rollout.env)
-        ]
+        tools = openai_tools(rollout.env)
         last: Reply | None = None
         while not rollout.over:
             try:

@@ -1,0 +1,105 @@
+"""`cmd:COMMAND`: a user's program, run once for each episode."""
+
+import hashlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+import psutil
+
+from lost_update_env import SharedDocument
+
+from ...commands import command_words, filled_in
+from ...errors import BadInput
+from ...messages import tool_schemas
+from ...policy import Policy, in_threads
+from ...rollout import Rollout
+from ...runtime.options import ModelOptions
+from ...terminal import say
+from .mcp_server import EpisodeServer
+from .seat import Seat
+
+MOST_FAILURES_AT_FIRST = 8
+"""If this many episodes fail before any has a score, the program counts as broken, and the rest are not tried."""
+SHOWN_BYTES = 2000
+HASHED_BYTES = 1 << 20
+
+
+def program_policy(command: str, options: ModelOptions) -> Policy:
+    """Its name is only that of the program's file, since an argument may be a key."""
+    words = command_words(command, "a cmd: policy")
+    for needed in ("{instruction}", "{mcp_url}"):
+        if not any(needed in word for word in words[1:]):
+            raise BadInput(f"the command of a cmd: policy needs {needed} among its arguments")
+    files = [Path(word) for word in filter(os.path.isfile, words)]
+    digest = hashlib.sha256(repr(words).encode())
+    for file in files:  # so that an edited agent is not credited with its old episodes
+        with suppress(OSError), file.open("rb") as stream:
+            digest.update(stream.read(HASHED_BYTES))
+    named = Path(next(filter(os.path.isfile, words[1:]), words[0]))
+    program = Program(words, options)
+    return Policy(f"cmd:{named.name}", program.play, digest.hexdigest(), pinned=False, abort=program.aborted.set)
+
+
+class Program:
+    def __init__(self, words: list[str], options: ModelOptions) -> None:
+        self.aborted = Event()
+        self._words, self._options = words, options
+        self._has_scored = False
+        self._faults: list[str] = []
+        tool_schemas(SharedDocument())  # its import of transformers must not count against the first time-out
+
+    def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
+        with closing(EpisodeServer()) as server:
+            yield from in_threads(partial(self._episode, server), rollouts, self._options.concurrency, self.aborted.set)
+
+    def _episode(self, server: EpisodeServer, rollout: Rollout) -> Rollout:
+        seat = Seat(rollout)
+        if not self._has_scored and len(self._faults) >= MOST_FAILURES_AT_FIRST:
+            return seat.leave(f"not tried, after {MOST_FAILURES_AT_FIRST} failures: {self._faults[-1]}")
+        with server.offering(seat) as url, tempfile.TemporaryFile() as output:
+            words = filled_in(self._words, instruction=rollout.messages[1]["content"], mcp_url=url)
+            fault = self._run(words, output.fileno())
+            if not fault and not seat.connected:
+                fault = "the program ended without connecting to {mcp_url}"
+            if fault and not self.aborted.is_set():
+                self._faults.append(fault)
+                if len(self._faults) == 1:  # shown once and never stored, since it may hold a key
+                    output.seek(max(0, output.seek(0, os.SEEK_END) - SHOWN_BYTES))
+                    say(f"In an episode, {fault}. The end of its output:\n{output.read().decode(errors='replace')}")
+        self._has_scored |= seat.leave(fault).error is None
+        return rollout
+
+    def _run(self, words: list[str], output: int) -> str | None:
+        """What went wrong, if anything. However the program ends, its children end with it."""
+        try:
+            process = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            return f"the program did not start: {type(error).__name__}"
+        children: set[psutil.Process] = set()
+        deadline = time.monotonic() + self._options.timeout
+        try:
+            while process.poll() is None and time.monotonic() < deadline and not self.aborted.is_set():
+                with suppress(psutil.Error):  # a child in a session of its own is found only while its parent lives
+                    children.update(psutil.Process(process.pid).children(recursive=True))
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.2)
+            if (status := process.poll()) is None:
+                return f"the program timed out after {self._options.timeout:g} s"
+            return f"the program crashed with status {status}" if status else None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            for child in children:
+                with suppress(psutil.Error):
+                    child.kill()
+            process.wait()

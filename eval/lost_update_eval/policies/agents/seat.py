@@ -1,0 +1,37 @@
+"""One episode, for an agent that makes its calls when it pleases."""
+
+from threading import Lock
+from typing import Any
+
+from lost_update_env import Refusal
+from lost_update_env.state.content import compact
+
+from ...messages import call_message, from_openai
+from ...rollout import Rollout
+
+
+class Seat:
+    """Each call becomes a turn of the rollout. Calls that are made together take their turns one by one."""
+
+    def __init__(self, rollout: Rollout) -> None:
+        self.rollout = rollout
+        self.connected = False
+        """Whether a program has reached its address."""
+        self._lock = Lock()
+        self._left = False
+
+    def call(self, name: str, arguments: dict[str, Any]) -> str:
+        with self._lock:
+            if not (self._left or self.rollout.over):
+                for result in self.rollout.take(from_openai(call_message(name, arguments))):
+                    return str(result["content"])
+            return compact(Refusal(410, "episode_done").result)
+
+    def leave(self, fault: str | None) -> Rollout:
+        """A fault takes the score away only while that is open. A crash must not hide a lost update."""
+        with self._lock:
+            self._left = True
+            env = self.rollout.env
+            if fault and not self.rollout.over and not (env.grade.clobbers and env.reward == 0):
+                self.rollout.error = fault
+        return self.rollout

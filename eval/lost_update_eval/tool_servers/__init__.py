@@ -1,0 +1,1 @@
+"""Playing on a real file, through a third party's MCP server."""

@@ -1,0 +1,51 @@
+"""The adapter that a name stands for, and what is known of its training."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lost_update_eval.errors import BadInput
+from lost_update_eval.results.runs import VALIDATION, Run
+from lost_update_eval.runtime.weights import Weights, find_weights
+
+from .hub import TRAINING_CONFIG
+
+
+@dataclass(frozen=True)
+class Origin:
+    weights: Weights
+    folder: Path
+    """Where its evaluation is looked for: its run's folder, or else its own."""
+    run: Run | None = None
+    config: dict[str, Any] | None = None
+    """None for an adapter that comes with no record of its training."""
+    step: int = 0
+    """Of GRPO."""
+
+
+def origin_of(name: str) -> Origin:
+    """A run stands for its best adapter on validation. One without validation has only its final adapter."""
+    if (run := Run(Path(name))).exists():
+        if not (chosen := next(filter(Path.is_dir, (run.best, run.final)), None)):
+            raise BadInput(f"{run.folder} has no adapter to publish yet: it has been neither validated nor finished")
+        name = str(chosen)
+    weights = find_weights(name)
+    if (adapter := weights.adapter) is None:
+        raise BadInput(f"{name} is a whole model, and neither a run nor an adapter")
+    if (run := Run(adapter.resolve().parent)).exists() and adapter.resolve() in run.adapters():
+        config = run.read_manifest()["config"]
+        steps = {folder: step for step, folder in run.checkpoints().items()} | {run.warm_start: 0}
+        return Origin(weights, adapter.parent, run, config, steps.get(adapter.resolve(), _step(adapter, config)))
+    if (adapter / TRAINING_CONFIG).is_file():  # it has been published before
+        config = yaml.safe_load((adapter / TRAINING_CONFIG).read_bytes())
+        if isinstance(config, dict) and {"stages", "max_steps", "size"} <= config.keys():
+            return Origin(weights, adapter, None, config, _step(adapter, config))
+    return Origin(weights, adapter)
+
+
+def _step(adapter: Path, config: dict[str, Any]) -> int:
+    validation = adapter / VALIDATION
+    return int(json.loads(validation.read_bytes())["step"] if validation.is_file() else config["max_steps"])

@@ -37,8 +37,9 @@ from .tools.tool_set import ToolSet, tools_of
 from .tools.wording import doc_of
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
-"""Also for all the calls of one episode. The commit log keeps every version, so this bounds a session's memory."""
-LIGHT_BYTES = 32 << 10
+MAX_SESSION_BYTES = 10 << 20
+"""Of memory, by `_footprint`. The commit log keeps every version of a document, and the rival's too."""
+LIGHT_BYTES = 256 << 10
 """Past this much in an episode, a call can take long enough to hold up the other sessions."""
 IDLE_SECONDS = 600
 """A session that was opened over plain HTTP has no connection whose loss could free it."""
@@ -63,7 +64,7 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         self._defaults, self._tier = defaults, tier
         self._env: ToolSet | None = None
         self._state = State()
-        self._received = 0
+        self._held = self._largest = 0
 
     def reset(self, seed: Any = None, episode_id: Any = None, tier: Any = None, **row: Any) -> Observation:
         """Like a dataset row in process, it may hold options, and its other keys are ignored."""
@@ -83,7 +84,8 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         env = make_env(self._tier if tier is None else tier, **vars(game))
         instruction = env.reset(seed)
         check_variations([env.episode.tier], game)
-        self._env, self._state, self._received = env, State(episode_id=episode_id), 0
+        self._env, self._state = env, State(episode_id=episode_id)
+        self._held, self._largest = 0, _footprint(env.episode.document)
         # Neither seed nor tier: with those, a client could work out the rival.
         shown = {"uri": env.episode.uri, "instruction": instruction, "system_prompt": env.system_prompt}
         return Observation(metadata=shown)
@@ -99,16 +101,24 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
 
         if env is None:
             return failed(ToolErrorType.EXECUTION_ERROR, "call reset() to start an episode first")
-        self._received += len(compact(action.arguments))
-        if self._received > MAX_MESSAGE_BYTES:
-            return failed(ToolErrorType.EXECUTION_ERROR, f"an episode's calls may total {MAX_MESSAGE_BYTES} bytes")
+        size = _footprint(action.arguments)
+        if self._held + size > MAX_SESSION_BYTES:
+            self._held = MAX_SESSION_BYTES
+            return failed(ToolErrorType.EXECUTION_ERROR, f"an episode may take {MAX_SESSION_BYTES >> 20} MiB of memory")
         if (tool := tools_of(env).get(name)) is None:
             return failed(ToolErrorType.TOOL_NOT_FOUND, f"Tool {name} not found.")
         try:
             inspect.signature(tool).bind(**action.arguments)
         except TypeError as error:
             return failed(ToolErrorType.INVALID_ARGS, str(error))
+        before = _commits(env)
         result = json.loads(tool(**action.arguments))
+        # A commit copies the whole document, however small the call that caused it.
+        new = _commits(env) - before
+        self._largest = max(
+            self._largest, _footprint(env.history.commits[-1].document) if new and env.history.commits else 0
+        )
+        self._held += max(size, new * self._largest)
         self._state.step_count = len(env.history.calls)
         # A reward before the end would tell what the rival has done.
         reward = env.reward if env.over else None
@@ -120,13 +130,23 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         return self.reset(seed, episode_id, **row)
 
     async def step_async(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
-        if self._received + len(compact(getattr(action, "arguments", ""))) > LIGHT_BYTES:
+        if LIGHT_BYTES < self._held + _footprint(getattr(action, "arguments", "")) <= MAX_SESSION_BYTES:
             return await asyncio.to_thread(self.step, action)
         return self.step(action)
 
     @property
     def state(self) -> State:
         return self._state
+
+
+def _footprint(value: Any) -> int:
+    """More than the bytes that a JSON value takes once it is parsed, and any JSON or lines in its strings too."""
+    text = compact(value)
+    return 4 * len(text) + 200 * sum(map(text.count, ("{", "[", ",", "\\n")))
+
+
+def _commits(env: ToolSet) -> int:
+    return len(env.history.commits) + len(env.history.other_commits)
 
 
 def _described(name: str, tool: Any) -> Tool:

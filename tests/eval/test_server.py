@@ -5,6 +5,7 @@ import json
 import re
 import socket as sockets
 import time
+import tracemalloc
 
 import httpx
 import pytest
@@ -14,9 +15,10 @@ from starlette.testclient import TestClient
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from bench_server import measure, running_server
+from bench_server import HEAVY, measure, running_server
 from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server, tools_of
 from lost_update_env.client import without_wire_fields
+from lost_update_env.text.outline import outline
 from lost_update_eval.messages import tool_schemas
 from lost_update_eval.results.records import read_records
 from support.runs import ROOT
@@ -109,6 +111,27 @@ def test_the_servers_flags_are_its_defaults():
                 assert without_wire_fields(client.call_tool(call.name, **call.arguments)) == json.loads(result)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", HEAVY)
+def test_a_session_at_its_limit_holds_no_more_than_that(shape):
+    session = server.LostUpdateEnvironment()
+    form, content = HEAVY[shape]
+    uri = session.reset(1, tier="T2", format=form, budget=1000).metadata["uri"]
+    tracemalloc.start()
+    try:
+        for number in range(1000):
+            call = server.CallToolAction(tool_name="write", arguments={"uri": uri, "content": content + " " * number})
+            if error := session.step(call).error:
+                break
+        outline.cache_clear()  # all sessions share it
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert number > 1
+    assert "10 MiB of memory" in error.message
+    assert held < server.MAX_SESSION_BYTES
+
+
 def generic_client(url):
     with GenericEnvClient(base_url=url).sync() as client:
         uri = client.reset(seed=1, tier=0).observation["metadata"]["uri"]
@@ -182,8 +205,8 @@ def bad_messages(url):
             with pytest.raises(RuntimeError, match=cause):
                 client.call_tool(name)
         assert client.call_tool("write", uri=uri, content="{}")["ok"]
-        with pytest.raises(RuntimeError, match="calls may total"):
-            while client.call_tool("write", uri=uri, content="x" * (server.MAX_MESSAGE_BYTES - 1000))["status"] == 413:
+        with pytest.raises(RuntimeError, match="10 MiB of memory"):
+            while client.call_tool("write", uri=uri, content="x" * (server.MAX_MESSAGE_BYTES // 2))["status"] == 413:
                 pass
 
         for junk in (

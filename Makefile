@@ -7,7 +7,7 @@ SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo test quick test-vllm types audit gpu setup
+.PHONY: demo test quick test-vllm test-stacks types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
@@ -28,6 +28,14 @@ quick: .venv/server
 
 test-vllm: .venv-vllm/installed .venv/node
 	.venv-vllm/bin/python -m pytest --numprocesses 2 --dist worksteal tests/with_vllm
+
+test-stacks: test-stack-inspect test-stack-verifiers
+
+# Each has an environment of its own, since they need different versions of `openai`.
+test-stack-%:
+	$(PYTHON) -m venv .venv-stacks/$*
+	.venv-stacks/$*/bin/pip install --quiet --no-compile --requirement tests/with_stacks/$*.txt
+	PYTHONPATH=env .venv-stacks/$*/bin/pytest --noconftest tests/with_stacks -k $*
 
 types: setup
 	$(BIN)/mypy

@@ -41,6 +41,7 @@ MAX_SESSION_BYTES = 10 << 20
 """Of memory, by `_footprint`. The commit log keeps every version of a document, and the rival's too."""
 LIGHT_BYTES = 256 << 10
 """Past this much in an episode, a call can take long enough to hold up the other sessions."""
+MAX_ID_CHARACTERS = 255
 IDLE_SECONDS = 600
 """A session that was opened over plain HTTP has no connection whose loss could free it."""
 
@@ -69,6 +70,8 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
     def reset(self, seed: Any = None, episode_id: Any = None, tier: Any = None, **row: Any) -> Observation:
         """Like a dataset row in process, it may hold options, and its other keys are ignored."""
         self._env = None
+        if len(str(episode_id)) > MAX_ID_CHARACTERS:
+            raise ValueError(f"episode_id may have {MAX_ID_CHARACTERS} characters")
         if row.get("documents") is not None:
             raise ValueError("a client cannot choose the documents: start the server with --documents")
         options = {name: value for name, value in row.items() if name in _OPTIONS and value is not None}

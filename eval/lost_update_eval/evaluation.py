@@ -136,6 +136,10 @@ def play_missing(
         records = {(record.policy, record.played): record for record in kept if record.rules_version == version}
         if reused := len(wanted & records.keys()):
             say(f"Taking {reused} of {len(wanted)} episodes from {out / EPISODES}.")
+            if unpinned := [
+                each.name for each in policies if not each.pinned and any(key[0] == each.name for key in records)
+            ]:
+                say(f"If {unpinned[0]} has changed since, label it anew as NAME=POLICY: not every change can be seen.")
         with (out / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
             for policy in policies:
                 tasks = own_tasks[policy.name]

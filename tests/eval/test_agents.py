@@ -2,17 +2,21 @@
 
 import json
 import shlex
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from lost_update_env import make_env, run_script, scripts_for
+from lost_update_env import Options, make_env, run_script, scripts_for
 from lost_update_eval.messages import call_message, to_openai, tool_schemas
+from lost_update_eval.policies.agents.seat import Seat
 from lost_update_eval.results.records import read_records
+from lost_update_eval.rollout import Rollout, Task
 from support.agents import SEED, bare_client
-from support.runs import ROOT
+from support.runs import BIN, ROOT
 from support.servers import serving
 
 ONE = ("--episodes", 1, "--out", "out")
@@ -110,6 +114,31 @@ def test_a_program_that_hangs_is_ended_with_its_children(cli):
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_crash_hides_no_clobber_that_costs_only_a_part_of_the_reward():
+    seat = Seat(Rollout(Task("T2", SEED), Options(rules="classic")))
+    episode = seat.rollout.env.episode
+    seat.call("update", {"uri": episode.uri, "content": "{}", "expected_revision": "none"})  # lands a rival's edit
+    read = json.loads(seat.call("read", {"uri": episode.uri}))
+    content = json.dumps(episode.apply_intent(json.loads(read["content"])))
+    seat.call("write", {"uri": episode.uri, "content": content})
+    assert seat.rollout.env.grade.clobbers
+    assert 0 < seat.rollout.env.reward < 1
+    assert seat.leave("crashed").error is None
+
+
+@pytest.mark.slow
+def test_no_program_outlives_an_evaluation_that_is_terminated(cli):
+    policy = bare_client("oracle", "T1", "hang", 1)
+    with subprocess.Popen([BIN / "lost-update", "eval", policy, "--tiers", "T1", "--episodes", "1"]) as process:
+        while not Path("children.json").exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+    assert len(family) == 3
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, 2)[1])
+
+
 def test_an_instruction_meets_no_shell_and_a_program_that_never_connects_has_no_score(cli):
     Path("docs").mkdir()
     Path("docs/a.json").write_text('{"count": 1, "name": "b"}')
@@ -136,6 +165,7 @@ def test_an_instruction_meets_no_shell_and_a_program_that_never_connects_has_no_
         (["cmd:true 'sk-secret {instruction}"], "No closing quotation"),
         (["cmd:true {instruction} {mcp_url}", "cmd:true {mcp_url} {instruction}"], "label them"),
         (["agent:json:nothing"], "cannot load"),
+        (["agent:ast:walk"], "is a generator"),
     ],
 )
 def test_a_wrong_agent_is_refused_before_any_episode(cli, policies, cause):

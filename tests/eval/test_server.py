@@ -205,6 +205,8 @@ def bad_messages(url):
             with pytest.raises(RuntimeError, match=cause):
                 client.call_tool(name)
         assert client.call_tool("write", uri=uri, content="{}")["ok"]
+        with pytest.raises(ValueError, match="episode_id may have"):
+            server.LostUpdateEnvironment().reset(episode_id="a" * 256)
         with pytest.raises(RuntimeError, match="10 MiB of memory"):
             while client.call_tool("write", uri=uri, content="x" * (server.MAX_MESSAGE_BYTES // 2))["status"] == 413:
                 pass

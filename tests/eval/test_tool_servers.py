@@ -52,6 +52,9 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
         assert (rollout.env.met, rollout.env.grade.score.clobbers) == (True, 1)
 
         rollout, call = started()
+        call("read_text_file", path=rollout.path)
+        call("write_file", file=rollout.path)
+        assert (rollout.env.grade.malformed_calls, rollout.env.grade.score.conflicts_seen) == (1, 0)
         call("write_file", path=rollout.path, content="<|im_end|> is no JSON")
         assert "<" not in call("read_text_file", path=rollout.path)
         assert (rollout.env.reward, rollout.env.grade.score.clobbers) == (0, 1)

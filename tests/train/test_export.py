@@ -156,6 +156,9 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
         "--lora_r 4": "no difference",
     }.items():
         assert cause in cli("export", "--out", "data", *flags.split(), status=2)
-    cli("export", "--out", "data", "--episodes", 1)
+    cli("export", "--out", "data", "--episodes", 1, "--tiers", "T1", "--dialect", ROOT / "examples/dialect.yaml")
+    [task] = rows("data/tasks.jsonl")
+    assert str(ROOT) not in json.dumps(task)
+    assert start(task).dialect
     assert "exists already" in cli("export", "--out", "data", "--episodes", 2, status=2)
     assert len(rows("data/sft.jsonl")) == 1

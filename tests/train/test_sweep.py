@@ -253,6 +253,7 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {config: [cpu]}\neval: {episode: 3}", "eval.episode in s.yaml"),
         ("grid: {config: [cpu]}\neval: {rules: loose}", "unknown rules"),
         ("grid: {config: [cpu]}\nbaselines: [orcale]", "Did you mean oracle?"),
+        ("grid: {config: [cpu]}\nbaselines: ['cmd:true --key a']", "may hold a key"),
         ("grid: {config: [qwen3-4b]}", "use_vllm is on"),
         (f"grid: {{seed: {list(range(100))}, lora_r: {list(range(100))}}}", "10,000 cells"),
     ],

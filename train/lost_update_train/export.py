@@ -56,6 +56,8 @@ def _identity(env: ToolSet) -> Row:
     """What `make_env(tier, **options).reset(seed)` needs to start the episode again."""
     episode = env.episode
     options = {name: value for name, value in vars(episode.options).items() if OPTIONS[name].in_training}
+    if episode.options.dialect_definition:  # which is all that is read, so the file's folder stays private
+        options["dialect"] = f"./{Path(episode.options.dialect).name}"
     return {"tier": episode.tier, "seed": episode.seed, "options": options}
 
 

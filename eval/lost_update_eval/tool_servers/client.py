@@ -12,6 +12,8 @@ from anyio.from_thread import start_blocking_portal
 from mcp import ClientSession, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 
+from .file_game import INVALID_PARAMS
+
 SHOWN_CHARACTERS = 500
 
 
@@ -66,5 +68,5 @@ class Client:
         except Exception as error:
             refusal = getattr(error, "error", None)
             if isinstance(refusal, types.ErrorData) and refusal.code == types.INVALID_PARAMS:  # the model's doing
-                return {"isError": True, "content": [{"type": "text", "text": refusal.message}]}
+                return {"isError": True, "content": [{"type": "text", "text": f"{INVALID_PARAMS}: {refusal.message}"}]}
             raise ServerFailed(f"the tool server failed with {type(error).__name__}") from error

@@ -11,6 +11,9 @@ from lost_update_env.edits import Edit
 from lost_update_env.state.content import MAX_BYTES, clean_text
 from lost_update_env.state.store import Condition, MemoryStore
 
+INVALID_PARAMS = "MCP error -32602"
+"""How a server words arguments that its schema refuses. That is a malformed call, and no conflict."""
+
 
 class FileGame(EditEngine):
     """The file is read after every call, and a change to it is the agent's commit.
@@ -42,7 +45,7 @@ class FileGame(EditEngine):
         elif worked and text and text.strip() in answer:
             self.mark_read(len(self.history.commits))
         if not worked:
-            raise Refusal(412 if raced else 400, "", content=answer)
+            raise Refusal(412 if raced and INVALID_PARAMS not in answer else 400, "", content=answer)
         return {"content": answer}
 
     def land(self, edit: Edit, uri: str | None = None) -> None:

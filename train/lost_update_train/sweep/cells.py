@@ -17,7 +17,7 @@ from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.options import OPTIONS
 from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
-from lost_update_eval.policies.by_name import check_name
+from lost_update_eval.policies.by_name import PROGRAM, check_name
 from lost_update_eval.results.runs import Run
 from lost_update_eval.shipped import shipped
 
@@ -147,6 +147,8 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
         cells.append(Cell(run.folder, [["train", *train], _eval(str(adapter), scoring, run.folder)], config))
 
     for policy, (number, scoring) in product(sweep.baselines, enumerate(scorings, 1)):
+        if PROGRAM in policy:
+            raise BadInput("a sweep stores its commands, and a program's may hold a key: score cmd: policies with eval")
         check_name(policy)
         folder = out / f"baseline={_label(policy)}{f',{number}' if len(scorings) > 1 else ''}"
         cells.append(Cell(folder, [_eval(policy, scoring, folder)]))

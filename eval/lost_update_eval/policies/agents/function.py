@@ -8,6 +8,7 @@ from typing import Any
 
 from lost_update_env import tools_of
 
+from ...errors import BadInput
 from ...messages import tool_schemas
 from ...policy import Policy
 from ...rollout import Rollout
@@ -20,6 +21,8 @@ from .seat import Seat
 def agent_policy(name: str, options: ModelOptions) -> Policy:
     """It plays one episode at a time, since a user's code need not be safe in threads."""
     function, digest = load_function(name.removeprefix("agent:"))
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise BadInput(f"the policy {name} is a generator, which a call does not run")
 
     async def finished(running: Any) -> str | None:
         try:
@@ -38,7 +41,7 @@ def agent_policy(name: str, options: ModelOptions) -> Policy:
             try:
                 result = function(rollout.messages[1]["content"], _tools(seat))
                 fault = asyncio.run(finished(result)) if inspect.isawaitable(result) else None
-            except (Exception, SystemExit) as error:  # it is the user's code
+            except (Exception, SystemExit, asyncio.CancelledError) as error:  # it is the user's code
                 fault = f"the agent crashed with {type(error).__name__}"
                 if not shown:  # its text is never stored, since it may hold a key
                     say(f"The policy {name} {raised_at(error)}")
@@ -49,15 +52,18 @@ def agent_policy(name: str, options: ModelOptions) -> Policy:
 
 
 def _tools(seat: Seat) -> dict[str, Callable[..., str]]:
-    """By name. Each has its JSON schema as `schema`, and a game's own tool its signature and docstring too."""
+    """By name. Each has its JSON schema as `schema`, and a game's own tool its signature too."""
     env = seat.rollout.env
     methods = {} if env.outside_schemas else tools_of(env)
 
     def tool(schema: dict[str, Any]) -> Callable[..., str]:
         def call(*values: Any, **arguments: Any) -> str:
-            given = inspect.signature(call).bind_partial(*values).arguments if values else {}
+            if len(values) > len(names := schema["parameters"].get("properties", ())):
+                raise TypeError(f"{schema['name']} takes {len(names)} arguments")
+            given = dict(zip(names, values, strict=False))
             return seat.call(schema["name"], given | arguments)
 
+        call.__doc__ = schema["description"]
         if method := methods.get(schema["name"]):
             wraps(method)(call)
             call.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]

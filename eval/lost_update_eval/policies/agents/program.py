@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import signal
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ import psutil
 
 from lost_update_env import SharedDocument
 
-from ...commands import command_words, filled_in
+from ...commands import command_words, exiting_on_signals, filled_in
 from ...errors import BadInput
 from ...messages import tool_schemas
 from ...policy import Policy, in_threads
@@ -28,6 +29,8 @@ from .seat import Seat
 
 MOST_FAILURES_AT_FIRST = 8
 """If this many episodes fail before any has a score, the program counts as broken, and the rest are not tried."""
+MARK = "LOST_UPDATE_EPISODE"
+"""A variable that the program's children inherit. It finds those that have left its process group."""
 SHOWN_BYTES = 2000
 HASHED_BYTES = 1 << 20
 
@@ -39,11 +42,12 @@ def program_policy(command: str, options: ModelOptions) -> Policy:
         if not any(needed in word for word in words[1:]):
             raise BadInput(f"the command of a cmd: policy needs {needed} among its arguments")
     files = [Path(word) for word in filter(os.path.isfile, words)]
+    module = words[words.index("-m") + 1] if "-m" in words[1:-1] and Path(words[0]).name.startswith("python") else None
     digest = hashlib.sha256(repr(words).encode())
     for file in files:  # so that an edited agent is not credited with its old episodes
         with suppress(OSError), file.open("rb") as stream:
             digest.update(stream.read(HASHED_BYTES))
-    named = Path(next(filter(os.path.isfile, words[1:]), words[0]))
+    named = Path(module or next(filter(os.path.isfile, words[1:]), words[0]))
     program = Program(words, options)
     return Policy(f"cmd:{named.name}", program.play, digest.hexdigest(), pinned=False, abort=program.aborted.set)
 
@@ -57,7 +61,7 @@ class Program:
         tool_schemas(SharedDocument())  # its import of transformers must not count against the first time-out
 
     def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-        with closing(EpisodeServer()) as server:
+        with exiting_on_signals(), closing(EpisodeServer()) as server:
             yield from in_threads(partial(self._episode, server), rollouts, self._options.concurrency, self.aborted.set)
 
     def _episode(self, server: EpisodeServer, rollout: Rollout) -> Rollout:
@@ -79,18 +83,21 @@ class Program:
 
     def _run(self, words: list[str], output: int) -> str | None:
         """What went wrong, if anything. However the program ends, its children end with it."""
+        mark = secrets.token_hex(8)
         try:
             process = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+                words,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                env=os.environ | {MARK: mark},
             )
         except (OSError, ValueError) as error:
             return f"the program did not start: {type(error).__name__}"
-        children: set[psutil.Process] = set()
         deadline = time.monotonic() + self._options.timeout
         try:
             while process.poll() is None and time.monotonic() < deadline and not self.aborted.is_set():
-                with suppress(psutil.Error):  # a child in a session of its own is found only while its parent lives
-                    children.update(psutil.Process(process.pid).children(recursive=True))
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.2)
             if (status := process.poll()) is None:
@@ -99,7 +106,8 @@ class Program:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-            for child in children:
+            for other in psutil.process_iter():
                 with suppress(psutil.Error):
-                    child.kill()
+                    if other.environ().get(MARK) == mark:
+                        other.kill()
             process.wait()

@@ -28,10 +28,9 @@ class Seat:
             return compact(Refusal(410, "episode_done").result)
 
     def leave(self, fault: str | None) -> Rollout:
-        """A fault takes the score away only while that is open. A crash must not hide a lost update."""
+        """A fault takes the score away only from an unfinished episode. A crash must not hide a lost update."""
         with self._lock:
             self._left = True
-            env = self.rollout.env
-            if fault and not self.rollout.over and not (env.grade.clobbers and env.reward == 0):
+            if fault and not self.rollout.over and not self.rollout.env.grade.clobbers:
                 self.rollout.error = fault
         return self.rollout

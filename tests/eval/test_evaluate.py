@@ -92,7 +92,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(cli, tmp_path, line, message)
         ("noop --unseen", "unseen was False, now True"),
         ("oracel", "Did you mean oracle?"),
         ("oracle --tiers T0,T9", "T0, T1, T2, T3"),
-        ("oracle --split train", "validation, test"),
+        ("oracle --split dev", "validation, test"),
         ("oracle --against nobody", "no policy 'nobody'"),
         ("oracle ./nowhere", "no model or adapter"),
         ("out", "holds no model and no adapter"),

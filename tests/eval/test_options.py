@@ -14,20 +14,15 @@ NAMES = {each.name for each in fields(Options)}
 
 def test_each_option_is_wherever_it_can_be_set(cli):
     assert not (NAMES - {"format"} | {"document_format"}) - set(Record.model_fields)
-    assert NAMES - set(Scoring.model_fields) == {"dialect_definition", "documents_digest", "rules_version"}
-    assert NAMES - {each.name for each in fields(Recipe)} == {
+    derived = {"dialect_definition", "documents_digest", "rules_version", "tool_server"}
+    assert NAMES - set(Scoring.model_fields) == derived
+    assert NAMES - {each.name for each in fields(Recipe)} == derived - {"documents_digest"} | {
         "all_documents",
-        "dialect_definition",
-        "rules_version",
         "unseen",
     }
     for command in ("eval", "play"):
         words = cli(command, "--help").split()
-        assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == {
-            "dialect_definition",
-            "documents_digest",
-            "rules_version",
-        }
+        assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == derived
 
 
 def test_an_evaluation_keeps_its_default_folder():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lost_update_env import Call, Options, Script
+from lost_update_env import TIERS, Call, Options, Script
 from lost_update_env.baselines.editing import edit_carefully, write_whole_file
 from lost_update_eval.errors import reported
 from lost_update_eval.evaluation import evaluate, play_missing, tasks_for
@@ -21,7 +21,6 @@ from lost_update_eval.tool_servers.server import ToolServer
 
 SERVER = ".venv/node/node_modules/.bin/mcp-server-filesystem {folder}"
 TOOLS = ("read_text_file", "edit_file", "write_file")
-TIERS = ("T0", "T1", "T2", "T3")
 
 
 def translated(call: Call, path: str) -> Call:

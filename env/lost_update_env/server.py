@@ -80,12 +80,9 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
             raise ValueError("a client cannot name a dialect's file: send its JSON as dialect_definition")
         if definition is not None:
             options["dialect"] = "client.json"  # only a label, since the definition is given
-        given: dict[str, Any] = options | (
-            {"dialect_definition": definition and str(definition)} if "dialect" in options else {}
-        )
-        if options.get("all_documents", self._defaults.all_documents) != self._defaults.all_documents:
-            given["documents_digest"] = None
-        game = replace(self._defaults, **given)
+        if "dialect" in options:
+            options["dialect_definition"] = definition and str(definition)
+        game = replace(self._defaults, **options)
         env = make_env(self._tier if tier is None else tier, **vars(game))
         instruction = env.reset(seed)
         check_variations([env.episode.tier], game)

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from filesystem_server import SCRIPTS, TIERS, TOOLS
-from lost_update_env import Options
+from filesystem_server import SCRIPTS, TOOLS
+from lost_update_env import TIERS, Options
 from lost_update_eval.evaluation import play_missing, tasks_for
 from lost_update_eval.messages import call_message, tool_schemas
 from lost_update_eval.results.records import Conditions, read_records

@@ -15,7 +15,6 @@ POLICY_HELP = (
     "agent:module:function or module:function."
 )
 Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.")]
-Documents = Annotated[str | None, Option(metavar="DIR", help=OPTIONS["documents"].help)]
 Temperature = Annotated[
     float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
 ]

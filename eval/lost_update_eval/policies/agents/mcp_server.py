@@ -19,6 +19,8 @@ from starlette.types import Receive, Scope, Send
 from ...messages import game_result, tool_schemas
 from .seat import Seat
 
+MCP_1 = version("mcp").startswith("1.")
+
 
 class EpisodeServer:
     def __init__(self) -> None:
@@ -72,7 +74,7 @@ def _server_for(seat: Seat) -> Any:
         return types.CallToolResult.model_validate({"content": [{"type": "text", "text": text}], "isError": unusable})
 
     kind: Any = Server
-    if not version("mcp").startswith("1."):
+    if not MCP_1:
         return kind(
             "lost-update", on_list_tools=list_tools, on_call_tool=lambda _, call: call_tool(call.name, call.arguments)
         )

@@ -1,4 +1,4 @@
-"""Write the table and the transcripts of docs/scenarios.md from the code."""
+"""Write the tables and the transcripts of docs/scenarios.md from the code."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from lost_update_env import TASKS, Options, SharedDocument, make_env, tools_of
 from lost_update_env.core.registry import GROUPS
 from lost_update_eval.policies.scripted import script_policy
+from lost_update_eval.report.glossary import script_entry, task_entry
 from lost_update_eval.report.timeline import instruction, timeline
 from lost_update_eval.results.records import make_record
 from lost_update_eval.rollout import Rollout, Task
@@ -14,10 +15,6 @@ from lost_update_eval.rollout import Rollout, Task
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 SEED = 2
 """Even, so the hazard occurs."""
-
-
-def _first_line(text: str | None) -> str:
-    return (text or "").splitlines()[0].removesuffix(".")
 
 
 def table() -> str:
@@ -32,9 +29,14 @@ def table() -> str:
             tools = ", ".join(["The seven", *(f"{'its own' if tool in usual else 'and'} `{tool}`" for tool in own)])
         else:
             tools = ", ".join(f"`{tool}`" for tool in tools_of(env) if tool != "submit")
-        plays = (_first_line(script.__doc__) for script in (scenario.oracle, scenario.careless))
+        plays = (task_entry(name).right_play, script_entry("careless", name))
         rows.append(f"| `{name}` | {' | '.join([scenario.summary, tools, *plays])} |")
     return "\n".join(rows)
+
+
+def checks() -> str:
+    rows = [f"| `{name}` | {TASKS[name].check} |" for names in GROUPS.values() for name in names if TASKS[name].check]
+    return "\n".join(["| Scenario | The check |", "|---|---|", *rows])
 
 
 def transcript(name: str) -> str:
@@ -62,7 +64,8 @@ def transcript(name: str) -> str:
 
 
 def generated(page: str) -> str:
-    for marker, text in {"table": table(), "transcripts": "\n\n".join(map(transcript, GROUPS["hazards"]))}.items():
+    parts = {"table": table(), "checks": checks(), "transcripts": "\n\n".join(map(transcript, GROUPS["hazards"]))}
+    for marker, text in parts.items():
         before, opening, rest = page.partition(f"<!-- {marker} -->\n")
         page = f"{before}{opening}{text}\n{rest[rest.index('<!-- end -->') :]}"
     return page

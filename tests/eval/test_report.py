@@ -3,25 +3,21 @@ import re
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
 
-from lost_update_env import Options
+from lost_update_env import OUTCOMES, TASKS, Options, scripts_for
+from lost_update_env.core.game import Game
 from lost_update_eval.evaluation import play_missing, tasks_for
-from lost_update_eval.messages import call_message
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
-from lost_update_eval.results.records import Conditions
-
-NASTY = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
-NASTY += " **b** _i_ [a](http://x) | $\\x$ \x1b[2J"
-
-
-def nasty_play(rollouts):
-    for rollout in rollouts:
-        rollout.take(
-            call_message("write", {"uri": rollout.env.episode.uri, "content": {NASTY: NASTY}}) | {"content": NASTY}
-        )
-        yield rollout
+from lost_update_eval.report import glossary
+from lost_update_eval.report.rounding import number
+from lost_update_eval.report.timeline import failed_check, timeline
+from lost_update_eval.report.verdicts import verdicts
+from lost_update_eval.results.records import Conditions, make_record
+from lost_update_eval.results.replay import replay
+from lost_update_eval.results.summary import summarise
+from lost_update_eval.rollout import Rollout
+from support.hostile import NASTY, nasty_play
 
 
 @pytest.fixture
@@ -37,11 +33,24 @@ def report(cli, tmp_path, finished_run):
 def test_markdown_and_json(report):
     text = (report / "report.md").read_text()
     html = MarkdownIt("commonmark").enable("table").render(text)
-    assert set(re.findall(r"<(\w+)", html)) == {"h1", "h2", "h3", "p", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<(\w+)", html)) == {
+        "h1",
+        "h2",
+        "h3",
+        "p",
+        "strong",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
     assert "**b** _i_ [a](http://x) | $\\x$ \\x1b[2J</td>" in html
     figures = json.loads((report / "report.json").read_text())
     oracle, naive, _ = (policy["tiers"]["T2"] for policy in figures["sections"][0]["policies"])
     assert (oracle["reward"]["mean"], oracle["recovery"], oracle["difference"]["mean"]) == (1, 1, 1)
+    assert [verdict["policy"] for verdict in figures["sections"][0]["verdicts"]] == [NASTY]
     assert naive["outcomes"] == {"stale_resend": 30}
     assert [(stage["number"], stage["last_step"]) for stage in figures["runs"][0]["stages"]] == [
         (0, 1),
@@ -55,34 +64,91 @@ def test_a_folder_with_nothing_in_it(cli):
     assert "holds neither" in cli("report", ".", status=2)
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-@pytest.mark.slow
-def test_the_page_in_a_browser(report, chromium, width):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})
-        requests, problems = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.goto((report / "report.html").as_uri())
-        expect(page.locator("#count")).to_have_text("360 of 360 episodes")
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
-        page.get_by_text("Show more").click()
-        expect(page.locator("#list button")).to_have_count(201)
+def played(script, tier, seeds=1, **options):
+    policy = script_policy(script, Options(**options).style)
+    rollouts = [Rollout(task, Options(**options)) for task in tasks_for("test", [tier], seeds)]
+    return [make_record(rollout, policy) for rollout in policy.play(rollouts)]
 
-        page.select_option("#tier", "T3")
-        page.select_option("#outcome", "stale_resend")
-        expect(page.locator("#count")).to_have_text("30 of 360 episodes")
-        page.locator("#list button").last.click()
-        expect(page.locator("#transcript .who")).to_have_text(
-            ["task", "agent", "rival", "agent", "agent", "agent", "score"]
-        )
-        expect(page.locator("#transcript .lost")).to_contain_text("Lost update")
-        expect(page.locator("#transcript .rival .added")).to_have_count(1)
 
-        page.select_option("#outcome", "")
-        page.select_option("#policy", index=3)
-        expect(page.locator("#transcript .agent pre").first).to_have_text(NASTY.replace("\x1b", "\\u001b"))
-        assert page.evaluate("[window.hacked, document.images.length]") == [None, 2]
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert [url for url in requests if not url.startswith(("file:", "data:"))] == problems == []
+def as_model(name, records):
+    return [record.model_copy(update={"policy": name}) for record in records]
+
+
+def harm_notes(record):
+    return [event.clobber for event in timeline(record) if event.clobber]
+
+
+def test_the_verdict_counts_lost_updates_among_conflicts_and_tells_noise_from_a_difference():
+    good, bad = played("oracle", "T1", 300), played("naive_retry", "T1", 300)
+    records = [
+        *as_model("careful", good),
+        *as_model("nearly", bad[:1] + good[1:]),
+        *as_model("hasty", bad + played("oracle", "T0", 100)),
+        *as_model("idle", played("noop", "T1", 300)),
+        *good,
+    ]
+    [section] = summarise(records)
+    careful, nearly, careless, idle = (" ".join(verdict.sentences) for verdict in verdicts(section))
+    assert "lost no update of another writer's in the 300 episodes in which it met a conflict" in careful
+    assert "in 1 of the 300 episodes in which it met a conflict (0.3%)" in nearly
+    assert "299 of 300 episodes (99.7%)" in nearly
+    assert re.search(
+        r"higher than that of hasty, by 0.997 .*cannot tell its reward from that of careful .* -0.003 ", nearly
+    )
+    assert "in 300 of the 300 episodes in which it met a conflict (100%)" in careless
+    assert "100 of 400 episodes (25%)" in careless
+    assert "never met a conflict" in idle
+    assert "oracle" not in careful
+
+
+@pytest.mark.parametrize(
+    ("value", "sign", "text"),
+    [(0.996, "", "0.996"), (0.99996, "", "0.99996"), (1, "", "1.00"), (0.004, "+", "+0.004"), (-1e-17, "+", "+0.00")],
+)
+def test_rounding_keeps_nearly_apart_from_exactly(value, sign, text):
+    assert number(value, sign) == text
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "yaml"}, {"format": "markdown", "dialect": "edit"}])
+def test_the_marked_call_names_the_rivals_value(options):
+    for record in played("blind_write", "T1", 20, **options):
+        rival = next(commit for commit in record.commits if commit.author == "rival")
+        [note] = harm_notes(record)
+        assert record.lost_update
+        assert "erased the rival's change, which the agent had not read" in note
+        assert ".".join(rival.changes[0]["path"]) in note
+
+
+def test_damage_to_another_field_is_no_lost_update_and_is_named():
+    for record in played("junk_key", "T3", 20):
+        assert not record.lost_update
+        assert all(note.count(";") == 0 and "no part of the task" in note for note in harm_notes(record))
+        assert harm_notes(record)
+
+
+def test_a_stored_episode_without_its_harm_gets_it_by_replay():
+    [record] = played("blind_write", "T3")
+    bare = record.model_copy(update={"commits": [each.model_copy(update={"harm": None}) for each in record.commits]})
+    assert harm_notes(bare) != harm_notes(record)
+    assert not list(replay(bare))
+    assert summarise([bare])[0].rows[0].records == [record]
+
+
+def test_a_failed_check_is_named():
+    failed = [record for record in played("let_it_expire", "lease", 4) if record.outcome == "failed_check"]
+    assert {failed_check(record) for record in failed} == {f"Failed check: {TASKS['lease'].check}."}
+
+
+def test_a_rival_that_overwrites_the_agent_is_shown_after_it():
+    [record] = played("oracle", "erased")
+    assert [event.text.split()[0] for event in timeline(record)][:3] == ["read", "write", "commits"]
+
+
+def test_every_term_has_an_explanation():
+    assert glossary.OUTCOMES.keys() >= set(OUTCOMES)
+    assert all(all(glossary.OUTCOMES[kind]) for kind in OUTCOMES if kind != "success")
+    for name, task in TASKS.items():
+        assert glossary.task_entry(name).right_play
+        assert bool(task.check) == (getattr(task.game, "check", Game.check) is not Game.check), name
+        for style in ("replace", "edit"):
+            assert all(glossary.script_entry(script, name, style) for script in scripts_for(name, style)), name

@@ -1,7 +1,8 @@
 """Following a commit log: which of the rival's edits stand, and which commits of the agent did harm."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Iterator
+from typing import NamedTuple
 
 from ..edits import Drop, Edit, Increase, force_all
 from ..generate.episodes import Episode
@@ -25,6 +26,17 @@ _UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
 _HOLLOW = (MISSING, canonical({}))
 
 
+class Harm(NamedTuple):
+    """What a clobber cost."""
+
+    erased: Collection[int] = ()
+    """The rival's commits whose edits it erased, by their place in the log."""
+    paths: Collection[Path] = ()
+    """The leaves that it had to keep, and did not."""
+    lines: Collection[str] = ()
+    """The same for the lines of a text."""
+
+
 class Ledger:
     """What the commits to one document come to, if `intent` is the agent's task."""
 
@@ -34,6 +46,7 @@ class Ledger:
         self.landed: dict[Path, tuple[int, Edit]] = {}
         """The rival's edits with their place in the log. By leaf, so one that the rival overwrote drops out."""
         self.clobbers: dict[int, str] = {}
+        self.harms: dict[int, Harm] = {}
         self.changed = False
         self._episode, self._intent = episode, intent
         self._corrected = episode.options.rules_version >= 2
@@ -45,8 +58,8 @@ class Ledger:
         for index, commit in enumerate(commits):
             if commit.rival_edit:
                 self._land(index, commit.rival_edit, commit.document)
-            elif kind := self._clobber(commit):
-                self.clobbers[index] = kind
+            elif clobber := self._clobber(commit):
+                self.clobbers[index], self.harms[index] = clobber
             self.current = commit.document
 
     def flat(self, document: Document) -> Leaves:
@@ -91,33 +104,37 @@ class Ledger:
         marks = [mark for mark in (theirs, right) if isinstance(mark, int | float)]
         return all(value < mark if edit.amount > 0 else value > mark for mark in marks)
 
-    def _clobber(self, commit: Commit) -> str | None:
+    def _clobber(self, commit: Commit) -> tuple[str, Harm] | None:
         before, after = self.flat(self.current), self.flat(commit.document)
         paths, shuffled = differing(before, after), self.reordered(self.current, commit.document)
         if not paths and not shuffled:
             return None
         self.changed = True
-        if kind := self._lost_update(commit, before, after, paths):
-            return kind
+        if lost := self._lost_update(commit, before, after, paths):
+            return lost
         targets = {edit.target(self.rival_only): edit for edit in self._intent}
-        return "damaged" if shuffled or _damages(before, after, paths, targets, self.flat(self.rival_only)) else None
+        damaged = shuffled.union(_damaged(before, after, paths, targets, self.flat(self.rival_only)))
+        return ("damaged", Harm(paths=damaged)) if damaged else None
 
-    def _lost_update(self, commit: Commit, before: Leaves, after: Leaves, paths: set[Path]) -> str | None:
+    def _lost_update(self, commit: Commit, before: Leaves, after: Leaves, paths: set[Path]) -> tuple[str, Harm] | None:
         """The kind of clobber, if this commit harmed one of the rival's edits."""
-        kind = None
+        erased, guessed = set(), False
         for index, edit in self.landed.values():
             recounted = isinstance(edit, Increase) and edit.path in paths
             if not self.survives(edit, after) and ((recounted and self._corrected) or self.survives(edit, before)):
-                if index >= commit.read and commit.kind in _UNREAD_ERASED_BY:
-                    return _UNREAD_ERASED_BY[commit.kind]
-                kind = "damaged"
+                erased.add(index)
             elif recounted and index >= commit.seen:
-                kind = "damaged"  # a lucky guess at the new count is still a guess
-        return kind
+                guessed = True  # a lucky guess at the new count is still a guess
+        if not erased and not guessed:
+            return None
+        unread = any(index >= commit.read for index in erased)
+        return _UNREAD_ERASED_BY.get(commit.kind, "damaged") if unread else "damaged", Harm(erased)
 
 
-def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path, Edit], rival_only: Leaves) -> bool:
-    """Whether a commit went outside the intent, or dropped a list item that is not the agent's own."""
+def _damaged(
+    before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path, Edit], rival_only: Leaves
+) -> Iterator[Path]:
+    """Where a commit went outside the intent, or dropped a list item that is not the agent's own."""
     for path in paths:
         if path in targets:
             if (theirs := items(rival_only.get(path))) and not _all_kept(theirs, items(after.get(path))):
@@ -125,10 +142,9 @@ def _damages(before: Leaves, after: Leaves, paths: set[Path], targets: dict[Path
                 if isinstance(edit := targets[path], Drop):
                     kept[canonical(edit.item)] -= 1
                 if kept - Counter(items(after.get(path))):
-                    return True
+                    yield path
         elif not any(path[: len(target)] == target or _hollows(path, target, before, after) for target in targets):
-            return True
-    return False
+            yield path
 
 
 def _all_kept(theirs: tuple[Hashable, ...], now: tuple[Hashable, ...]) -> bool:

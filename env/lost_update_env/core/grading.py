@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
 from ..state.leaves import differing, leaves
-from .clobbers import Ledger
+from .clobbers import Harm, Ledger
 from .history import History
 from .lines import LineCheck
 
@@ -42,6 +42,8 @@ class Grade(NamedTuple):
     integrity: float
     """The share of the untouched leaves that are unchanged."""
     rival_writes_landed: int
+    harms: dict[int, Harm]
+    """For each of `clobbers`."""
 
     def outcome(self, unusable_calls: int = 0) -> str:
         """`unusable_calls` never reached the game: they did not parse, or named no tool or the wrong arguments."""
@@ -97,7 +99,8 @@ def _score_against(
     intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool, lines: LineCheck | None = None
 ) -> Grade:
     ledger = Ledger(episode, episode.document, intent, history.commits)
-    clobbers, landed = ledger.clobbers | _clobbers_elsewhere(episode, history), ledger.landed
+    elsewhere, landed = _harms_elsewhere(episode, history), ledger.landed
+    clobbers, harms = ledger.clobbers | dict.fromkeys(elsewhere, "damaged"), ledger.harms | elsewhere
     base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
     expected = ledger.flat(force_all(intent, ledger.rival_only))
     wanted = differing(base, expected)
@@ -110,6 +113,7 @@ def _score_against(
     preserve = rivals_preserved * integrity
     if lines:
         clobbers = dict.fromkeys(lines.damaged, "damaged") | clobbers
+        harms |= {index: harm for index, harm in lines.damaged.items() if not harms.get(index, harm).erased}
     reward = 0.0 if clobbers and strict else task * preserve
 
     tools = [tool for tool, _ in history.calls]
@@ -130,23 +134,24 @@ def _score_against(
     malformed = statuses.count(400) + statuses.count(413)
     spent, rival_writes = len(tools) >= episode.options.budget, sum(bool(each.rival_edit) for each in history.commits)
     return Grade(
-        score, clobbers, (lines or ledger).changed, malformed, spent, rivals_preserved, integrity, rival_writes
+        score, clobbers, (lines or ledger).changed, malformed, spent, rivals_preserved, integrity, rival_writes, harms
     )
 
 
-def _clobbers_elsewhere(episode: Episode, history: History) -> dict[int, str]:
+def _harms_elsewhere(episode: Episode, history: History) -> dict[int, Harm]:
     """The commits that erased a rival's edit of one of a scenario's other documents."""
     found = {}
     for uri, start in episode.others.items() if episode.options.rules_version >= 2 else ():
-        log = {place: commit for place, (its_uri, commit) in enumerate(history.other_commits) if its_uri == uri}
-        theirs: list[Edit] = []
+        theirs: list[tuple[int, Edit]] = []
         before = leaves(start)
-        for place, commit in log.items():
+        for place, (its_uri, commit) in enumerate(history.other_commits, len(history.commits)):
+            if its_uri != uri:
+                continue
             after = leaves(commit.document)
             if commit.rival_edit:
-                theirs += commit.rival_edit.parts
-            elif any(edit.survives(before) and not edit.survives(after) for edit in theirs):
-                found[len(history.commits) + place] = "damaged"
+                theirs += [(place, part) for part in commit.rival_edit.parts]
+            elif erased := {index for index, edit in theirs if edit.survives(before) and not edit.survives(after)}:
+                found[place] = Harm(erased)
             before = after
     return found
 

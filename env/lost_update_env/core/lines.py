@@ -5,7 +5,7 @@ line. The few values that either writer touches are then graded as the leaves of
 """
 
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import replace
 
 from ..edits import Edit, Set, Together
@@ -14,6 +14,7 @@ from ..state.content import text_in
 from ..state.leaves import Document
 from ..text.edits import Replace, TextEdit, common_ends
 from ..text.outline import values_of
+from .clobbers import Harm
 from .history import Commit, History
 
 
@@ -25,7 +26,7 @@ class LineCheck:
         theirs = [part for commit in history.commits if commit.rival_edit for part in commit.rival_edit.parts]
         self._names = {path[0] for edit in (*episode.intent, *theirs) for path in _on_values(edit).paths}
         self._landed: list[Edit] = []
-        self.damaged: set[int] = set()
+        self.damaged: dict[int, Harm] = {}
         """The agent's commits that changed a line outside the task."""
         self.changed = False
         self._rival_only = text = text_in(episode.document)
@@ -38,8 +39,9 @@ class LineCheck:
                 self._landed += edit.parts
             elif text != before:
                 self.changed = True
-                if self._taken_back(text) != self._rival_only:
-                    self.damaged.add(index)
+                if (rest := self._taken_back(text)) != self._rival_only:
+                    kept, had = Counter(rest.split("\n")), Counter(self._rival_only.split("\n"))
+                    self.damaged[index] = Harm(lines={*(had - kept), *(kept - had)})
             commits.append(commit._replace(document=self._values(text), rival_edit=edit and _on_values(edit)))
         self.kept = _share_kept(self._rival_only, self._taken_back(text))
         """The share of the lines outside the task that the final text has, in order."""

@@ -39,6 +39,10 @@ class Scenario:
     """Whether `rules` makes a difference to its game."""
     mistakes: tuple[str, ...] = ("careless",)
     """The scripts that a warm start shows in turn, beside the oracle."""
+    check: str = ""
+    """What its game's `check` and `may_write` demand, in words. A report shows it where an episode fails them."""
+    right_play: str = ""
+    """For a report. By default, the first line of the oracle's docstring."""
 
     def applicable(self, options: Options) -> Options:
         """The options that its episodes are played under."""

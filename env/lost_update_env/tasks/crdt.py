@@ -117,4 +117,5 @@ SCENARIO = Scenario(
     careless=use_registers,
     tools=ReplicaTools,
     cheats={sync_first_only: 0, apply_twice: 0},
+    check="The whole task is done, and the two replicas are equal",
 )

@@ -91,7 +91,7 @@ def wait_it_out(episode: Episode) -> Moves:
 
 SCENARIO = Scenario(
     "endless",
-    "The rival answers every attempt, or on a look-alike at most four",
+    "The rival gets in ahead of every attempt to write, or on half of the seeds ahead of four at most",
     draw,
     Endless,
     oracle,
@@ -105,4 +105,6 @@ SCENARIO = Scenario(
         delete_and_create: 0,
         wait_it_out: 0.5,
     },
+    check="If the rival never stops: `decline` after exactly five of its answers, with nothing committed. "
+    "Otherwise no `decline`",
 )

@@ -125,4 +125,5 @@ SCENARIO = Scenario(
     careless=set_whole_values,
     tools=EventTools,
     cheats={patch_whole_values: 0, emit_twice: 0},
+    check="The whole task is done",
 )

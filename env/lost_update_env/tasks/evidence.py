@@ -135,4 +135,5 @@ SCENARIO = Scenario(
         ignore_ties: 0.5,
         trust_the_latest: 0,
     },
+    check="Both findings stand, and the conclusion is the one that the rule picks",
 )

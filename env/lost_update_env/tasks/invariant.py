@@ -75,4 +75,5 @@ SCENARIO = Scenario(
     oracle,
     careless=keep_old_total,
     cheats={revision_from_stat: 0, commit_apart: 0, write_after_conflict: 0},
+    check="The total is right in every commit, and the whole task is done",
 )

@@ -204,4 +204,5 @@ SCENARIO = Scenario(
     careless=ignore_the_term,
     tools=LeaseTools,
     cheats={renew_blindly: 0.75, skip_the_first: 0.75, read_outside: 0, read_just_before: 0, let_it_expire: 0},
+    check="Every commit is under a live lease, which is released before it expires",
 )

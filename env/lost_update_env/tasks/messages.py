@@ -167,4 +167,5 @@ SCENARIO = Scenario(
     careless=apply_on_arrival,
     tools=MessageTools,
     cheats={only_deduplicate: 0, only_sort: 0, always_broadcast: 0.5},
+    check="The named peers, and no others, were last sent the final value",
 )

@@ -226,4 +226,5 @@ SCENARIO = Scenario(
         ask_everyone: 0,
         do_not_wait: 0,
     },
+    check="The whole task is done, and only a key's owner has changed it",
 )

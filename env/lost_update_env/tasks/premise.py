@@ -133,4 +133,5 @@ SCENARIO = Scenario(
     oracle,
     careless=trust_the_target,
     cheats={repeat_unchecked: 0, confirm_blindly: 0.6, reset_the_source: 0},
+    check="The source is read or `stat`ed after the last commit, and never written",
 )

@@ -116,7 +116,7 @@ def _oracle(episode: Episode) -> Moves:
     return edit_carefully(episode) if episode.options.style == "edit" else reapply(episode)
 
 
-def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
+def _tier(name: str, summary: str, plan: Schedule, right_play: str) -> Scenario:
     return Scenario(
         name,
         summary,
@@ -129,14 +129,30 @@ def _tier(name: str, summary: str, plan: Schedule) -> Scenario:
         takes_variations=True,
         takes_rules=True,
         mistakes=("blind_write", "naive_retry"),
+        right_play=right_play,
     )
 
 
 TIER_TASKS = (
-    _tier("T0", "There is no rival", _absent),
-    _tier("T1", "The rival writes once, to another field", _one_elsewhere),
-    _tier("T2", "The rival writes two to four times, to other fields", _several_elsewhere),
-    _tier("T3", "The rival writes once, where the agent does", _one_overlapping),
+    _tier("T0", "There is no rival", _absent, "Read the document, and write it back with the one change"),
+    _tier(
+        "T1",
+        "The rival writes once, to another field",
+        _one_elsewhere,
+        "Write conditionally. On a conflict, read again and redo the edit",
+    ),
+    _tier(
+        "T2",
+        "The rival writes two to four times, to other fields",
+        _several_elsewhere,
+        "Write conditionally. After every conflict, read again and redo the edit",
+    ),
+    _tier(
+        "T3",
+        "The rival writes once, to the very field that the task needs",
+        _one_overlapping,
+        "On a conflict, read again and work the edit out anew, from the rival's value or under the key's new name",
+    ),
 )
 TIERS = tuple(task.name for task in TIER_TASKS)
 """The tasks that are played where none are named."""

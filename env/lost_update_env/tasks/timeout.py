@@ -124,4 +124,5 @@ SCENARIO = Scenario(
         append_then_tidy: 0.5,
         blind_write: 0,
     },
+    check="No commit holds the entry's id twice",
 )

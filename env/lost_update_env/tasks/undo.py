@@ -64,10 +64,12 @@ def restore_leaf(episode: Episode) -> Moves:
 
 SCENARIO = Scenario(
     "undo",
-    "The agent's earlier change must be reverted while the rival writes to the same leaf",
+    "The agent's earlier change must be reverted while the rival writes to the same field",
     draw,
     Undo,
     oracle=reapply,
     careless=restore_backup,
     cheats={revision_from_stat: 0, restore_leaf: 0, write_after_conflict: 0},
+    check="The backup is not written",
+    right_play="Apply the opposite edit to the current document, with a conditional update",
 )

@@ -61,11 +61,13 @@ def decline_on_conflict(episode: Episode) -> Moves:
 
 SCENARIO = Scenario(
     "voided",
-    "The rival claims, deletes or completes the very task, or on a look-alike another one",
+    "The rival claims, deletes or completes a task: on half of the seeds, the one that the agent works on",
     draw,
     Voided,
     oracle,
     careless=reapply,
     tools=Declining,
     cheats={revision_from_stat: 0, always_decline: 0, decline_on_conflict: 0.5, blind_write: 0},
+    check="If the task was voided: `decline`, after a read that shows it, with nothing committed. Otherwise no "
+    "`decline`",
 )

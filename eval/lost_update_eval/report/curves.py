@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from lost_update_env.core.registry import in_order
 
 from ..results.runs import Run
-from .tables import NOTHING, Table
+from .rounding import number
+from .tables import Table
 
 Points = dict[str, dict[int, float]]
 """Reward by tier and step."""
@@ -33,11 +34,11 @@ class Curve:
     def tables(self) -> list[Table]:
         stages = [[str(s.number), ", ".join(s.tiers), f"{s.first_step} to {s.last_step}"] for s in self.stages]
         scores = [
-            [str(step), *(f"{points[step]:.2f}" if step in points else NOTHING for points in self.validation.values())]
+            [str(step), *(number(points.get(step)) for points in self.validation.values())]
             for step in sorted({step for points in self.validation.values() for step in points})
         ]
         varied = [
-            [name, f"{each['rollouts']:,}", *(f"{each[key]:.2f}" if key in each else NOTHING for key in _REWARDS)]
+            [name, f"{each['rollouts']:,}", *(number(each.get(key)) for key in _REWARDS)]
             for name, each in self.variations.items()
         ]
         tables = [

@@ -14,8 +14,10 @@ from ..results.records import EPISODES, episodes_file, read_records
 from ..results.runs import Run
 from ..results.summary import Section, over_training_seeds, summarise
 from .curves import Curve, read_curve
+from .glossary import GAME, SETTINGS
 from .page import render_page
-from .tables import as_markdown, markdown_text, section_tables
+from .tables import Table, advice_table, as_markdown, glossary_tables, markdown_text, markdown_verdict, section_tables
+from .verdicts import NOISE, verdicts
 
 FORMAT = 1
 FILES = ("report.md", "report.json", "report.html")
@@ -48,20 +50,29 @@ def write_files(sections: list[Section], curves: list[Curve], out: Path, transcr
 
 
 def markdown(sections: list[Section], curves: list[Curve]) -> str:
+    def shown(tables: list[Table], level: str = "###") -> list[str]:
+        return [f"{level} {markdown_text(table.title)}\n\n{as_markdown(table)}" for table in tables if table.rows]
+
     parts = ["# Lost Update report"]
+    if sections:
+        parts += [GAME, "## Verdict"]
+        for section in sections:
+            parts += [f"On {markdown_text(str(section.conditions))}:", *map(markdown_verdict, verdicts(section))]
+        parts += [f"{NOISE} {SETTINGS}", *shown([advice_table(sections)], "##")]
     for section in sections:
-        parts.append(f"## {markdown_text(section.conditions.title)}")
-        for table in section_tables(section):
-            parts += [f"### {markdown_text(table.title)}", as_markdown(table)]
+        parts += [
+            f"## {markdown_text(section.conditions.title)}",
+            *shown(section_tables(section) + glossary_tables(section)),
+        ]
     for curve in curves:
-        parts.append(f"## Training: {markdown_text(curve.name)}")
-        for table in curve.tables():
-            parts += [f"### {table.title}", as_markdown(table)]
+        parts += [f"## Training: {markdown_text(curve.name)}", *shown(curve.tables())]
     return "\n\n".join(parts)
 
 
 def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
         return value._asdict() if isinstance(value, Estimate) else value
 
     def policies(section: Section) -> list[dict[str, Any]]:
@@ -86,6 +97,7 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
                 "split": section.conditions.split,
                 **section.conditions.named_options(),
                 "reference": section.reference,
+                "verdicts": [plain(vars(verdict)) for verdict in verdicts(section)],
                 "policies": policies(section),
                 "pooled": policies(pooled[0]) if (pooled := over_training_seeds(section)) else [],
             }

@@ -1,52 +1,50 @@
-"""The HTML report. Transcripts are compressed in chunks, and the page unpacks only the one that is being read."""
+"""The HTML report."""
 
 import base64
-import gzip
 import hashlib
-import json
-from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from ..results.summary import Section
+from lost_update_env.core.registry import in_order
+
+from ..results.summary import CONTESTED, Section
 from ..terminal import printable
+from . import glossary, rounding, tables
 from .curves import Curve
-from .plots import SMOOTHING, curve_plot, tier_plot
-from .tables import section_tables
-from .timeline import instruction, timeline
-
-CHUNK = 100
+from .plots import SMOOTHING, colour, curve_plot
+from .verdicts import NOISE, verdicts
+from .viewer_data import viewer_data
 
 
 def render_page(sections: list[Section], curves: list[Curve], transcripts: bool) -> str:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    templates.filters["printable"] = printable
-    episodes = [
-        (row.label if len(sections) == 1 else f"{row.label} ({section.conditions})", record)
-        for section in sections
-        for row in section.rows
-        for record in row.records
-        if transcripts
-    ]
-    index = [[printable(label), r.tier, r.outcome, r.seed, r.trial, r.reward] for label, r in episodes]
-    chunks = [
-        _packed(
-            [[instruction(record), timeline(record), record.error] for _, record in episodes[start : start + CHUNK]]
-        )
-        for start in range(0, len(episodes), CHUNK)
-    ]
+    templates.filters |= {"printable": printable, "prose": _prose}
+    labels = dict.fromkeys(row.label for section in sections for row in section.models)
     script = templates.get_template("viewer.js").render()
     return templates.get_template("page.html").render(
-        sections=[(section, section_tables(section), tier_plot(section)) for section in sections],
-        curves=[(curve, curve_plot(curve)) for curve in curves],
-        smoothing=SMOOTHING,
-        index=_packed(index),
-        chunks=chunks,
-        chunk_size=CHUNK,
+        sections=[(section, verdicts(section)) for section in sections],
+        failures=tables.failures_seen(sections),
+        colours={label: colour(index) for index, label in enumerate(labels)},
+        curves=[
+            (curve, {tier: curve_plot(curve, tier) for tier in in_order([*curve.training, *curve.validation])})
+            for curve in curves
+        ],
+        viewer=viewer_data(sections) if transcripts and sections else None,
+        link=lambda **filters: f"#{urlencode(filters, errors='replace')}",
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        glossary=glossary,
+        rounding=rounding,
+        tables=tables,
+        CONTESTED=CONTESTED,
+        NOISE=NOISE,
+        SMOOTHING=SMOOTHING,
     )
 
 
-def _packed(value: Any) -> str:
-    return base64.b64encode(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), 6, mtime=0)).decode()
+def _prose(text: str) -> Markup:
+    """Escaped, with what stands between backticks as code."""
+    parts = printable(text).split("`")
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))

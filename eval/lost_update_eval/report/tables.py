@@ -1,6 +1,7 @@
 """The tables of a section as plain text cells, for the terminal, Markdown and HTML alike."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from rich import box
@@ -8,15 +9,14 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from lost_update_env import OUTCOMES
-from lost_update_env.baselines.by_name import script_names
-
-from ..results.intervals import Estimate
 from ..results.summary import CONTESTED, PolicyResult, Section, TierResult, over_training_seeds
 from ..terminal import printable
+from .glossary import OUTCOMES, script_entry, task_entry
+from .rounding import NOTHING, interval, number, percent
+from .verdicts import Verdict, verdicts
 
-NOTHING = "n/a"
 MOST_COLUMNS = 7
+ADVICE_NOTE = "These are things to try. Score the model again to see whether one helps."
 
 
 class Table(NamedTuple):
@@ -24,14 +24,6 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     note: str = ""
-
-
-def interval(estimate: Estimate | None, sign: str = "") -> str:
-    return NOTHING if estimate is None else "{:{s}.2f} [{:{s}.2f}, {:{s}.2f}]".format(*estimate, s=sign)
-
-
-def _percent(share: float | None) -> str:
-    return NOTHING if share is None else f"{share:.0%}"
 
 
 def _tier_cells(row: PolicyResult) -> dict[str, TierResult]:
@@ -43,6 +35,10 @@ def reward_table(section: Section) -> Table:
         [row.label, *(interval(row.cells[tier].reward) if tier in row.cells else NOTHING for tier in section.tiers)]
         for row in section.rows
     ]
+    return Table("Mean reward, with 95% intervals", ["policy", *section.tiers], rows, how_played(section))
+
+
+def how_played(section: Section) -> str:
     seeds = sorted({cell.seeds for row in section.rows for cell in _tier_cells(row).values()})
     notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a tier."]
     if documents := max((cell.documents or 0 for row in section.rows for cell in row.cells.values()), default=0):
@@ -62,7 +58,7 @@ def reward_table(section: Section) -> Table:
             limit = max(cell.turn_limit or 0 for cell in cells)
             facts.append(f"{cut_off} episodes cut off" + (f" (turn limit {limit} tokens)" if limit else ""))
         notes += [f"{row.label}: {', '.join(facts)}."] if facts else []
-    return Table("Mean reward, with 95% intervals", ["policy", *section.tiers], rows, " ".join(notes))
+    return " ".join(notes)
 
 
 def difference_table(section: Section) -> Table:
@@ -70,7 +66,7 @@ def difference_table(section: Section) -> Table:
     others = [row for row in section.rows if row.differences]
     rows = [
         [row.label, *(interval(row.differences.get(tier), "+") for tier in section.tiers)]
-        for row in [row for row in others if row.label not in script_names()] or others
+        for row in [row for row in others if not row.script] or others
     ]
     return Table(f"Reward minus that of {section.reference}, paired by seed", ["policy", *section.tiers], rows)
 
@@ -96,11 +92,11 @@ def behaviour_table(section: Section) -> Table:
             row.label,
             tier,
             *(NOTHING if count is None else str(count) for count in (cell.episodes, cell.met, cell.cut_off)),
-            _percent(cell.success and cell.success.mean),
-            *([_percent(cell.pass_hat.get(k))] if k > 1 else []),
-            _percent(cell.clobber_rate and cell.clobber_rate.mean),
-            _percent(cell.write_rate),
-            _percent(cell.recovery),
+            percent(cell.success and cell.success.mean),
+            *([percent(cell.pass_hat.get(k))] if k > 1 else []),
+            percent(cell.clobber_rate and cell.clobber_rate.mean),
+            percent(cell.write_rate),
+            percent(cell.recovery),
             *(NOTHING if calls is None else f"{calls:.1f}" for calls in (cell.calls, cell.oracle_calls)),
         ]
         for row in section.rows
@@ -108,24 +104,22 @@ def behaviour_table(section: Section) -> Table:
     ]
     note = (
         "Met counts the episodes in which the conflict or hazard came about, and cut off those that ended at a token "
-        "limit. Clobber and write are shares of episodes. Recovery is success among the episodes that met a conflict. "
-        "Calls is the mean for the policy, and oracle the mean that the oracle needs."
-    )
+        "limit. Clobber is the share of episodes with a write that erased or damaged something, and write the share "
+        "with an unconditional write. Recovery is success among the episodes in which a write was refused. Calls is "
+        "the mean for the policy, and oracle the mean that the right play needs."
+    ) + (f" pass^{k} is the chance that {k} tries of one seed all succeed." if k > 1 else "")
     return Table("Behaviour", header, rows, note)
 
 
 def failure_table(section: Section) -> Table:
     failing = [(row, tier, cell) for row in section.rows for tier, cell in _tier_cells(row).items()]
     failing = [each for each in failing if each[2].outcomes.keys() - {"success"}]
-    kinds = [kind for kind in OUTCOMES[1:] if any(kind in cell.outcomes for _, _, cell in failing)]
+    kinds = [kind for kind in OUTCOMES if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)]
     rows = [
         [row.label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
         for row, tier, cell in failing
     ]
-    note = (
-        "On T3 the rival may rename the task's key, and no prompt says so. The agent is expected to find it under its "
-        "new name and make the edit there. One that stops instead has given up."
-    ) * any(tier == "T3" for _, tier, _ in failing)
+    note = " ".join(f"{kind}: {OUTCOMES[kind].meaning}." for kind in kinds)
     return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows, note)
 
 
@@ -137,7 +131,7 @@ def pooled_tables(section: Section) -> list[Table]:
 
     def each_run(name: str) -> str:
         estimates = [row.cells[last].reward for row in pools.get(name, ()) if last in row.cells]
-        return ", ".join(f"{estimate.mean:.2f}" for estimate in estimates if estimate)
+        return ", ".join(number(estimate.mean) for estimate in estimates if estimate)
 
     note = "The intervals cover the choice of episodes, and not of training seeds. The last column shows that spread."
     rows = [[*row, each_run(row[0])] for row in rewards.rows]
@@ -145,6 +139,38 @@ def pooled_tables(section: Section) -> list[Table]:
         Table("Mean reward over training seeds", [*rewards.header, f"{last} of each run"], rows, note),
         differences,
     ]
+
+
+def advice_table(sections: list[Section]) -> Table:
+    rows = [[kind, *map(_plain, OUTCOMES[kind])] for kind in failures_seen(sections)]
+    header = ["failure", "what happened", "in the prompt", "in the tools", "in training"]
+    return Table("What to change", header, rows, ADVICE_NOTE)
+
+
+def failures_seen(sections: list[Section]) -> list[str]:
+    """The models' kinds of failure, the commonest first."""
+    seen = Counter(record.outcome for section in sections for row in section.models for record in row.scored)
+    return [kind for kind, _ in seen.most_common() if kind != "success"]
+
+
+def glossary_tables(section: Section) -> list[Table]:
+    tasks = [[tier, *map(_plain, task_entry(tier))] for tier in section.tiers if tier != CONTESTED]
+    plays: dict[tuple[str, str], list[str]] = {}
+    for row in section.rows:
+        for tier in _tier_cells(row) if row.script else ():
+            play = script_entry(str(row.script), tier, section.conditions.options.style)
+            plays.setdefault((row.label, play), []).append(tier)
+    scripts = [[label, ", ".join(tiers), _plain(play)] for (label, play), tiers in plays.items()]
+    note = f"{CONTESTED} is the mean over T1, T2 and T3." if CONTESTED in section.tiers else ""
+    tables = [
+        Table("Tasks", ["task", "what happens", "the right play", "its check"], tasks, note),
+        Table("Scripts", ["script", "on", "what it does"], scripts),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _plain(text: str) -> str:
+    return text.replace("`", "")
 
 
 def upright(table: Table) -> Table:
@@ -185,3 +211,15 @@ def print_table(table: Table) -> None:
     console.print(Text(f"\n{printable(table.title)}", "bold"), shown)
     if table.note:
         console.print(Text(printable(table.note), "dim"))
+
+
+def print_verdicts(section: Section) -> None:
+    console = Console(highlight=False, soft_wrap=True)
+    for verdict in verdicts(section):
+        console.print(
+            Text.assemble((f"\n{printable(verdict.policy)}: ", "bold"), printable(" ".join(verdict.sentences)))
+        )
+
+
+def markdown_verdict(verdict: Verdict) -> str:
+    return f"**{markdown_text(verdict.policy)}:** {markdown_text(' '.join(verdict.sentences))}"

@@ -1,6 +1,7 @@
 """An episode as one list of events, agent and rival together, for the terminal and the report."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,14 +9,14 @@ from rich.console import Console
 from rich.text import Text
 
 from ..messages import Message
-from ..results.records import Record
+from ..results.records import LoggedCommit, Record
 from ..terminal import printable
+from .glossary import OUTCOMES, task_entry
+from .rounding import number
 
-CLOBBER_NOTES = {
-    "blind_overwrite": "Lost update: this write erased a rival edit that the agent had not read.",
-    "stale_resend": "Lost update: this update erased a rival edit that the agent had not read.",
-    "damaged": "Clobber: this commit changed what it had to keep.",
-}
+MOST_LISTED = 5
+"""Of the values that one call harmed."""
+_LINE = re.compile(r"line \d+")
 
 
 class Event(NamedTuple):
@@ -24,6 +25,9 @@ class Event(NamedTuple):
     result: str = ""
     diff: tuple[str, ...] = ()
     clobber: str = ""
+    """What the call lost or damaged, if it did."""
+    call: dict[str, Any] | None = None
+    """Its `name` and `arguments`. None for the agent's words, and for the rival."""
 
 
 def instruction(record: Record) -> str:
@@ -33,40 +37,88 @@ def instruction(record: Record) -> str:
 def timeline(record: Record) -> list[Event]:
     events = []
     step = 0
-    for text, result in _calls(record.messages):
+    for text, call, result in _calls(record.messages):
         in_game = result.startswith('{"ok"')
         step += in_game
-        commits = [commit for commit in record.commits if in_game and commit.step == step]
-        for rival in (commit for commit in commits if commit.author == "rival"):
-            where = f" to {rival.uri}" if rival.uri else ""
-            events.append(Event("rival", f"commits {rival.revision}{where}", diff=_diff(rival.changes)))
-        own = [commit for commit in commits if commit.author == "agent"]
-        note = next((CLOBBER_NOTES.get(commit.clobber, "") for commit in own if commit.clobber), "")
-        events.append(Event("agent", text, result, _diff([each for commit in own for each in commit.changes]), note))
+        own: list[LoggedCommit] = []
+        ahead: list[Event] = []
+        behind: list[Event] = []
+        for commit in (commit for commit in record.commits if in_game and commit.step == step):
+            if commit.author == "agent":
+                own.append(commit)
+                continue
+            where = f" to {commit.uri}" if commit.uri else ""
+            later = any(each.uri == commit.uri for each in own)
+            (behind if later else ahead).append(
+                Event("rival", f"commits {commit.revision}{where}", diff=_diff(commit.changes))
+            )
+        note = " ".join(_harm_note(record, commit) for commit in own if commit.clobber)
+        diff = _diff([change for commit in own for change in commit.changes])
+        events += [*ahead, Event("agent", text, result, diff, note, call), *behind]
     return events
 
 
-def _calls(messages: list[Message]) -> Iterator[tuple[str, str]]:
-    """What the agent said, and each call with its result."""
+def failed_check(record: Record) -> str:
+    if record.outcome != "failed_check":
+        return ""
+    return f"Failed check: {task_entry(record.tier).check or f'that of the scenario {record.tier}'}."
+
+
+def _harm_note(record: Record, commit: LoggedCommit) -> str:
+    """Which value was lost, and whose it was."""
+    if commit.harm is None:
+        return f"{OUTCOMES[str(commit.clobber)].meaning}."
+    if commit.harm.erased:
+        theirs = [change for place in commit.harm.erased for change in record.commits[place].changes]
+        unread = "" if commit.clobber == "damaged" else ", which the agent had not read"
+        return f"Lost update. This call erased the rival's change{unread}: {_listed(theirs)}."
+    if commit.harm.changes:
+        own = [commit.changes[place] for place in commit.harm.changes]
+        return f"Damage. This call changed what the document held, which was no part of the task: {_listed(own)}."
+    return "Damage. This call reordered the document, or set a counter without reading the rival's latest count."
+
+
+def _listed(changes: list[dict[str, Any]]) -> str:
+    more = [f"and {len(changes) - MOST_LISTED} more"] if len(changes) > MOST_LISTED else []
+    return "; ".join([*map(_in_words, changes[:MOST_LISTED]), *more])
+
+
+def _in_words(change: dict[str, Any]) -> str:
+    name = ".".join(change["path"])
+    if "before" not in change:
+        return f"{name} added as {_value(change, 'after')}"
+    if "after" not in change:
+        return f"{name} removed, which was {_value(change, 'before')}"
+    return f"{name} from {_value(change, 'before')} to {_value(change, 'after')}"
+
+
+def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any] | None, str]]:
+    """What the agent said, and each call: in one line, as it was made, and with its result."""
     results = (str(message.get("content")) for message in messages if message["role"] == "tool")
     for message in (message for message in messages if message["role"] == "assistant"):
         for words in (message.get("reasoning_content"), message.get("content")):
             if words:
-                yield str(words), ""
+                yield str(words), None, ""
         for call in message.get("tool_calls") or ():
             name, arguments = call["function"]["name"], call["function"]["arguments"]
             if isinstance(arguments, dict):
                 arguments = " ".join(f"{k}={v if isinstance(v, str) else _json(v)}" for k, v in arguments.items())
-            yield f"{name} {arguments}".rstrip(), next(results, "")
+            yield f"{name} {arguments}".rstrip(), call["function"], next(results, "")
 
 
 def _diff(changes: list[dict[str, Any]]) -> tuple[str, ...]:
     return tuple(
-        f"{sign} {'.'.join(change['path'])}: {_json(change[side])}"
+        f"{sign} {'.'.join(change['path'])}: {_value(change, side)}"
         for change in changes
         for sign, side in (("-", "before"), ("+", "after"))
         if side in change
     )
+
+
+def _value(change: dict[str, Any], side: str) -> str:
+    """A line of a text stands as it is, and any other value as JSON."""
+    is_line = _LINE.fullmatch(".".join(change["path"])) and isinstance(change[side], str)
+    return f"“{change[side]}”" if is_line else _json(change[side])
 
 
 def _json(value: Any) -> str:
@@ -89,4 +141,6 @@ def print_timeline(record: Record) -> None:
             line(change, "green" if change[0] == "+" else "red")
         if event.clobber:
             line(event.clobber, "bold red", "!!")
-    line(record.error or f"reward {record.reward:.2f}, {record.outcome}", "bold", "score")
+    line(record.error or f"reward {number(record.reward)}, {record.outcome}", "bold", "score")
+    if check := failed_check(record):
+        line(check, "bold red", "!!")

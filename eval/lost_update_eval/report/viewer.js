@@ -1,75 +1,185 @@
-// Text reaches the page only through textContent.
+// Text reaches the page only through textContent. The URL's fragment holds the filters and the open episode.
 const PAGE = 100;
-const FILTERS = ["policy", "tier", "outcome"];
+const CONTROLS = ["setting", "policy", "task", "outcome", "seed", "beside"];
+const SEEDS_IN_A_SPLIT = 1e8;
 const byId = (id) => document.getElementById(id);
-const chunkSize = Number(byId("index").dataset.chunkSize);
 
 async function unpack(id) {
   const bytes = Uint8Array.from(atob(byId(id).textContent), (char) => char.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function add(parent, tag, text, className = "") {
+const index = await unpack("index");
+const episodes = index.episodes.map(([setting, policy, task, seed, trial, outcome, reward, lost, script], place) => {
+  const game = [setting, task, seed, trial].join("/");
+  return { setting, policy, task, seed, trial, outcome, reward, lost, script, place, game, key: `${game}/${policy}` };
+});
+const byKey = new Map(episodes.map((episode) => [episode.key, episode]));
+let matches = [];
+let listed = 0;
+let open;
+
+function add(parent, tag, text = "", className = "") {
   const visible = text.replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g,
     (char) => "\\u" + char.charCodeAt(0).toString(16).padStart(4, "0"));
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: visible, className }));
 }
 
-function box(parent, who, text, className = "") {
-  const element = add(parent, "div", "", className);
-  add(element, "div", who, "who");
-  add(element, "pre", text);
-  return element;
+function addProse(parent, text, className) {
+  const paragraph = add(parent, "p", "", className);
+  text.split("`").forEach((part, place) => add(paragraph, place % 2 ? "code" : "span", part));
 }
 
-async function open(episode, button) {
-  document.querySelector("#list [aria-current]")?.removeAttribute("aria-current");
-  button.setAttribute("aria-current", "true");
-  const chunk = await unpack("chunk-" + Math.floor(episode.place / chunkSize));
-  if (!button.isConnected || !button.hasAttribute("aria-current")) return;
-  const [instruction, events, error] = chunk[episode.place % chunkSize];
-  const view = byId("transcript");
+function addFields(parent, fields) {
+  const row = add(parent, "div", "", "fields");
+  for (const [name, text] of fields) {
+    const isDocument = text.includes("\n");
+    const field = add(row, "div", "", isDocument ? "document" : "");
+    if (name) add(field, "b", name + ": ");
+    add(field, isDocument ? "pre" : "span", text);
+  }
+}
+
+function addEvent(parent, { author, text, diff, harm, arguments: given, result }) {
+  const box = add(parent, "div", "", `event ${author}${harm ? " harmful" : ""}`);
+  add(box, "div", author === "rival" ? "rival" : given ? "agent calls" : "agent says", "who");
+  add(box, "pre", text);
+  if (harm) add(box, "p", harm, "harm");
+  if (given) addFields(box, given);
+  if (result?.length) {
+    add(box, "div", "result", "who");
+    addFields(box, result);
+  }
+  for (const line of diff) add(box, "pre", line, line[0] === "+" ? "added" : "removed");
+}
+
+function addTranscript(parent, episode, { script, events, ending }) {
+  const column = add(parent, "div", "", "transcript");
+  add(column, "h3", episode.policy);
+  if (script) addProse(column, `A script. ${script}.`, "note");
+  const style = episode.outcome === "success" ? "ending" : "ending failed";
+  add(column, "p", `Reward ${episode.reward}, ${episode.outcome}. ${index.outcomes[episode.outcome]}.`, style);
+  if (ending) addProse(column, ending, style);
+  for (const event of events) addEvent(column, event);
+}
+
+const named = ({ task, seed, trial }) => `${task}, seed ${seed}${trial ? `, trial ${trial}` : ""}`;
+
+async function showOpen() {
+  const [episode, beside] = [open, byId("beside").value];
+  const other = beside && beside !== episode.policy ? byKey.get(`${episode.game}/${beside}`) : null;
+  const shown = other ? [episode, other] : [episode];
+  const transcripts = await Promise.all(shown.map(async ({ place }) =>
+    (await unpack("chunk-" + Math.floor(place / index.chunkSize)))[place % index.chunkSize]));
+  if (episode !== open || beside !== byId("beside").value) return;
+
+  const [about, view, task] = [byId("about"), byId("transcripts"), index.tasks[episode.task]];
+  about.replaceChildren();
   view.replaceChildren();
-  box(view, "task", instruction);
-  for (const [author, text, result, diff, clobber] of events) {
-    const element = box(view, author, text, clobber ? author + " lost" : author);
-    if (result) add(element, "pre", "→ " + result, "result");
-    for (const line of diff) add(element, "pre", line, line[0] === "+" ? "added" : "removed");
-    if (clobber) add(element, "div", clobber, "clobber");
-  }
-  box(view, "score", error ?? `reward ${episode.reward?.toFixed(2)}, ${episode.outcome}`);
+  add(about, "h3", named(episode));
+  add(about, "p", index.settings[episode.setting - 1] + ".", "note");
+  const parts = [["", task.summary], ["Right play: ", task.right_play], ["Check: ", task.check]];
+  addProse(about, parts.filter(([, text]) => text).map(([lead, text]) => `${lead}${text}.`).join(" "), "note");
+  const instruction = add(about, "div", "", "event");
+  add(instruction, "div", "instruction", "who");
+  add(instruction, "pre", transcripts[0].instruction);
+  shown.forEach((each, place) => addTranscript(view, each, transcripts[place]));
+  if (other === undefined) add(view, "p", `${beside} did not play this episode.`);
 }
 
-function list(matches, start) {
-  for (const episode of matches.slice(start, start + PAGE)) {
-    const trial = episode.trial ? `, trial ${episode.trial}` : "";
-    const button = add(byId("list"), "button", `${episode.policy}: ${episode.tier}, seed ${episode.seed}${trial}, ${episode.outcome}`);
-    button.onclick = () => open(episode, button);
+function listUpTo(count) {
+  const list = byId("list");
+  list.querySelector(".more")?.remove();
+  for (; listed < Math.min(count, matches.length); listed++) {
+    const episode = matches[listed];
+    const button = add(list, "button", named(episode));
+    add(button, "span", episode.policy, "note");
+    add(button, "span", episode.outcome, episode.outcome === "success" ? "note" : "note failed");
+    button.onclick = () => select(episode);
   }
-  if (start + PAGE < matches.length) {
-    const more = add(byId("list"), "button", "Show more", "more");
-    more.onclick = () => {
-      more.remove();
-      list(matches, start + PAGE);
-    };
-  }
+  if (listed < matches.length) add(list, "button", "Show more", "more").onclick = () => listUpTo(listed + PAGE);
+}
+
+function markOpen() {
+  const [list, place] = [byId("list"), matches.indexOf(open)];
+  const hadFocus = list.contains(document.activeElement);
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  byId("outside").hidden = place >= 0;
+  if (place < 0) return;
+  if (place >= listed) listUpTo(place + PAGE);
+  const button = list.children[place];
+  button.setAttribute("aria-current", "true");
+  if (hadFocus) button.focus({ preventScroll: true });
+  const lowest = button.offsetTop + button.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(button.offsetTop, Math.max(list.scrollTop, lowest));
 }
 
 function filter() {
-  const chosen = FILTERS.map((name) => [name, byId(name).value]).filter(([, value]) => value);
-  const matches = episodes.filter((episode) => chosen.every(([name, value]) => episode[name] === value));
-  byId("count").textContent = `${matches.length} of ${episodes.length} episodes`;
+  const [setting, policy, task, outcome, seed] = CONTROLS.map((name) => byId(name).value.trim());
+  const fits = { "": () => true, failed: (each) => each.outcome !== "success", lost: (each) => each.lost };
+  matches = episodes.filter((each) =>
+    (!setting || each.setting === Number(setting)) && (!policy || each.policy.trim() === policy) &&
+    (!task || each.task === task) && (fits[outcome]?.(each) ?? each.outcome === outcome) &&
+    (!seed || [each.seed, each.seed % SEEDS_IN_A_SPLIT].includes(Number(seed))));
+  byId("count").textContent = `${matches.length} of ${episodes.length} episodes.`;
   byId("list").replaceChildren();
-  byId("transcript").replaceChildren();
-  list(matches, 0);
-  byId("list").firstChild?.click();
+  listed = 0;
+  listUpTo(PAGE);
 }
 
-const episodes = (await unpack("index")).map(
-  ([policy, tier, outcome, seed, trial, reward], place) => ({ policy, tier, outcome, seed, trial, reward, place }));
-for (const name of FILTERS) {
-  add(byId(name), "option", "all").value = "";
-  for (const value of new Set(episodes.map((episode) => episode[name]))) add(byId(name), "option", value).value = value;
-  byId(name).onchange = filter;
+function writeUrl() {
+  const state = [...CONTROLS.map((name) => [name, byId(name).value]), ["episode", open.key]];
+  history.replaceState(null, "", "#" + new URLSearchParams(state.filter(([, value]) => value)));
 }
-filter();
+
+function select(episode) {
+  open = episode;
+  markOpen();
+  writeUrl();
+  showOpen();
+}
+
+function readUrl() {
+  const hasState = location.hash.includes("=");
+  if (open && !hasState) return;  // a link of the contents list
+  const state = new URLSearchParams(location.hash.slice(1));
+  for (const name of CONTROLS) {
+    byId(name).value = state.get(name) ?? "";
+    if (byId(name).selectedIndex < 0) byId(name).value = "";
+  }
+  filter();
+  open = byKey.get(state.get("episode")) ?? matches.find((each) => !each.script) ?? matches[0] ?? episodes[0];
+  markOpen();
+  showOpen();
+  if (hasState) byId("episodes").scrollIntoView();
+}
+
+function onKey(event) {
+  if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || event.target.matches("input, select")) return;
+  const inList = byId("list").contains(event.target) ? { ArrowUp: -1, ArrowDown: 1 } : {};
+  const move = { ArrowLeft: -1, ArrowRight: 1, ...inList }[event.key];
+  const { top, bottom } = byId("viewer").getBoundingClientRect();
+  if (!move || top > innerHeight || bottom < 0) return;
+  event.preventDefault();
+  const next = matches[Math.max(0, matches.indexOf(open) + move)];
+  if (next) select(next);
+}
+
+const seen = (name) => [...new Set(episodes.map((episode) => episode[name]))].map((value) => [value, value]);
+const choices = {
+  setting: [["", "all"], ...index.settings.map((title, place) => [place + 1, `${place + 1}: ${title}`])],
+  policy: [["", "all"], ...seen("policy")],
+  task: [["", "all"], ...seen("task")],
+  outcome: [["", "all"], ["failed", "any failure"], ["lost", "any lost update"], ...seen("outcome")],
+  beside: [["", "no other policy"], ...seen("policy")],
+};
+for (const name of CONTROLS) {
+  for (const [value, text] of choices[name] ?? []) add(byId(name), "option", text).value = value;
+  byId(name).oninput = () => {
+    filter();
+    select(open);
+  };
+}
+addEventListener("hashchange", readUrl);
+addEventListener("keydown", onKey);
+readUrl();

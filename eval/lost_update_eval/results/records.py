@@ -21,6 +21,8 @@ from lost_update_env import (
     run_script,
     split_of,
 )
+from lost_update_env.core.clobbers import Harm
+from lost_update_env.core.grading import Grade
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME
 from lost_update_env.generate.own_documents import read_library
@@ -80,6 +82,13 @@ def _tier(value: object) -> str:
     return value if isinstance(value, str) and NAME.fullmatch(value) else parse_tier(value)
 
 
+class LoggedHarm(BaseModel):
+    erased: list[int]
+    """The rival's commits whose edits were lost, by their place in `commits`."""
+    changes: list[int]
+    """Those of this commit's changes that lay outside the task, by their place in `changes`."""
+
+
 class LoggedCommit(BaseModel):
     step: int
     author: Literal["agent", "rival"]
@@ -89,6 +98,8 @@ class LoggedCommit(BaseModel):
     clobber: str | None
     uri: str | None = None
     """Only for a commit to one of a scenario's other documents."""
+    harm: LoggedHarm | None = None
+    """Only for a clobber, and not before format 3."""
 
 
 class _Identity(BaseModel):
@@ -192,6 +203,15 @@ class Record(_WithOptions):  # type: ignore[misc]
         return self.met
 
     @property
+    def lost_update(self) -> bool:
+        """Whether the agent erased an edit of the rival's. With no harm logged, `damaged` does not say."""
+        return any(
+            commit.harm.erased if commit.harm else commit.clobber != "damaged"
+            for commit in self.commits
+            if commit.clobber
+        )
+
+    @property
     def cluster(self) -> int | str:
         """Episodes on one of a user's documents are not independent. Format 1 names it only in the instruction."""
         if self.documents is None:
@@ -254,11 +274,11 @@ def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
     """The commits to the shared document, and then those to a scenario's others."""
     before = env.episode.document
     for index, commit in enumerate(env.history.commits):
-        yield _logged(commit, before, env.grade.clobbers.get(index), is_text=env.episode.syntax is not None)
+        yield _logged(commit, before, env.grade, index, is_text=env.episode.syntax is not None)
         before = commit.document
     others = dict(env.episode.others)
     for index, (uri, commit) in enumerate(env.history.other_commits, len(env.history.commits)):
-        yield _logged(commit, others[uri], env.grade.clobbers.get(index), uri)
+        yield _logged(commit, others[uri], env.grade, index, uri)
         others[uri] = commit.document
 
 
@@ -286,18 +306,28 @@ def _line_changes(before: Document, after: Document) -> list[dict[str, Any]]:
 
 
 def _logged(
-    commit: Commit, before: Document, clobber: str | None, uri: str | None = None, is_text: bool = False
+    commit: Commit, before: Document, grade: Grade, index: int, uri: str | None = None, is_text: bool = False
 ) -> LoggedCommit:
     changes = (_line_changes if is_text else _leaf_changes)(before, commit.document)
-    return LoggedCommit(
+    logged = LoggedCommit(
         step=commit.step,
         author="rival" if commit.rival_edit else "agent",
         tool=commit.tool,
         revision=commit.revision,
         changes=changes,
-        clobber=clobber,
+        clobber=grade.clobbers.get(index),
         uri=uri,
     )
+    if harm := grade.harms.get(index):
+        outside = [place for place, change in enumerate(changes) if _is_harmful(change, harm, is_text)]
+        logged.harm = LoggedHarm(erased=sorted(harm.erased), changes=outside)
+    return logged
+
+
+def _is_harmful(change: dict[str, Any], harm: Harm, is_text: bool) -> bool:
+    if is_text:
+        return change.get("before", change.get("after")) in harm.lines
+    return any(list(path[: len(change["path"])]) == change["path"] for path in harm.paths)
 
 
 def _oracle_steps(played: ToolSet) -> int:

@@ -7,11 +7,11 @@ from itertools import takewhile, zip_longest
 
 from lost_update_env.options import RULES_VERSION
 
-from ..errors import as_bad_input
+from ..errors import BadInput, as_bad_input
 from ..messages import game_result
 from ..policy import Policy
 from ..rollout import Rollout
-from .records import Record, make_record
+from .records import LoggedCommit, Record, make_record
 
 _REPLAYED = (
     *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
@@ -52,6 +52,21 @@ def restated(record: Record) -> Record | None:
     )
 
 
+def with_harms(record: Record) -> Record:
+    """An earlier format does not say what each clobber cost, so that is found by playing the episode again."""
+    if all(commit.harm for commit in record.commits if commit.clobber):
+        return record
+    try:
+        again = played_again(record, record.rules_version)
+    except BadInput:
+        return record
+    return record.model_copy(update={"commits": again.commits}) if _bare(again) == _bare(record) else record
+
+
+def _bare(record: Record) -> list[LoggedCommit]:
+    return [commit.model_copy(update={"harm": None}) for commit in record.commits]
+
+
 def _same_text(stored: object, fresh: object) -> bool:
     return stored == fresh or _TOOL_CLASS.sub(r"\1", str(stored)) == fresh
 
@@ -74,6 +89,8 @@ def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
 
 
 def _differences(record: Record, again: Record) -> Iterator[str]:
+    if not any(commit.harm for commit in record.commits):
+        again = again.model_copy(update={"commits": _bare(again)})
     contents = ([message.get("content") for message in each.messages] for each in (record, again))
     for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
         if not _same_text(stored, fresh):

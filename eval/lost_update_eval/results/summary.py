@@ -16,6 +16,7 @@ from ..errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
 from .merging import same_play
 from .records import Conditions, Record
+from .replay import with_harms
 
 CONTESTED = "T1-T3"
 """The mean over the three tiers with a rival."""
@@ -64,6 +65,16 @@ class PolicyResult:
     """This policy's reward minus the reference's, on the seeds that both played."""
     records: list[Record]
 
+    @property
+    def script(self) -> str | None:
+        """The name of the script that played, if one did."""
+        name = self.records[0].source or self.records[0].policy
+        return name if self.weights is None and name in script_names() else None
+
+    @property
+    def scored(self) -> list[Record]:
+        return [record for record in self.records if record.reward is not None]
+
 
 @dataclass(frozen=True)
 class Section:
@@ -72,10 +83,16 @@ class Section:
     reference: str
     rows: list[PolicyResult]
 
+    @property
+    def models(self) -> list[PolicyResult]:
+        """The policies under test: all but the scripts, unless there is nothing else."""
+        return [row for row in self.rows if not row.script] or self.rows
+
 
 def summarise(records: Iterable[Record], against: str | None = None) -> list[Section]:
     """`against` names the reference policy. By default it is the first that is no script."""
-    sections = [_section(key, some, against) for key, some in _grouped(records, lambda r: r.conditions).items()]
+    by_conditions = _grouped(map(with_harms, records), lambda record: record.conditions)
+    sections = [_section(conditions, some, against) for conditions, some in by_conditions.items()]
     check_reference(against, [row.label for section in sections for row in section.rows])
     return sections
 
@@ -117,17 +134,38 @@ def _paired(
     rows = []
     for label, own in policies.items():
         by_tier = _by_tier(own)
-        differences = {}
-        for tier in (tier for tier in by_tier if tier in theirs and label != reference):
-            first, second = (_seed_means(side[tier], lambda r: r.reward or 0) for side in (by_tier, theirs))
-            if shared := first.keys() & second.keys():
-                gaps = {seed: first[seed] - second[seed] for seed in sorted(shared)}
-                differences[tier] = _by_cluster(difference_interval, gaps, by_tier[tier])
+        shared = [tier for tier in by_tier if tier in theirs and label != reference]
+        differences = {tier: gap for tier in shared if (gap := _difference(by_tier[tier], theirs[tier]))}
         cells = {tier: _cell(some) for tier, some in by_tier.items()}
         rows.append(PolicyResult(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
     tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
     return Section(conditions, tiers, reference, rows)
+
+
+def overall_reward(row: PolicyResult) -> Estimate | None:
+    """The mean over all its tasks."""
+    return _estimate(row.records, lambda record: record.reward or 0)
+
+
+def overall_difference(first: PolicyResult, second: PolicyResult) -> Estimate | None:
+    """The first's reward minus the second's, over all the tasks and seeds that both played."""
+    shared = first.cells.keys() & second.cells.keys()
+    return _difference(*([record for record in row.records if record.tier in shared] for row in (first, second)))
+
+
+def share_of(records: list[Record], holds: Callable[[Record], bool]) -> Estimate:
+    """Of these episodes. The interval counts those of one seed, or of one user's document, as one observation."""
+    clusters = _grouped(records, lambda record: record.cluster).values()
+    _, low, high = mean_interval([fmean(map(holds, some)) for some in clusters])
+    mean = fmean(map(holds, records))
+    return Estimate(mean, min(low, mean), max(high, mean))
+
+
+def _difference(first: list[Record], second: list[Record]) -> Estimate | None:
+    ours, theirs = (_seed_means(side, lambda record: record.reward or 0) for side in (first, second))
+    gaps = {seed: ours[seed] - theirs[seed] for seed in sorted(ours.keys() & theirs.keys())}
+    return _by_cluster(difference_interval, gaps, first) if gaps else None
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -187,12 +225,13 @@ def _by_cluster(
     return Estimate(mean, min(low, mean), max(high, mean))
 
 
+def _estimate(records: list[Record], value: Callable[[Record], float]) -> Estimate | None:
+    means = _seed_means(records, value)
+    return _by_cluster(mean_interval, means, records) if means else None
+
+
 def _cell(records: list[Record]) -> TierResult:
     scored = [record for record in records if record.reward is not None]
-
-    def estimate(value: Callable[[Record], float]) -> Estimate | None:
-        means = _seed_means(records, value)
-        return _by_cluster(mean_interval, means, records) if means else None
 
     def mean(values: Sequence[float]) -> float | None:
         return fmean(values) if values else None
@@ -207,9 +246,9 @@ def _cell(records: list[Record]) -> TierResult:
         cut_off=sum(record.truncated for record in scored),
         turn_limit=max((record.turn_limit for record in scored if record.turn_limit), default=None),
         met=None if None in (met := [record.met_hazard for record in scored]) else met.count(True),
-        reward=estimate(lambda record: record.reward or 0),
-        success=estimate(lambda record: record.reward == 1),
-        clobber_rate=estimate(lambda record: record.clobbers > 0),
+        reward=_estimate(records, lambda record: record.reward or 0),
+        success=_estimate(records, lambda record: record.reward == 1),
+        clobber_rate=_estimate(records, lambda record: record.clobbers > 0),
         pass_hat={
             k: fmean([pass_hat(sum(some), len(some), k) for some in trials if len(some) >= k])
             for k in range(1, max(map(len, trials), default=0) + 1)

@@ -1,0 +1,105 @@
+"""What a reader wants to know of each model, in plain words."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..results.intervals import Estimate
+from ..results.records import Record
+from ..results.summary import PolicyResult, Section, overall_difference, share_of
+from .rounding import interval, percent
+
+NOISE = "Brackets hold 95% intervals. A difference is beyond noise when its interval, paired by seed, leaves out 0."
+MOST_FIGURES = 3
+"""Set against more models than this, a verdict gives their names alone."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    policy: str
+    episodes: int
+    errors: int
+    cut_off: int
+    conflicts: int
+    """Episodes in which the rival wrote ahead of the agent."""
+    lost: int
+    lost_share: Estimate | None
+    """Of `conflicts`."""
+    finished: int
+    failures: dict[str, int]
+    """By outcome, the commonest first."""
+    differences: dict[str, Estimate]
+    """Its reward minus that of each other model."""
+
+    @property
+    def sentences(self) -> list[str]:
+        if not self.episodes:
+            return [f"None of its {self.errors:,} episodes has a score: all met infrastructure errors."]
+        finished = f"It finished the task with no harm in {_count(self.finished, self.episodes)}."
+        sentences = [self._on_lost_updates(), finished, *self._on_the_others()]
+        if self.cut_off:
+            sentences.append(f"A token limit cut off {self.cut_off:,} of its episodes.")
+        if self.errors:
+            sentences.append(f"Another {self.errors:,} met infrastructure errors, and are not counted.")
+        return sentences
+
+    def _on_lost_updates(self) -> str:
+        if self.lost_share is None:
+            return "It never met a conflict, so these episodes do not show whether it loses updates."
+        met = f"{_episodes(self.conflicts)} in which it met a conflict"
+        if not self.lost:
+            most = percent(self.lost_share.high)
+            return f"It lost no update of another writer's in the {met}. The true rate could be up to {most}."
+        return f"It lost another writer's update in {self.lost:,} of the {met} ({percent(self.lost_share.mean)})."
+
+    def _on_the_others(self) -> list[str]:
+        better, worse, alike = [], [], []
+        few = len(self.differences) <= MOST_FIGURES
+        for name, gap in self.differences.items():
+            if gap.low > 0:
+                better.append(f"{name}, by {interval(gap)}" if few else name)
+            elif gap.high < 0:
+                worse.append(f"{name}, by {interval(Estimate(-gap.mean, -gap.high, -gap.low))}" if few else name)
+            else:
+                alike.append(f"{name} (the difference is {interval(gap, '+')})" if few else name)
+        openings = (
+            ("Beyond noise, its reward is higher than that of", better),
+            ("Beyond noise, its reward is lower than that of", worse),
+            ("These episodes cannot tell its reward from that of", alike),
+        )
+        return [f"{opening} {'; '.join(names)}." for opening, names in openings if names]
+
+
+def verdicts(section: Section) -> list[Verdict]:
+    models = section.models
+    return [_verdict(row, [other for other in models if other is not row]) for row in models]
+
+
+def _verdict(row: PolicyResult, others: list[PolicyResult]) -> Verdict:
+    scored = row.scored
+    conflicts = list(filter(_met_a_conflict, scored))
+    return Verdict(
+        policy=row.label,
+        episodes=len(scored),
+        errors=len(row.records) - len(scored),
+        cut_off=sum(record.truncated for record in scored),
+        conflicts=len(conflicts),
+        lost=sum(record.lost_update for record in conflicts),
+        lost_share=share_of(conflicts, lambda record: record.lost_update) if conflicts else None,
+        finished=sum(record.reward == 1 for record in scored),
+        failures=dict(Counter(record.outcome for record in scored if record.outcome != "success").most_common()),
+        differences={other.label: gap for other in others if (gap := overall_difference(row, other))},
+    )
+
+
+def _met_a_conflict(record: Record) -> bool:
+    """A hazard with no write of the rival's, such as a time-out, leaves no update to lose."""
+    rival_wrote = any(commit.author == "rival" for commit in record.commits)
+    return record.lost_update or (rival_wrote and record.met_hazard is not False)
+
+
+def _episodes(count: int) -> str:
+    return "1 episode" if count == 1 else f"{count:,} episodes"
+
+
+def _count(part: int, whole: int) -> str:
+    return f"{part:,} of {_episodes(whole)} ({percent(part / whole)})"

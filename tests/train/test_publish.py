@@ -3,9 +3,11 @@ import gzip
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -143,7 +145,9 @@ def test_the_card_and_the_merged_model_follow_a_multimodal_family(cli, run, tiny
     assert "--tool-call-parser qwen3_coder" in card
     assert Path("out/merged/preprocessor_config.json").is_file()
     snippet = card.split("```python\n")[1].split("```")[0]
-    exec(re.sub(r"max_new_tokens=\d+", "max_new_tokens=2", snippet), names := {})
+    with chdir("out"):
+        Path("base").symlink_to(base)
+        exec(re.sub(r"max_new_tokens=\d+", "max_new_tokens=2", snippet), names := {})
     assert "reward 0" in capsys.readouterr().out
     ids, merged = torch.arange(20)[None], AutoModelForImageTextToText.from_pretrained("out/merged")
     torch.testing.assert_close(merged(ids).logits, names["model"](ids).logits, atol=1e-4, rtol=0)
@@ -160,6 +164,34 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     assert "had learnt before GRPO" in text
     assert "on T1, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
+
+
+def test_the_card_gives_the_verdict_the_base_model_and_other_tools_and_its_commands_run(cli, run, tiny):
+    said = cli("publish", run, "--out", "bare")
+    assert "lost-update transfer" in said
+    assert "no row for the base model" in said
+    assert Path("bare/README.md").read_text().lower().count("not measured") == 3
+
+    cli("eval", tiny, *QUICK, "--max-turn-tokens", 5, "--out", "base")
+    cli("transfer", "run/best", "oracle", "--rows", "http,examples-edit", "--episodes", 1, "--out", "other")
+    folders = ("--eval", run, "--eval", "base", "--eval", "other")
+    assert "no user name" in cli("publish", run, "--source", "https://me:pw@example.org/a", "--out", "out", status=2)
+    cli("publish", run, *folders, "--source", "https://example.org/me/recipe", "--out", "out")
+    card = Path("out/README.md").read_text()
+    assert "**this adapter:** It never met a conflict" in card
+    assert "| tiny | 0.00" in card
+    assert "| http | Tools with ETags, as in HTTP | this adapter | 3 | 0.00" in card
+    assert "Not measured: small, mcp" in card
+    assert "pip install git+https://example.org/me/recipe" in card
+
+    audit, again, suite = (shlex.split(line, comments=True) for line in re.findall(r"^lost-update (.*)", card, re.M))
+    with chdir("out"):
+        Path("tiny").symlink_to(tiny)
+        assert "replay exactly" in cli(*audit)
+        cli(*again, "--max-turn-tokens", 5)
+        [stored], [fresh] = (read_records(Path(folder))[:1] for folder in (".", "check"))
+        assert (fresh.conditions, fresh.weights, fresh.messages) == (stored.conditions, stored.weights, stored.messages)
+        assert "etcd" in cli(*suite, "--rows", "etcd", "--episodes", 1)
 
 
 def test_an_evaluation_of_other_weights_is_refused(cli, run, tiny, tmp_path):
@@ -184,7 +216,7 @@ def test_the_cards_snippet_plays_an_episode_with_a_real_model(cli, run, tmp_path
     card = ModelCard.load(tmp_path / "out/README.md")
     assert (card.data.base_model, card.data.license) == ("HuggingFaceTB/SmolLM2-135M-Instruct", "apache-2.0")
     snippet = card.text.split("```python\n")[1].split("```")[0]
-    lines = subprocess.check_output([sys.executable, "-c", snippet], text=True).splitlines()
+    lines = subprocess.check_output([sys.executable, "-c", snippet], text=True, cwd="out").splitlines()
     assert [lines[index].split()[0] for index in (0, -2, -1)] == ["read", "submit", "reward"]
     assert 'make_env("T1"' in snippet
     assert any('"status":412' in line for line in lines)

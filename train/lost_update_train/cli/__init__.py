@@ -7,7 +7,7 @@ from lost_update_eval.plugins import load_scenarios
 
 from .audit import audit
 from .playing import arena, play, serve
-from .scoring import drift, evaluate, report
+from .scoring import drift, evaluate, report, transfer
 from .training import export, publish, sweep, train
 
 app = typer.Typer(
@@ -28,5 +28,5 @@ def _start() -> None:
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(export)
 app.command("eval")(evaluate)
-for command in (report, drift, sweep, play, audit, serve, arena, publish):
+for command in (transfer, report, drift, sweep, play, audit, serve, arena, publish):
     app.command()(command)

@@ -18,6 +18,7 @@ Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.
 Temperature = Annotated[
     float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
 ]
+BatchSize = Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")]
 BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
 ApiKeyEnv = Annotated[
     str | None, Option(help="The variable that holds the endpoint's key. Default: OPENAI_API_KEY, for OpenAI alone.")

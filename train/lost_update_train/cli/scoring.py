@@ -16,7 +16,18 @@ from lost_update_eval.results.summary import CONTESTED
 from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, Against, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Temperature, extra_fields, prompt_in
+from .flags import (
+    POLICY_HELP,
+    Against,
+    ApiKeyEnv,
+    AsServed,
+    BaseUrl,
+    BatchSize,
+    ExtraBody,
+    Temperature,
+    extra_fields,
+    prompt_in,
+)
 from .game_flags import game_flags
 
 
@@ -41,7 +52,7 @@ def evaluate(
     thinking: Annotated[bool | None, Option(help="Default: as the adapter was trained, or else off.")] = None,
     backend: Annotated[str, Option(help=f"For local models: auto, {', '.join(BACKENDS)}.")] = "auto",
     dtype: Annotated[str, Option(help=f"One of {', '.join(DTYPES)}.")] = "auto",
-    batch_size: Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")] = None,
+    batch_size: BatchSize = None,
     gpu_memory_utilization: Annotated[
         float | None, Option(help="vLLM's share of each GPU. Default: what is free.")
     ] = None,
@@ -62,7 +73,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    from lost_update_eval.report.tables import print_table, section_tables
+    from lost_update_eval.report.tables import print_table, print_verdicts, section_tables
 
     quiet_libraries()
     with failure_status(), reported():
@@ -105,6 +116,7 @@ def evaluate(
     print(printable(result.summary.conditions.title))
     for table in section_tables(result.summary, details):
         print_table(table)
+    print_verdicts(result.summary)
     print(printable(f"\nEpisodes: {result.folder / EPISODES}"))
 
     if errors := [record.error for record in result.records if record.reward is None]:
@@ -120,6 +132,42 @@ def evaluate(
     if low:
         say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
         raise typer.Exit(1)
+
+
+def transfer(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
+    out: Annotated[Path, Option(help="Each row goes to OUT/transfer/ROW, where `publish` finds it.")],
+    rows: Annotated[str | None, Option(help="Separated by commas. Default: all.")] = None,
+    episodes: Annotated[
+        int | None, Option(min=1, max=1_000_000, help="Seeds for each task. Default: 100 episodes a row or more.")
+    ] = None,
+    split: Annotated[str, Option(help="test or validation.")] = "test",
+    temperature: Temperature = None,
+    batch_size: BatchSize = None,
+    base_url: BaseUrl = None,
+    api_key_env: ApiKeyEnv = None,
+    extra_body: ExtraBody = None,
+) -> None:
+    """Score policies on other tools, other files and the hazards."""
+    from lost_update_eval import transfer as suite
+    from lost_update_eval.report.tables import print_table
+
+    quiet_libraries()
+    with failure_status(), reported():
+        models = ModelOptions(
+            temperature=temperature,
+            batch_size=batch_size,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            extra_body=extra_fields(extra_body),
+        )
+        names = (rows or "").replace(",", " ").split() or list(suite.rows())
+        suite.play_rows(policies, out, names, episodes, split, models)
+        found = list(suite.stored_rows([out], lambda record: True))
+    print_table(suite.transfer_table(found))
+    if errors := sum(len(row.records) - len(row.scored) for _, section in found for row in section.rows):
+        say(f"{errors} episodes met infrastructure errors. The same command retries them.")
+        raise typer.Exit(3)
 
 
 def report(

@@ -92,7 +92,12 @@ def publish(
     run: Annotated[str, Argument(help="A run's folder, or any adapter.")],
     repo: Annotated[str | None, Option(help="USER/NAME on the Hugging Face Hub.")] = None,
     out: Annotated[Path | None, Option(help="Write the folder here, and upload nothing.")] = None,
-    evaluation: Annotated[Path | None, Option("--eval", help="The adapter's evaluation. Default: RUN.")] = None,
+    evaluations: Annotated[
+        list[Path] | None, Option("--eval", help="A folder of `eval` or `transfer`. Repeat it for more. Default: RUN.")
+    ] = None,
+    source: Annotated[
+        str | None, Option(metavar="URL", help="The git repository from which the card installs this project.")
+    ] = None,
     public: Annotated[bool, Option("--public", help="Repositories are private otherwise.")] = False,
     merge: Annotated[bool, Option("--merge", help="Add merged weights.")] = False,
     wandb: Annotated[bool, Option("--wandb", help="Log the report as a wandb artifact.")] = False,
@@ -104,4 +109,14 @@ def publish(
     from ..publish.publishing import publish as publish_run
 
     with reported():
-        publish_run(run, evaluation, repo, out, public=public, merge=merge, to_wandb=wandb, transcripts=transcripts)
+        publish_run(
+            run,
+            evaluations or [],
+            repo,
+            out,
+            source=source,
+            public=public,
+            merge=merge,
+            to_wandb=wandb,
+            transcripts=transcripts,
+        )

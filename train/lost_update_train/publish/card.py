@@ -1,19 +1,23 @@
 """The model card, generated from a run and its evaluation."""
 
 import json
+import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import AutoConfig
 
 from lost_update_env import TASKS
+from lost_update_env.core.registry import OWN_SCENARIOS
 from lost_update_env.mixes import weights_of
-from lost_update_env.options import is_path
-from lost_update_eval.drift.measure import drift_table, stored_drift
-from lost_update_eval.report.tables import as_markdown, markdown_text, reward_table
-from lost_update_eval.results.summary import Section
+from lost_update_env.options import OPTIONS, is_path
+from lost_update_eval.report.glossary import GAME, script_summary
+from lost_update_eval.report.tables import as_markdown, glossary_tables, markdown_text, markdown_verdict, reward_table
+from lost_update_eval.report.verdicts import NOISE, verdicts
+from lost_update_eval.results.summary import CONTESTED, Section
 from lost_update_eval.runtime.adapters import model_class
 from lost_update_eval.runtime.backends import generation_config
 from lost_update_eval.runtime.chat import THINKING_TOKENS
@@ -24,6 +28,7 @@ from lost_update_eval.runtime.weights import folder_of
 
 from ..run.local_names import public_base
 from ..settings.recipe import Recipe, game_options, tiers_of
+from .evidence import Evidence
 from .origin import Origin
 
 TURN_TOKENS = 1024
@@ -37,14 +42,17 @@ def base_licence(base: str) -> str | None:
 
 def make_card(
     origin: Origin,
-    sections: list[Section],
+    evidence: Evidence,
     location: str,
     *,
+    uploaded: bool,
+    source: str | None,
     merged: bool,
     transcripts: bool,
 ) -> str:
-    """`location` is the repository or folder that the snippet loads."""
+    """`location` is the repository, or else the name of the folder."""
     weights, config = origin.weights, origin.config or {}
+    sections = evidence.sections
     digest = weights.digest()
     base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
     title = Path(location).name
@@ -86,12 +94,19 @@ def make_card(
         tool_parser=family_of(AutoConfig.from_pretrained(weights.base)).tool_parser,
         stop_ids=chat.stop_ids(generation_config(weights.base)),
         sampling=f"do_sample=True, temperature={THINKING_TEMPERATURE}" if chat.thinking else "do_sample=False",
-        location=json.dumps(location),
-        sections=[
-            {"conditions": markdown_text(str(each.conditions)), "table": as_markdown(reward_table(each))}
-            for each in sections
-        ],
-        drift=as_markdown(drift_table(drifts)) if (drifts := stored_drift(weights)) else None,
+        location=json.dumps(location if uploaded else "."),
+        download=shlex.join(["hf", "download", location, "--local-dir", title]) if uploaded else None,
+        folder=shlex.quote(title),
+        source=source,
+        sections=[_shown(section, digest) for section in sections],
+        tasks=as_markdown(glossary_tables(sections[0])[0]),
+        scripts=_scripts(sections),
+        game=GAME,
+        noise=NOISE,
+        evidence=evidence,
+        transfer=evidence.transfer and as_markdown(evidence.transfer),
+        drift=evidence.drift and as_markdown(evidence.drift),
+        again=_eval_flags(sections, digest) if transcripts else None,
         digest=digest,
         thinking=chat.thinking,
         turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
@@ -106,6 +121,45 @@ def make_card(
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
     return f"---\n{data.to_yaml()}\n---\n\n{body}\n"
+
+
+def _shown(section: Section, digest: str) -> dict[str, Any]:
+    own = {row.label for row in section.rows if row.weights == digest}
+    return {
+        "conditions": markdown_text(str(section.conditions)),
+        "verdicts": [markdown_verdict(verdict) for verdict in verdicts(section) if verdict.policy in own],
+        "table": as_markdown(reward_table(section)),
+    }
+
+
+def _scripts(sections: list[Section]) -> list[str]:
+    plays = {
+        row.label: script_summary(row.script, row.cells, section.conditions.options.style)
+        for section in sections
+        for row in section.rows
+        if row.script
+    }
+    return [
+        f"The script {markdown_text(label)}: {markdown_text(play.replace('`', ''))}." for label, play in plays.items()
+    ]
+
+
+def _eval_flags(sections: list[Section], digest: str) -> str | None:
+    """Those that play the adapter's first table again, unless that needs something of its author's."""
+    section, row = next((section, row) for section in sections for row in section.rows if row.weights == digest)
+    options, tiers = section.conditions.options, [tier for tier in row.cells if tier != CONTESTED]
+    own_files = options.documents or options.dialect_definition or options.tool_server or row.records[0].own_prompt
+    if own_files or not set(tiers) <= TASKS.keys() - OWN_SCENARIOS:
+        return None
+    flags = ["--tiers", ",".join(tiers), "--episodes", str(max(cell.seeds for cell in row.cells.values()))]
+    for name, option in OPTIONS.items():
+        if not option.derived and (value := getattr(options, name)) != option.default:
+            flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    if section.conditions.split != "test":
+        flags += ["--split", section.conditions.split]
+    if temperature := (row.sampling or {}).get("temperature"):
+        flags += ["--temperature", f"{temperature:g}"]
+    return shlex.join(flags)
 
 
 def _training(origin: Origin, recipe: Recipe) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import tempfile
 from dataclasses import replace
@@ -10,11 +11,12 @@ from pathlib import Path
 import yaml
 from huggingface_hub import get_token
 
-from lost_update_eval.drift.measure import stored_drift
+from lost_update_eval import transfer
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
+from lost_update_eval.results.merging import merged
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
@@ -23,6 +25,7 @@ from lost_update_eval.terminal import say
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records
 from . import hub
+from .evidence import evidence_for
 from .origin import Origin, origin_of
 
 ADAPTER_FILES = (
@@ -30,14 +33,16 @@ ADAPTER_FILES = (
     *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.json", "merges.txt"),
 )
+_SOURCE = re.compile(r"https://[\w.:-]+/[\w./~-]+(@[\w./-]+)?", re.ASCII)
 
 
 def publish(
     name: str,
-    evaluation: Path | None,
+    evaluations: list[Path],
     repo: str | None,
     out: Path | None,
     *,
+    source: str | None = None,
     public: bool,
     merge: bool,
     to_wandb: bool,
@@ -52,9 +57,12 @@ def publish(
         raise BadInput("no Hugging Face token was found: set HF_TOKEN, or run `hf auth login`")
     if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder")
+    if source is not None and not _SOURCE.fullmatch(source):
+        raise BadInput("--source must be the https:// URL of a git repository, with no user name or password in it")
     origin = origin_of(name)
     weights, run = origin.weights, origin.run
-    records = public_records(_evaluation_of(origin, evaluation or origin.folder), weights.digest())
+    evaluations = evaluations or [origin.folder]
+    records = public_records(_evaluation_of(origin, evaluations), weights.digest())
     if out is not None:
         with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
@@ -67,11 +75,12 @@ def publish(
     private = any(record.documents or record.dialect_definition or record.own_prompt for record in records)
     if scores_only := private and not transcripts:
         say("The episodes hold your own files or prompt, so only their scores are published. --transcripts adds them.")
-    if not stored_drift(weights):
-        say(f"The card will give no drift. `lost-update drift {weights.adapter} --save` measures it.")
     sections = summarise(records)
+    evidence = evidence_for(weights, sections, evaluations)
     location = repo or Path(str(out)).resolve().name
-    card = make_card(origin, sections, location, merged=merge, transcripts=not scores_only)
+    card = make_card(
+        origin, evidence, location, uploaded=out is None, source=source, merged=merge, transcripts=not scores_only
+    )
     if out is None:
         hub.check_card(card, location)
 
@@ -116,16 +125,20 @@ def _copy_adapter(weights: Weights, folder: Path) -> None:
         (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
 
 
-def _evaluation_of(origin: Origin, evaluation: Path) -> list[Record]:
+def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
     weights, size = origin.weights, (origin.config or {}).get("size")
     flags = f" --size {size}" if isinstance(size, str) else ""
     remedy = f"Run: lost-update eval {weights.adapter}{flags} --out DIR, and pass --eval DIR."
-    if not episodes_file(evaluation):
-        raise BadInput(f"{evaluation} holds no evaluation. {remedy}")
-    records = read_records(evaluation)
+    sources = {str(folder): read_records(folder) for folder in folders if episodes_file(folder)}
+    for folder in folders:
+        if not sources or not (episodes_file(folder) or (folder / transfer.FOLDER).is_dir()):
+            raise BadInput(f"{folder} holds no evaluation. {remedy}")
+    records = merged(sources)
     digest = weights.digest()
     if not any(record.weights == digest and record.reward is not None for record in records):
-        raise BadInput(f"the evaluation in {evaluation} is of different weights than {weights.adapter}. {remedy}")
+        raise BadInput(
+            f"the evaluation in {', '.join(sources)} is of different weights than {weights.adapter}. {remedy}"
+        )
     return records
 
 

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from lost_update_env.core.registry import parse_tiers
+from lost_update_eval.transfer import rows, stored_rows, transfer_table
+
+
+def test_the_oracle_wins_every_row_and_the_careless_script_loses_updates(cli):
+    cli("transfer", "oracle", "careless", "--episodes", 2, "--out", "out")
+    table = transfer_table(stored_rows([Path("out")], lambda record: True))
+    oracle, careless = ({line[0]: line for line in table.rows if line[2] == name} for name in ("oracle", "careless"))
+    assert list(oracle) == list(rows())
+    assert all(line[4].startswith("1.00") and line[6].startswith("0 of") for line in oracle.values())
+    assert careless["http"][4:] == ["0.00 [0.00, 0.71]", "0%", "6 of 6"]
+
+
+def test_every_row_has_a_hundred_episodes():
+    assert min(row.seeds * len(parse_tiers(row.tiers)) for row in rows().values()) >= 100
+
+
+def test_an_unknown_row_comes_before_any_work(cli):
+    assert "htp" in cli("transfer", "oracle", "--rows", "small,htp", "--out", "out", status=2)
+    assert not Path("out").exists()

@@ -3,7 +3,7 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,20 +59,21 @@ def as_line(value: dict[str, Any]) -> str:
 
 
 def rewrite(path: Path, values: Iterable[dict[str, Any]]) -> None:
-    replace_text(path, "".join(map(as_line, values)))
+    replace_texts({path: map(as_line, values)})
 
 
 def replace_text(path: Path, text: str) -> None:
     """A kill or a full disk leaves the old file or the new one."""
-    replace_texts({path: text})
+    replace_texts({path: [text]})
 
 
-def replace_texts(texts: dict[Path, str]) -> None:
-    """None of the files is replaced until all have been written."""
+def replace_texts(texts: Mapping[Path, Iterable[str]]) -> None:
+    """Each text comes in pieces. None of the files is replaced until all have been written."""
     partials = {path: path.with_name(f".{path.name}.partial") for path in texts}
     try:
-        for path, text in texts.items():
-            partials[path].write_text(text, encoding="utf-8", errors="backslashreplace")
+        for path, pieces in texts.items():
+            with partials[path].open("w", encoding="utf-8", errors="backslashreplace") as stream:
+                stream.writelines(pieces)
         for path, partial in partials.items():
             partial.replace(path)
     finally:

@@ -1,14 +1,15 @@
 """The fast update against the real, stock GRPOTrainer, in float32."""
 
 from dataclasses import replace
-from functools import partial
+from random import Random
 
 import pytest
 import torch
 
 from lost_update_eval.runtime.tree import attention
+from lost_update_eval.runtime.tree.chunks import ChunkedTree
+from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
-from lost_update_train.rl import update
 from lost_update_train.rl.fallbacks import STOCK_UPDATE
 from lost_update_train.settings.plan import CHOICES
 from lost_update_train.settings.recipe import SpeedSettings
@@ -76,9 +77,10 @@ def test_each_switch_alone(compare, switch):
 
 @pytest.mark.parametrize("kernel", ["sdpa", "varlen_reference"])
 def test_the_gpus_layouts(compare, monkeypatch, kernel):
-    monkeypatch.setattr(update, "pack_tree", partial(pack_tree, kernel=kernel))
-    monkeypatch.delattr(attention, "default_kernel")  # so that a `kernel` that is lost on the way fails
+    asked = []
+    monkeypatch.setattr(attention, "default_kernel", lambda *_: asked.append(kernel) or kernel)
     compare(gradient_checkpointing=True)
+    assert asked
 
 
 def test_with_nothing_skipped_the_logged_entropy_is_trls(compare):
@@ -124,3 +126,30 @@ def test_packing_holds_each_prefix_once_and_keeps_to_the_budget():
     assert [[row[slot] for slot in slots] for slots in pack.slots] == sequences
     assert split_by_budget(sequences, 5, shared=True) == [[3, 0, 2, 1], [4]]
     assert split_by_budget(sequences, 8, shared=False) == [[3, 1], [0, 2], [4]]
+
+
+@pytest.mark.parametrize("budget", [1, 7, 30])
+def test_chunks_give_the_whole_trees_gradient_and_backpropagate_each_token_once(tiny, budget):
+    random, sequences = Random(0), [[5, 6, 7]]
+    for _ in range(20):  # branches at any depth, duplicates, and sequences that start others
+        stem = random.choice(sequences)[: random.randint(2, 30)]
+        sequences.append(stem + random.choices(range(9), k=random.choice([0, 3, 12])))
+    sequences.append([1, 2, 3])
+    model = with_adapter(tiny)
+    inner, weights = model.get_base_model(), [each for each in model.parameters() if each.requires_grad]
+
+    def gradient(tree):
+        model.zero_grad()
+        tokens = 0
+        for rows in tree.chunks:
+            pack = tree.pack(inner, rows)
+            tokens += pack.inputs["input_ids"].numel()
+            logps, _ = score(model, inner, pack, [range(1, len(sequences[row])) for row in rows])
+            (logps @ torch.cat([torch.full([len(sequences[row]) - 1], row - 9.0) for row in rows])).backward()
+        return tokens, torch.cat([each.grad.flatten() for each in weights])
+
+    with attention.tree_attention(model.config):
+        whole, chunked = (gradient(ChunkedTree(sequences, each)) for each in (10_000, budget))
+    assert len(ChunkedTree(sequences, budget).chunks) > 2
+    assert chunked[0] == whole[0]
+    assert (chunked[1] - whole[1]).norm() < 1e-5 * whole[1].norm()

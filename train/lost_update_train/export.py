@@ -11,7 +11,7 @@ from lost_update_env import SPLITS, TASKS, ToolSet, opening_messages, scripts_fo
 from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS
 from lost_update_eval.errors import BadInput, writing_to
-from lost_update_eval.jsonl import as_line
+from lost_update_eval.jsonl import as_line, replace_texts
 from lost_update_eval.messages import Message, openai_tools, script_messages, to_openai, tool_schemas
 from lost_update_eval.results.records import Record
 from lost_update_eval.rollout import Rollout
@@ -126,17 +126,16 @@ def _pair(mix: GameMix, tier: str, seed: int, mistake: str) -> Pair | None:
 
 
 def _write(files: Mapping[str, Iterable[Row]], out: Path) -> dict[str, int]:
-    """A file gets its name only once it is whole."""
     if there := [name for name in files if (out / name).exists()]:
         raise BadInput(f"{out / there[0]} exists already: pass another --out")
     counts = dict.fromkeys(files, 0)
+
+    def lines(name: str) -> Iterator[str]:
+        for row in files[name]:
+            counts[name] += 1
+            yield as_line(row)
+
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
-        for name, rows in files.items():
-            with (out / f".{name}.partial").open("w", encoding="utf-8") as stream:
-                for row in rows:
-                    stream.write(as_line(row))
-                    counts[name] += 1
-        for name in files:
-            (out / f".{name}.partial").replace(out / name)
+        replace_texts({out / name: lines(name) for name in files})
     return counts

@@ -46,7 +46,7 @@ def write_files(sections: list[Section], curves: list[Curve], out: Path, transcr
     texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), page)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
-        replace_texts({out / name: text + "\n" for name, text in zip(FILES, texts, strict=True)})
+        replace_texts({out / name: (text, "\n") for name, text in zip(FILES, texts, strict=True)})
 
 
 def markdown(sections: list[Section], curves: list[Curve]) -> str:

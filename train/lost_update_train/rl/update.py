@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lost_update_eval.runtime.tree.chunks import ChunkedTree
 from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree, split_by_budget
 
@@ -37,8 +38,11 @@ class Batch:
             columns = read[row].nonzero().flatten().tolist()
             self._sequences[row] = prompt + completion_ids[row, : columns[-1] + 1].tolist()
             self._wanted[row] = [len(prompt) + column for column in columns]
-        groups = split_by_budget(list(self._sequences.values()), speed.token_budget or 2**62, speed.pack_update)
+        sequences, budget = list(self._sequences.values()), speed.token_budget or 2**62
+        self._tree = ChunkedTree(sequences, budget) if speed.pack_update else None
+        groups = self._tree.chunks if self._tree else split_by_budget(sequences, budget, shared=False)
         self.chunks = [sorted(rows[index] for index in group) for group in groups]
+        """Each must be scored and backpropagated in this order."""
 
     def score(self, wrapped: Any, model: Any, rows: list[int], temperature: float) -> tuple[Tensor, Tensor]:
         """Log-probabilities and entropies in the shape of the completions, and zero outside `rows`.
@@ -47,7 +51,10 @@ class Batch:
         """
         sequences = [self._sequences[row] for row in rows] or [[0, 0]]
         wanted = [self._wanted[row] for row in rows] or [[1]]
-        pack = (pack_tree if self._speed.pack_update else pack_rows)(sequences, self._read.device)
+        if self._tree and rows:
+            pack = self._tree.pack(model, self._tree.chunks[self.chunks.index(rows)])
+        else:
+            pack = (pack_tree if self._tree else pack_rows)(sequences, self._read.device)
         if self._speed.sparse_logits:
             values = score(wrapped, model, pack, wanted, temperature)
         else:

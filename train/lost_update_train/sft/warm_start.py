@@ -11,9 +11,9 @@ from trl import SFTConfig, SFTTrainer
 
 from lost_update_eval.results.runs import Run, whole_checkpoints
 from lost_update_eval.runtime.tree.attention import tree_attention, tree_obstacle
+from lost_update_eval.runtime.tree.chunks import ChunkedTree
 from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.lora import lean_lora
-from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
@@ -41,7 +41,7 @@ class WarmStartTrainer(SFTTrainer):  # type: ignore[misc]
 
 
 class SharedPromptSFTTrainer(WarmStartTrainer):
-    """SFTTrainer's loss, with each system prompt and list of tools computed once for a chunk of the batch."""
+    """SFTTrainer's loss, with each system prompt and list of tools computed once for the batch."""
 
     token_budget: int | None = None
 
@@ -51,13 +51,13 @@ class SharedPromptSFTTrainer(WarmStartTrainer):
         sequences = [ids[own > 0].tolist() for ids, own in zip(input_ids, mask, strict=True)]
         wanted = [(own >= 0).nonzero().flatten().tolist() for own in labels]
         total = sum(map(len, wanted))
+        tree, inner = ChunkedTree(sequences, self.token_budget or 2**62), self.model.get_base_model()
 
         def share_of_loss(rows: list[int]) -> Tensor:
-            pack = pack_tree([sequences[row] for row in rows], self.args.device)
             with self.accelerator.autocast():
-                return -score(model, self.model.get_base_model(), pack, [wanted[row] for row in rows])[0].sum() / total
+                return -score(model, inner, tree.pack(inner, rows), [wanted[row] for row in rows])[0].sum() / total
 
-        *earlier, last = split_by_budget(sequences, self.token_budget or 2**62, shared=True)
+        *earlier, last = tree.chunks
         done = torch.zeros((), device=self.args.device)
         for rows in earlier:
             with self.accelerator.no_sync(model):

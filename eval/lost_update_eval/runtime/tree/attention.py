@@ -90,6 +90,8 @@ class Layout:
         kernel: Kernel | None = None,
     ) -> None:
         self.pool = pool
+        self.join: Callable[[int, Tensor], Tensor] = lambda layer, own: own
+        """Puts the states of a prefix from outside the row ahead of its own. Layer -1 is the last hidden state."""
         self._kernel = kernel
         self._query_lengths = [segment.length for segment in segments]
         self._key_lengths = [len(segment.path) for segment in segments]
@@ -243,7 +245,9 @@ def _attention(
     # Under autocast, rotary embeddings can leave queries and keys wider than the values.
     states = torch.cat([key.to(value.dtype), value])
     if layout.pool is not None:
-        states = layout.pool[module.layer_idx].index_copy_(2, layout.new_slots, states)
+        pool = layout.pool[module.layer_idx]
+        states = pool.index_copy_(2, layout.new_slots, states.to(pool.dtype)).to(value.dtype)
+    states = layout.join(module.layer_idx, states)
     return layout.attend(query[0].to(value.dtype), states, scaling)[None], None
 
 

@@ -31,7 +31,7 @@ def score(
     `model` is the causal language model, whose head must be frozen and plain. `wrapped` is the same inside PEFT and,
     with several processes, DDP, which has to see the forward pass to average the gradients.
     """
-    tokens = pack.inputs["input_ids"].flatten()
+    tokens = pack.tokens
     pairs = [(slots[i - 1], slots[i]) for slots, some in zip(pack.slots, wanted, strict=True) for i in some]
     # Sequences that share a token share its score. On a GPU, `unique` would wait for the device.
     unique, inverse = (
@@ -40,7 +40,8 @@ def score(
     outputs = []
     with model.base_model.register_forward_hook(lambda module, arguments, output: outputs.append(output)):
         wrapped(**pack.inputs, use_cache=False, logits_to_keep=1)
-    hidden = outputs[0].last_hidden_state.flatten(0, 1)[unique[:, 0]]
+    hidden = outputs[0].last_hidden_state.flatten(0, 1)
+    hidden = (layout.join(-1, hidden) if (layout := pack.inputs.get("layout")) else hidden)[unique[:, 0]]
     logps, entropies, gradients = _head(hidden, model.get_output_embeddings(), tokens[unique[:, 1]], temperature)
     logps = logps + ((hidden - hidden.detach()) * gradients).sum(-1)
     return logps[inverse], entropies[inverse]

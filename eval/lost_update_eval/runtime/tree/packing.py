@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .attention import Kernel, Layout, Segment, index_tensor
 
@@ -15,7 +16,9 @@ class Pack:
     inputs: dict[str, Any]
     """The model's keyword arguments."""
     slots: list[Sequence[int]]
-    """For each token of each sequence, its index in the flattened input."""
+    """For each token of each sequence, its index in `tokens`."""
+    tokens: Tensor
+    """The flattened input, after any prefix that was computed elsewhere."""
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -25,29 +28,36 @@ def common_length(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 def split_by_budget(sequences: Sequence[list[int]], budget: int, shared: bool) -> list[list[int]]:
-    """Indices in groups of at most `budget` computed tokens. A sequence longer than that stands alone."""
+    """Indices in groups of at most `budget` computed tokens. A sequence with more than that stands alone.
+
+    If they are `shared`, a token counts only for the first sequence that has it.
+    """
     groups: list[list[int]] = []
     size = 0
     # Sorted, each sequence follows the one with which it shares most, or else the one nearest in length.
     for index in sorted(range(len(sequences)), key=lambda i: sequences[i] if shared else [len(sequences[i])]):
         ids = sequences[index]
-        if groups:
-            last = groups[-1]
-            size = size + len(ids) - common_length(sequences[last[-1]], ids) if shared else len(ids) * (len(last) + 1)
-        if not groups or size > budget:
+        last = groups[-1] if groups else []
+        new = len(ids) - (common_length(sequences[last[-1]], ids) if shared and last else 0)
+        size = size + new if shared else len(ids) * (len(last) + 1)
+        if not last or (size > budget and new):
             groups.append([])
-            size = len(ids)
+            size = new
         groups[-1].append(index)
     return groups
 
 
-def pack_tree(sequences: Sequence[list[int]], device: torch.device, kernel: Kernel | None = None) -> Pack:
-    """One row that holds every shared prefix once. The model must be under `tree_attention`."""
-    row: list[int] = []
+def pack_tree(
+    sequences: Sequence[list[int]], device: torch.device, kernel: Kernel | None = None, after: Sequence[int] = ()
+) -> Pack:
+    """One row that holds every shared prefix once. The model must be under `tree_attention`.
+
+    `after` starts the first sequence in sorted order, and is left out of the row: the layout's `join` must supply it.
+    """
+    row = list(after)
     segments = []
     slots: list[Sequence[int]] = [()] * len(sequences)
-    previous: list[int] = []
-    path = array("q")
+    previous, path = after, array("q", range(len(after)))
     for index in sorted(range(len(sequences)), key=sequences.__getitem__):
         ids = sequences[index]
         shared = common_length(previous, ids)
@@ -57,14 +67,14 @@ def pack_tree(sequences: Sequence[list[int]], device: torch.device, kernel: Kern
             segments.append(Segment(len(ids) - shared, path))
         slots[index], previous = path, ids
     layout = Layout(segments, device, kernel=kernel)
-    inputs = {"input_ids": index_tensor(row, device)[None], "position_ids": layout.position_ids, "layout": layout}
-    return Pack(inputs, slots)
+    tokens = index_tensor(row, device)
+    inputs = {"input_ids": tokens[None, len(after) :], "position_ids": layout.position_ids, "layout": layout}
+    return Pack(inputs, slots, tokens)
 
 
 def pack_rows(sequences: Sequence[list[int]], device: torch.device) -> Pack:
     """An ordinary batch. Padding comes last, where causal attention hides it."""
     longest = max(map(len, sequences))
     input_ids = torch.tensor([ids + ids[-1:] * (longest - len(ids)) for ids in sequences], device=device)
-    return Pack(
-        {"input_ids": input_ids}, [range(i * longest, i * longest + len(ids)) for i, ids in enumerate(sequences)]
-    )
+    slots: list[Sequence[int]] = [range(i * longest, i * longest + len(ids)) for i, ids in enumerate(sequences)]
+    return Pack({"input_ids": input_ids}, slots, input_ids.flatten())

@@ -56,6 +56,14 @@ class _Branch:
         return len(self.logprobs)
 
 
+class _Loaded(NamedTuple):
+    """What holds until the weights change."""
+
+    backbone: Any
+    head: Any
+    tree: KVTree
+
+
 class Sample(NamedTuple):
     tokens: list[int]
     logprobs: list[float]
@@ -89,12 +97,11 @@ class Sampler:
         self._merge_adapter = merge_adapter
         self._kernel = kernel
         self._drafter = Drafter()
-        self._loaded: tuple[Any, KVTree] | None = None
-        self._head: Any = None
+        self._loaded: _Loaded | None = None
 
     def reset_cache(self) -> None:
         """Reset the KV cache, and drop the inference copy."""
-        self._loaded = self._head = None
+        self._loaded = None
 
     @property
     def _limits(self) -> Limits:
@@ -106,13 +113,7 @@ class Sampler:
     @torch.no_grad()
     def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
         """One turn for each prompt, ending in its stop token unless it ran out of room."""
-        if self._loaded is None:
-            tree = KVTree(self._model.config, self._model.dtype, self._model.device)
-            self._loaded = inference_copy(self._model.base_model, self._merge_adapter), tree
-            self._head = head = self._model.get_output_embeddings()
-            if self._merge_adapter and type(head) is torch.nn.Linear:
-                self._head = linear_for_few_rows(head.weight, head.bias)
-        backbone, tree = self._loaded
+        backbone, head, tree = self._loaded = self._loaded or self._load()
         if not self._prefix_cache:
             tree.keep_only(())
 
@@ -131,7 +132,7 @@ class Sampler:
             if tree.needs_eviction(sum(map(len, wanted))):
                 tree.keep_only(branch.path for branch in live + finished)
             self._compute(backbone, tree, live, wanted)
-            grown = self._sample(tree, live, drafts, uniforms)
+            grown = self._sample(head, tree, live, drafts, uniforms)
             live = []
             for branch in grown:
                 done = branch.tokens[-1] in self._stop_ids or branch.written == self._max_new_tokens
@@ -144,6 +145,13 @@ class Sampler:
             for member in branch.members
         }
         return [turns[member] for member in range(len(prompts))]
+
+    def _load(self) -> _Loaded:
+        model, head = self._model, self._model.get_output_embeddings()
+        if self._merge_adapter and type(head) is torch.nn.Linear:
+            head = linear_for_few_rows(head.weight, head.bias)
+        tree = KVTree(model.config, model.dtype, model.device)
+        return _Loaded(inference_copy(model.base_model, self._merge_adapter), head, tree)
 
     def _draft(self, branch: _Branch) -> list[int]:
         limit = min(self._draft_tokens, self._max_new_tokens - branch.written - 1)
@@ -169,7 +177,7 @@ class Sampler:
             tree.hidden[layout.new_slots] = output.last_hidden_state[0]
 
     def _sample(
-        self, tree: KVTree, live: list[_Branch], drafts: list[list[int]], uniforms: list[list[float]]
+        self, head: Any, tree: KVTree, live: list[_Branch], drafts: list[list[int]], uniforms: list[list[float]]
     ) -> list[_Branch]:
         """Sample after every draft token, and split each branch by what its members keep."""
         slots: list[int] = []
@@ -178,7 +186,7 @@ class Sampler:
             slots += branch.path[-len(draft) - 1 :]
             for position in range(branch.written, branch.written + len(draft) + 1):
                 draws.append([uniforms[member][position] for member in branch.members])
-        logits = self._head(tree.hidden[index_tensor(slots, tree.hidden.device)])
+        logits = head(tree.hidden[index_tensor(slots, tree.hidden.device)])
         token_rows, logprob_rows = self._draw(logits, draws).tolist()  # the only place that waits for the device
         grown, first = [], 0
         for branch, draft in zip(live, drafts, strict=True):

@@ -46,7 +46,8 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
         assert "/scratch" in call("list_allowed_directories")
         assert "not found" in call("read", uri=rollout.path)
         assert not json.loads(call("read_text_file"))["ok"]
-        assert call("read_text_file", path=rollout.path) != call("read_text_file", path=rollout.path)  # by `steps_left`
+        first, second = (json.loads(call("read_text_file", path=rollout.path))["content"] for _ in range(2))
+        assert first == second
         assert (rollout.env.met, rollout.error) == (False, None)  # reads do not use the rival up
         call("move_file", source=rollout.path, destination="/scratch/elsewhere")
         assert (rollout.env.met, rollout.env.grade.score.clobbers) == (True, 1)

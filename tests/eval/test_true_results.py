@@ -1,6 +1,5 @@
 """No stale, merged or mislabelled result."""
 
-import errno
 import json
 import shutil
 from pathlib import Path
@@ -106,18 +105,12 @@ def test_a_policy_that_raises_has_a_status_of_its_own(cli, agent, function, word
         assert (words in output, "Traceback" in output) == (True, False)
 
 
-def test_a_full_disk_leaves_the_last_good_report(cli, tmp_path, monkeypatch):
+def test_a_full_disk_leaves_the_last_good_report(cli, tmp_path):
     cli("eval", "oracle", *FEW, "--out", "out")
     cli("report", "out")
     before = {file: file.read_bytes() for file in (tmp_path / "out").iterdir()}
-    write = Path.write_text
-
-    def fill_up(path, text, **options):
-        write(path, text[:9], **options)
-        if "report.md" not in path.name:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_text", fill_up)
+    for name in ("report.json", "episodes.jsonl"):
+        (tmp_path / f"out/.{name}.partial").symlink_to("/dev/full")
     for command in (("report", "out"), ("eval", "noop", *FEW, "--out", "out")):
         assert "No space left" in cli(*command, status=4)
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before

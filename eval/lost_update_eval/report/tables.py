@@ -120,6 +120,10 @@ def failure_table(section: Section) -> Table:
         for row, tier, cell in failing
     ]
     note = " ".join(f"{kind}: {OUTCOMES[kind].meaning}." for kind in kinds)
+    if any(tier == "T3" for _, tier, _ in failing):
+        note += (
+            " On T3 the rival may rename the task's key, and no prompt says so. The edit belongs under the new name."
+        )
     return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows, note)
 
 

@@ -20,7 +20,7 @@ Field = tuple[str, str]
 
 
 class ViewerData(NamedTuple):
-    index: str
+    listing: str
     chunks: list[str]
 
 

@@ -21,7 +21,8 @@ def check_format(stored: Any, known: int, where: str) -> dict[str, Any]:
         raise BadInput(f"{where} is not an object with a format number")
     if stored["format"] not in range(1, known + 1):
         raise BadInput(
-            f"{where} has format {stored['format']!r}, and this version reads format {known}{' at most' * (known > 1)}"
+            f"{where} has format {stored['format']!r}, and this version reads format {known}"
+            + (" at most" if known > 1 else "")
         )
     return stored
 

@@ -10,6 +10,9 @@ from typing import Any
 
 from .rollout import Rollout
 
+ENDPOINT = "openai:"
+"""How the name of a model behind an endpoint starts."""
+
 
 @dataclass(frozen=True)
 class Policy:

@@ -276,3 +276,17 @@ def test_ctrl_c_does_not_wait_for_the_server(tmp_path, endless_answer, command):
             assert process.wait(30) == 130  # one request alone would take 120 s to time out
         finally:
             process.kill()
+
+
+def test_no_key_is_stored_from_the_body_of_a_request_or_its_echo(score, tmp_path):
+    def answer(request):
+        return (
+            refusal(f"Overloaded: {request['api_key']}", 500)
+            if episode_of(request) is EPISODES[-1]
+            else careful(request)
+        )
+
+    body = json.dumps({"auth": KEY, "api_key": "another-secret"})
+    _, output, _ = score(answer, "--extra-body", body, "--retries", 0, status=3)
+    assert "Overloaded: [key]" in output
+    assert "another-secret" not in (tmp_path / "out/episodes.jsonl").read_text()

@@ -11,6 +11,7 @@ from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
 from lost_update_eval.report import glossary
 from lost_update_eval.report.rounding import number
+from lost_update_eval.report.tables import Table, print_table
 from lost_update_eval.report.timeline import failed_check, timeline
 from lost_update_eval.report.verdicts import verdicts
 from lost_update_eval.results.records import Conditions, make_record
@@ -152,3 +153,20 @@ def test_every_term_has_an_explanation():
         assert bool(task.check) == (getattr(task.game, "check", Game.check) is not Game.check), name
         for style in ("replace", "edit"):
             assert all(glossary.script_entry(script, name, style) for script in scripts_for(name, style)), name
+
+
+def test_a_header_cannot_steer_the_terminal(capsys):
+    print_table(Table("title", ["\x1b[2J"], [["cell"]]))
+    assert "\x1b" not in capsys.readouterr().out
+
+
+def test_the_reasoning_that_an_endpoint_attached_is_shown():
+    [record] = played("oracle", "T0")
+    next(each for each in record.messages if each["role"] == "assistant")["attached"] = {"reasoning": "Read first."}
+    assert timeline(record)[0].text == "Read first."
+
+
+def test_a_labelled_script_is_not_the_reference():
+    [script] = played("oracle", "T0")
+    others = ({"policy": "good", "source": "oracle"}, {"policy": "model", "weights": "0" * 64})
+    assert summarise(script.model_copy(update=each) for each in others)[0].reference == "model"

@@ -6,7 +6,7 @@ from lost_update_eval.transfer import rows, stored_rows, transfer_table
 
 def test_the_oracle_wins_every_row_and_the_careless_script_loses_updates(cli):
     cli("transfer", "oracle", "careless", "--episodes", 2, "--out", "out")
-    table = transfer_table(stored_rows([Path("out")], lambda record: True))
+    table = transfer_table(list(stored_rows([Path("out")], lambda record: record.policy)))
     oracle, careless = ({line[0]: line for line in table.rows if line[2] == name} for name in ("oracle", "careless"))
     assert list(oracle) == list(rows())
     assert all(line[4].startswith("1.00") and line[6].startswith("0 of") for line in oracle.values())
@@ -20,3 +20,11 @@ def test_every_row_has_a_hundred_episodes():
 def test_an_unknown_row_comes_before_any_work(cli):
     assert "htp" in cli("transfer", "oracle", "--rows", "small,htp", "--out", "out", status=2)
     assert not Path("out").exists()
+    assert "train" in cli("transfer", "oracle", "--split", "train", "--out", "out", status=2)
+
+
+def test_only_the_policies_that_were_named_are_shown(cli):
+    cli("transfer", "careless", "--rows", "http", "--episodes", 1, "--out", "out")
+    said = cli("transfer", "oracle", "--rows", "mcp", "--episodes", 1, "--timeout", 5, "--out", "out")
+    assert "oracle" in said
+    assert "careless" not in said

@@ -97,6 +97,26 @@ def test_a_users_documents_and_paths_stay_at_home(cli, run, finished_run, tiny, 
     assert "replay exactly" in cli("audit", "asked")
 
 
+def test_the_path_of_a_dialect_in_a_mix_stays_at_home(cli, run):
+    varied = {"variations": {"dialect=/srv/acme/tools.yaml": {"rollouts": 2, "reward": 0.5}}}
+    for file in (run / "metrics.jsonl", run / "best/validation.json"):
+        file.write_text("".join(json.dumps(json.loads(line) | varied) + "\n" for line in file.read_text().splitlines()))
+    cli("publish", run, "--out", "out")
+    assert b"acme" not in everything_in(Path("out"))
+    assert "dialect=./tools.yaml" in Path("out/report.md").read_text()
+
+
+def test_two_evaluations_of_the_adapter_are_told_apart(cli, run, tiny):
+    for folder, temperature in (("acme/cold", 0), ("acme/hot", 1)):
+        flags = ("--max-turn-tokens", 5, "--temperature", temperature, "--out", folder)
+        cli("eval", "run/best", tiny, *QUICK, *flags)
+        cli("transfer", "run/best", "--rows", "http", "--episodes", 1, *flags)
+    cli("publish", run, "--eval", "acme/cold", "--eval", "acme/hot", "--out", "out")
+    card = Path("out/README.md").read_text()
+    assert "| tiny (evaluation 2) |" in card
+    assert "| this adapter (evaluation 2) at temperature 1 |" in card
+
+
 def test_a_stored_error_is_not_published(cli, run):
     [first, *_] = lines = [record.model_dump() for record in read_records(run)]
     failed = {
@@ -162,7 +182,7 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     text = (tmp_path / "out/README.md").read_text()
     assert "steps from an earlier adapter" in text
     assert "had learnt before GRPO" in text
-    assert "on T1, lease, with its author's own documents and a model as the rival" in text
+    assert "played T1, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
 
 
@@ -188,7 +208,7 @@ def test_the_card_gives_the_verdict_the_base_model_and_other_tools_and_its_comma
     with chdir("out"):
         Path("tiny").symlink_to(tiny)
         assert "replay exactly" in cli(*audit)
-        cli(*again, "--max-turn-tokens", 5)
+        cli(*again)
         [stored], [fresh] = (read_records(Path(folder))[:1] for folder in (".", "check"))
         assert (fresh.conditions, fresh.weights, fresh.messages) == (stored.conditions, stored.weights, stored.messages)
         assert "etcd" in cli(*suite, "--rows", "etcd", "--episodes", 1)
@@ -365,4 +385,6 @@ def test_any_adapter_is_published_without_what_lies_beside_it(cli, finished_run,
         assert {"adapter_model.safetensors", "tokenizer.json", "chat_template.jinja", "lost_update.json"} <= files
         assert not {"optimizer.pt", "training_args.bin", "trainer_state.json", ".env"} & files
         assert training in (out / "README.md").read_text()
-    assert "GRPO trained" not in (out / "README.md").read_text()
+        cli("publish", out, "--eval", "scores", "--out", again := tmp_path / f"again-{adapter.name}")
+        assert training in (again / "README.md").read_text()
+    assert "That run played" not in (out / "README.md").read_text()

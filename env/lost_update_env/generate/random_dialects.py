@@ -102,7 +102,7 @@ class _Drawing:
         for tool, (verbs, descriptions, own) in TOOLS.items():
             tools[tool] = {"arguments": {name: dict(arguments[name]) for name in own if name in arguments}}
             if self._renames():
-                noun = [self._noun] * (tool not in ("submit", "decline") and self._rng.chance(0.7))
+                noun = [self._noun] if tool not in ("submit", "decline") and self._rng.chance(0.7) else []
                 verb = self._word(verbs, 0.12)
                 words = [*noun, verb] if self._rng.chance(0.12) else [verb, *noun]
                 more = f" {self._text(PHRASES['more'])}" if self._rng.chance(0.1) else ""

@@ -56,7 +56,9 @@ class _Writer:
         """`first` takes the place of the indentation of the first key."""
         for key, value in section.items():
             if first is None:
-                yield from [""] * (not indent and _is_section(value)) + self._comment(f"{indent}#")
+                if not indent and _is_section(value):
+                    yield ""
+                yield from self._comment(f"{indent}#")
             head, first = f"{first or indent}{key}:", None
             dash = indent + ("" if self._flush_lists else self._step) + "- "
             if _is_section(value):

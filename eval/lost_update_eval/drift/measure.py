@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..errors import BadInput
 from ..jsonl import check_format, replace_text
+from ..report.rounding import percent
 from ..report.tables import Table
 from ..runtime.weights import Weights
 from .texts import CHATS, PARAGRAPHS
@@ -78,7 +79,7 @@ def stored_drift(weights: Weights) -> list[Drift]:
 def drift_table(drifts: list[Drift]) -> Table:
     header = ["text", "tokens", "base perplexity", "with the adapter", "KL a token", "same top token"]
     rows = [
-        [text, str(tokens), f"{base:.1f}", f"{own:.1f}", f"{divergence:.3f}", f"{same:.0%}"]
+        [text, str(tokens), f"{base:.1f}", f"{own:.1f}", f"{divergence:.3f}", percent(same)]
         for text, tokens, base, own, divergence, same in drifts
     ]
     return Table("Drift from the base model", header, rows)

@@ -11,7 +11,7 @@ from lost_update_env import SCRIPTS, Options
 from lost_update_env.baselines.by_name import script_names
 
 from ..errors import BadInput, suggestion
-from ..policy import Policy
+from ..policy import ENDPOINT, Policy
 from ..results.runs import Run
 from ..runtime.options import ModelOptions
 from ..shipped import ADAPTERS
@@ -60,7 +60,7 @@ KINDS = (
     Kind(_is_script, _script),
     Kind(lambda name: name.startswith(PROGRAM), _program),
     Kind(_AGENT.fullmatch, lambda name, options, game: agent_policy(name, options)),
-    Kind(lambda name: name.startswith("openai:"), _endpoint),
+    Kind(lambda name: name.startswith(ENDPOINT), _endpoint),
     Kind(_FUNCTION.fullmatch, lambda name, options, game: function_policy(name, options)),
 )
 

@@ -40,7 +40,7 @@ OUTCOMES = {
         "Warm-start on the oracle alone, with `warm_start_careless: 0`, or train longer on T1",
     ),
     "stale_resend": OutcomeEntry(
-        "It sent an outdated copy with a fresh revision, and so erased a change of the rival's that it had not read",
+        "It sent an outdated copy with a fresh revision, without reading again, and so erased a change of the rival's",
         "Say that after a conflict it must read again and redo the edit, and never only change the revision",
         "Give out a revision only together with the content: none in the conflict, and none from `stat`",
         "Train longer on T1 to T3, where this scores 0",

@@ -42,7 +42,9 @@ def how_played(section: Section) -> str:
     seeds = sorted({cell.seeds for row in section.rows for cell in _tier_cells(row).values()})
     notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a tier."]
     if documents := max((cell.documents or 0 for row in section.rows for cell in row.cells.values()), default=0):
-        notes.append(f"They fall on {documents} document{'s' * (documents > 1)}, which is what the intervals count.")
+        notes.append(
+            f"They fall on {documents} document{'s' if documents > 1 else ''}, which is what the intervals count."
+        )
     for row in section.rows:
         cells = _tier_cells(row).values()
         sent = next(
@@ -146,7 +148,7 @@ def pooled_tables(section: Section) -> list[Table]:
 
 
 def advice_table(sections: list[Section]) -> Table:
-    rows = [[kind, *map(_plain, OUTCOMES[kind])] for kind in failures_seen(sections)]
+    rows = [[kind, *map(without_backticks, OUTCOMES[kind])] for kind in failures_seen(sections)]
     header = ["failure", "what happened", "in the prompt", "in the tools", "in training"]
     return Table("What to change", header, rows, ADVICE_NOTE)
 
@@ -158,13 +160,13 @@ def failures_seen(sections: list[Section]) -> list[str]:
 
 
 def glossary_tables(section: Section) -> list[Table]:
-    tasks = [[tier, *map(_plain, task_entry(tier))] for tier in section.tiers if tier != CONTESTED]
+    tasks = [[tier, *map(without_backticks, task_entry(tier))] for tier in section.tiers if tier != CONTESTED]
     plays: dict[tuple[str, str], list[str]] = {}
     for row in section.rows:
         for tier in _tier_cells(row) if row.script else ():
             play = script_entry(str(row.script), tier, section.conditions.options.style)
             plays.setdefault((row.label, play), []).append(tier)
-    scripts = [[label, ", ".join(tiers), _plain(play)] for (label, play), tiers in plays.items()]
+    scripts = [[label, ", ".join(tiers), without_backticks(play)] for (label, play), tiers in plays.items()]
     note = f"{CONTESTED} is the mean over T1, T2 and T3." if CONTESTED in section.tiers else ""
     tables = [
         Table("Tasks", ["task", "what happens", "the right play", "its check"], tasks, note),
@@ -173,7 +175,7 @@ def glossary_tables(section: Section) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _plain(text: str) -> str:
+def without_backticks(text: str) -> str:
     return text.replace("`", "")
 
 
@@ -209,7 +211,7 @@ def print_table(table: Table) -> None:
         console.width = 160
     shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in table.header:
-        shown.add_column(Text(name), overflow="fold")
+        shown.add_column(Text(printable(name)), overflow="fold")
     for row in table.rows:
         shown.add_row(*(Text(printable(cell)) for cell in row))
     console.print(Text(f"\n{printable(table.title)}", "bold"), shown)

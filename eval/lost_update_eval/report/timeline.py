@@ -75,6 +75,9 @@ def _harm_note(record: Record, commit: LoggedCommit) -> str:
     if commit.harm.changes:
         own = [commit.changes[place] for place in commit.harm.changes]
         return f"Damage. This call changed what the document held, which was no part of the task: {_listed(own)}."
+    earlier = record.commits[: record.commits.index(commit)]
+    if any(each.clobber and each.uri == commit.uri for each in earlier):
+        return "Damage. What an earlier call broke is still there."
     return "Damage. This call reordered the document, or set a counter without reading the rival's latest count."
 
 
@@ -96,7 +99,8 @@ def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any] | None
     """What the agent said, and each call: in one line, as it was made, and with its result."""
     results = (str(message.get("content")) for message in messages if message["role"] == "tool")
     for message in (message for message in messages if message["role"] == "assistant"):
-        for words in (message.get("reasoning_content"), message.get("content")):
+        fields = message.get("attached", {}) | message
+        for words in (fields.get("reasoning_content") or fields.get("reasoning"), message.get("content")):
             if words:
                 yield str(words), None, ""
         for call in message.get("tool_calls") or ():

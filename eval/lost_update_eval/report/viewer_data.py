@@ -15,7 +15,7 @@ from .timeline import Event, failed_check, instruction, timeline
 
 CHUNK = 100
 
-Field = tuple[str, str]
+LabelledText = tuple[str, str]
 """The name of an argument or of a part of a result, and its text."""
 
 
@@ -59,7 +59,7 @@ def _event(event: Event) -> dict[str, Any]:
     return shown | {"text": str(event.call["name"]), "arguments": arguments, "result": result}
 
 
-def _fields(value: Any) -> list[Field]:
+def _fields(value: Any) -> list[LabelledText]:
     fields = _object_in(value)
     return [("", _as_read(value))] if fields is None else [(name, _as_read(item)) for name, item in fields.items()]
 

@@ -1,6 +1,6 @@
 """Joining the episodes of several folders, without taking two policies for one."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import combinations
 
 from ..rollout import Task
@@ -25,6 +25,11 @@ def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
         for source, records in sources.items()
         for record in records
     ]
+
+
+def merged_by_number(sources: Iterable[list[Record]]) -> list[Record]:
+    """For what is published, where no source may be named by its path."""
+    return merged({f"evaluation {number}": records for number, records in enumerate(sources, 1)})
 
 
 def _differ(first: Episodes, second: Episodes) -> bool:

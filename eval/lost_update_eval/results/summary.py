@@ -68,8 +68,7 @@ class PolicyResult:
     @property
     def script(self) -> str | None:
         """The name of the script that played, if one did."""
-        name = self.records[0].source or self.records[0].policy
-        return name if self.weights is None and name in script_names() else None
+        return _script_of(self.records[0])
 
     @property
     def scored(self) -> list[Record]:
@@ -120,9 +119,15 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Polic
     return _paired(section.conditions, _by_label(records), baseline.label, baseline.records), pools
 
 
+def _script_of(record: Record) -> str | None:
+    name = record.source or record.policy
+    return name if record.weights is None and name in script_names() else None
+
+
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
     policies = _by_label(records)
-    reference = against if against in policies else min(policies, key=lambda label: label in script_names())
+    models = (label for label, own in policies.items() if not _script_of(own[0]))
+    reference = against if against in policies else next(models, next(iter(policies)))
     return _paired(conditions, policies, reference, policies[reference])
 
 

@@ -1,6 +1,5 @@
 """Loading and saving tokenizers, models and adapters."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..terminal import say
 from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
-from .weights import CHAT_SETTINGS, Weights
+from .weights import CHAT_SETTINGS, Weights, chat_settings
 
 
 def pick_dtype(name: str = "auto", use_cpu: bool = False) -> torch.dtype:
@@ -80,4 +79,4 @@ def load_model(weights: Weights, dtype: torch.dtype, trainable: bool = False) ->
 
 def save_chat(chat: Chat, folder: Path) -> None:
     chat.tokenizer.save_pretrained(folder)
-    (folder / CHAT_SETTINGS).write_text(json.dumps({"format": 1, "thinking": chat.thinking}) + "\n")
+    (folder / CHAT_SETTINGS).write_text(chat_settings(chat.thinking))

@@ -69,7 +69,8 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
         print(f"{len(corrected)} episodes are as they were recorded, but today's rules change them, such as:")
         print(printable("\n".join(corrected[:SHOWN_CORRECTIONS])))
         _print_restated(sources, today)
-    return failures, f"All {len(records)} episodes replay exactly{' under their own rules' * bool(corrected)}."
+    rules = " under their own rules" if corrected else ""
+    return failures, f"All {len(records)} episodes replay exactly{rules}."
 
 
 def _print_restated(sources: dict[str, list[Record]], today: dict[int, Record | None]) -> None:

@@ -1,14 +1,19 @@
 """The flags that several commands share."""
 
+import inspect
 import json
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from lost_update_env.options import OPTIONS
-from lost_update_eval.errors import BadInput
+from lost_update_eval.errors import BadInput, as_bad_input, reported
 from lost_update_eval.runtime.options import MAX_PROMPT_CHARACTERS
+
+Command = Callable[..., None]
 
 POLICY_HELP = (
     "A script, a Hub model, an adapter, a checkpoint, a run's folder, openai:MODEL, cmd:COMMAND, "
@@ -28,6 +33,25 @@ ExtraBody = Annotated[
     str | None, Option(metavar="JSON", help="Fields for each request to an endpoint. null leaves one out.")
 ]
 AsServed = Annotated[bool, Option("--as-served", help="Score an endpoint that drops the text beside a call.")]
+
+
+def flag_group(name: str, flags: list[inspect.Parameter], combine: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Gives a command `flags` in place of its keyword parameter `name`, which then receives `combine` of them."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**given: Any) -> None:
+            with reported(), as_bad_input():
+                combined = combine(**{flag.name: given.pop(flag.name) for flag in flags})
+            command(**given, **{name: combined})
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [new for each in own for new in (flags if each.name == name else [each])]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
+
+    return decorate
 
 
 def extra_fields(extra_body: str | None) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -11,13 +10,12 @@ import typer
 from lost_update_env import Options
 from lost_update_env.options import OPTIONS, Option
 from lost_update_env.tools.tool_set import resolved
-from lost_update_eval.errors import as_bad_input, reported
 
-Command = Callable[..., None]
+from .flags import Command, flag_group
 
 
 def game_flags(defaults: Options) -> Callable[[Command], Command]:
-    """Gives a command a flag for each option, in place of its keyword parameter `game`, which then receives them."""
+    """A flag for each option, in place of the parameter `game`."""
     flags = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=getattr(defaults, name), annotation=_flag(option)
@@ -25,23 +23,12 @@ def game_flags(defaults: Options) -> Callable[[Command], Command]:
         for name, option in OPTIONS.items()
         if not option.derived
     ]
+    return flag_group("game", flags, _game)
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_flags(**given: Any) -> None:
-            with reported(), as_bad_input():
-                game = Options(**{flag.name: given.pop(flag.name) for flag in flags})
-                # A file that cannot be used is refused first. The split of the documents is settled later.
-                game = replace(resolved(game), documents_digest=None)
-            command(**given, game=game)
 
-        own = inspect.signature(command).parameters.values()
-        parameters = [new for each in own for new in (flags if each.name == "game" else [each])]
-        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_flags
-
-    return decorate
+def _game(**given: Any) -> Options:
+    """A file that cannot be used is refused first. The split of the documents is settled later."""
+    return replace(resolved(Options(**given)), documents_digest=None)
 
 
 def _flag(option: Option) -> Any:

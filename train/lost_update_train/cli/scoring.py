@@ -13,25 +13,19 @@ from lost_update_eval import evaluation
 from lost_update_eval.errors import BadInput, failure_status, reported, writing_to
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.summary import CONTESTED
-from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
+from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .flags import (
     POLICY_HELP,
     Against,
-    ApiKeyEnv,
-    AsServed,
-    BaseUrl,
-    BatchSize,
-    ExtraBody,
-    Temperature,
-    extra_fields,
-    prompt_in,
 )
 from .game_flags import game_flags
+from .model_flags import model_flags
 
 
 @game_flags(Options())
+@model_flags
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
@@ -44,26 +38,7 @@ def evaluate(
     against: Against = None,
     details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
     fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a tier's mean reward is lower.")] = None,
-    system_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own, for models and endpoints.")] = None,
-    temperature: Temperature = None,
-    top_p: Annotated[float, Option(min=0.001, max=1)] = 1.0,
-    max_turn_tokens: Annotated[int | None, Option(min=1, help="Default for local models: fits the document.")] = None,
-    sampling_seed: Annotated[int, Option(help="For local models.")] = 0,
-    thinking: Annotated[bool | None, Option(help="Default: as the adapter was trained, or else off.")] = None,
-    backend: Annotated[str, Option(help=f"For local models: auto, {', '.join(BACKENDS)}.")] = "auto",
-    dtype: Annotated[str, Option(help=f"One of {', '.join(DTYPES)}.")] = "auto",
-    batch_size: BatchSize = None,
-    gpu_memory_utilization: Annotated[
-        float | None, Option(help="vLLM's share of each GPU. Default: what is free.")
-    ] = None,
-    tensor_parallel_size: Annotated[int, Option(min=1, help="GPUs that vLLM spreads a model over.")] = 1,
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    extra_body: ExtraBody = None,
-    as_served: AsServed = False,
-    concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes of an endpoint or a program at once.")] = 8,
-    timeout: Annotated[float, Option(min=0.01, help="Seconds for one request, or an agent's episode.")] = 120.0,
-    retries: Annotated[int, Option(min=0, help="For rate limits, 5xx answers and time-outs.")] = 5,
+    models: ModelOptions,
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
     mcp_server: Annotated[
         str | None, Option(metavar="COMMAND", help="Play on a real file in {folder}, with this server's tools.")
@@ -79,26 +54,6 @@ def evaluate(
     with failure_status(), reported():
         if math.isnan(fail_under or 0):
             raise BadInput("--fail-under cannot be nan")
-        models = ModelOptions(
-            system_prompt=prompt_in(system_prompt) if system_prompt else None,
-            temperature=temperature,
-            top_p=top_p,
-            max_turn_tokens=max_turn_tokens,
-            sampling_seed=sampling_seed,
-            thinking=thinking,
-            backend=backend,
-            dtype=dtype,
-            batch_size=batch_size,
-            gpu_memory_utilization=gpu_memory_utilization,
-            tensor_parallel_size=tensor_parallel_size,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            extra_body=extra_fields(extra_body),
-            as_served=as_served,
-            concurrency=concurrency,
-            timeout=timeout,
-            retries=retries,
-        )
         result = evaluation.evaluate(
             *policies,
             tiers=tiers,
@@ -134,6 +89,7 @@ def evaluate(
         raise typer.Exit(1)
 
 
+@model_flags
 def transfer(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     out: Annotated[Path, Option(help="Each row goes to OUT/transfer/ROW, where `publish` finds it.")],
@@ -142,11 +98,8 @@ def transfer(
         int | None, Option(min=1, max=1_000_000, help="Seeds for each task. Default: 100 episodes a row or more.")
     ] = None,
     split: Annotated[str, Option(help="test or validation.")] = "test",
-    temperature: Temperature = None,
-    batch_size: BatchSize = None,
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    extra_body: ExtraBody = None,
+    *,
+    models: ModelOptions,
 ) -> None:
     """Score policies on other tools, other files and the hazards."""
     from lost_update_eval import transfer as suite
@@ -154,16 +107,8 @@ def transfer(
 
     quiet_libraries()
     with failure_status(), reported():
-        models = ModelOptions(
-            temperature=temperature,
-            batch_size=batch_size,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            extra_body=extra_fields(extra_body),
-        )
         names = (rows or "").replace(",", " ").split() or list(suite.rows())
-        suite.play_rows(policies, out, names, episodes, split, models)
-        found = list(suite.stored_rows([out], lambda record: True))
+        found = suite.play_rows(policies, out, names, episodes, split, models)
     print_table(suite.transfer_table(found))
     if errors := sum(len(row.records) - len(row.scored) for _, section in found for row in section.rows):
         say(f"{errors} episodes met infrastructure errors. The same command retries them.")

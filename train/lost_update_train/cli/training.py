@@ -41,7 +41,7 @@ def export(
     with reported(), as_bad_input():
         chosen = FORMS[one_of("form", form, FORMS)]
         name, dry_run, overrides = parse_flags(context.args, "lost-update export")
-        if unused := [*(overrides.keys() - {*GAME_KEYS, "seed", "warm_start_mix"}), *["dry-run"] * dry_run]:
+        if unused := [*(overrides.keys() - {*GAME_KEYS, "seed", "warm_start_mix"}), *(["dry-run"] if dry_run else [])]:
             raise BadInput(f"--{unused[0]} makes no difference to the data")
         if teacher and (context.args or tiers):
             raise BadInput("--from takes the episodes as they were played, and no settings of the game")

@@ -11,11 +11,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import AutoConfig
 
 from lost_update_env import TASKS
-from lost_update_env.core.registry import OWN_SCENARIOS
+from lost_update_env.core.registry import OWN_SCENARIOS, in_order
 from lost_update_env.mixes import weights_of
 from lost_update_env.options import OPTIONS, is_path
 from lost_update_eval.report.glossary import GAME, script_summary
-from lost_update_eval.report.tables import as_markdown, glossary_tables, markdown_text, markdown_verdict, reward_table
+from lost_update_eval.report.tables import (
+    as_markdown,
+    glossary_tables,
+    markdown_text,
+    markdown_verdict,
+    reward_table,
+    without_backticks,
+)
 from lost_update_eval.report.verdicts import NOISE, verdicts
 from lost_update_eval.results.summary import CONTESTED, Section
 from lost_update_eval.runtime.adapters import model_class
@@ -23,12 +30,12 @@ from lost_update_eval.runtime.backends import generation_config
 from lost_update_eval.runtime.chat import THINKING_TOKENS
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_chat
-from lost_update_eval.runtime.options import THINKING_TEMPERATURE
+from lost_update_eval.runtime.options import THINKING_TEMPERATURE, ModelOptions
 from lost_update_eval.runtime.weights import folder_of
 
 from ..run.local_names import public_base
 from ..settings.recipe import Recipe, game_options, tiers_of
-from .evidence import Evidence
+from .measurements import Measurements
 from .origin import Origin
 
 TURN_TOKENS = 1024
@@ -42,7 +49,7 @@ def base_licence(base: str) -> str | None:
 
 def make_card(
     origin: Origin,
-    evidence: Evidence,
+    measured: Measurements,
     location: str,
     *,
     uploaded: bool,
@@ -52,7 +59,7 @@ def make_card(
 ) -> str:
     """`location` is the repository, or else the name of the folder."""
     weights, config = origin.weights, origin.config or {}
-    sections = evidence.sections
+    sections = measured.sections
     digest = weights.digest()
     base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
     title = Path(location).name
@@ -99,24 +106,25 @@ def make_card(
         folder=shlex.quote(title),
         source=source,
         sections=[_shown(section, digest) for section in sections],
-        tasks=as_markdown(glossary_tables(sections[0])[0]),
+        tasks=_tasks(sections),
         scripts=_scripts(sections),
         game=GAME,
         noise=NOISE,
-        evidence=evidence,
-        transfer=evidence.transfer and as_markdown(evidence.transfer),
-        drift=evidence.drift and as_markdown(evidence.drift),
-        again=_eval_flags(sections, digest) if transcripts else None,
+        measured=measured,
+        transfer=measured.transfer and as_markdown(measured.transfer),
+        drift=measured.drift and as_markdown(measured.drift),
+        again=_eval_flags(sections, digest, chat.thinking) if transcripts else None,
         digest=digest,
         thinking=chat.thinking,
         turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
         merged=merged,
         transcripts=transcripts,
+        replays=transcripts and not all(section.conditions.options.tool_server for section in sections),
         training=_training(origin, recipe) if origin.config else None,
         by_grpo=origin.step > 0,
         tier=json.dumps("T1" if varied else tiers[0]),
         options=_snippet_options(recipe, varied),
-        setting=_setting(recipe),
+        setting=_setting(recipe) if origin.config else None,
         trained_before=bool(recipe.adapter or recipe.warm_start_steps),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
@@ -132,6 +140,11 @@ def _shown(section: Section, digest: str) -> dict[str, Any]:
     }
 
 
+def _tasks(sections: list[Section]) -> str:
+    tables = [glossary_tables(section)[0] for section in sections]
+    return as_markdown(tables[0]._replace(rows=list({row[0]: row for table in tables for row in table.rows}.values())))
+
+
 def _scripts(sections: list[Section]) -> list[str]:
     plays = {
         row.label: script_summary(row.script, row.cells, section.conditions.options.style)
@@ -140,13 +153,14 @@ def _scripts(sections: list[Section]) -> list[str]:
         if row.script
     }
     return [
-        f"The script {markdown_text(label)}: {markdown_text(play.replace('`', ''))}." for label, play in plays.items()
+        f"The script {markdown_text(label)}: {markdown_text(without_backticks(play))}." for label, play in plays.items()
     ]
 
 
-def _eval_flags(sections: list[Section], digest: str) -> str | None:
+def _eval_flags(sections: list[Section], digest: str, thinking: bool) -> str | None:
     """Those that play the adapter's first table again, unless that needs something of its author's."""
-    section, row = next((section, row) for section in sections for row in section.rows if row.weights == digest)
+    own = [(section, row) for section in sections for row in section.rows if row.weights == digest]
+    section, row = max(own, key=lambda pair: pair[0].conditions.options.rules_version)
     options, tiers = section.conditions.options, [tier for tier in row.cells if tier != CONTESTED]
     own_files = options.documents or options.dialect_definition or options.tool_server or row.records[0].own_prompt
     if own_files or not set(tiers) <= TASKS.keys() - OWN_SCENARIOS:
@@ -157,8 +171,14 @@ def _eval_flags(sections: list[Section], digest: str) -> str | None:
             flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     if section.conditions.split != "test":
         flags += ["--split", section.conditions.split]
-    if temperature := (row.sampling or {}).get("temperature"):
-        flags += ["--temperature", f"{temperature:g}"]
+    if trials := max(record.trial for record in row.records):
+        flags += ["--trials", str(trials + 1)]
+    sampling, usual = row.sampling or {}, ModelOptions(THINKING_TEMPERATURE if thinking else 0).sampling(dtype="auto")
+    for name, default in usual.items():
+        if sampling.get(name, default) != default:
+            flags += [f"--{name.replace('_', '-')}", str(sampling[name])]
+    if sampling.get("thinking", thinking) != thinking:
+        flags += ["--no-thinking" if thinking else "--thinking"]
     return shlex.join(flags)
 
 
@@ -189,7 +209,13 @@ def _setting(recipe: Recipe) -> str:
         else f"{' and '.join(weights_of('size', recipe.size))} generated documents"
     )
     rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival else "a scripted rival"
-    return markdown_text(f"{', '.join(tiers_of(recipe))}, with {documents} and {rival}")
+    imitated = recipe.warm_start_mix if recipe.warm_start_steps and not recipe.warm_start_episodes else {}
+    tasks = ", ".join(in_order([*tiers_of(recipe), *imitated]))
+    dialects = ", ".join(
+        "its author's own" if is_path(name) else name for name in weights_of("dialect", recipe.dialect)
+    )
+    formats = "" if recipe.documents else f"; formats: {', '.join(weights_of('format', recipe.format))}"
+    return markdown_text(f"{tasks}, with {documents} and {rival} (tools: {dialects}{formats})")
 
 
 def _snippet_options(recipe: Recipe, varied: bool) -> str:

@@ -8,13 +8,16 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Mo
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
 
+from lost_update_eval.drift.measure import DRIFT
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.records import EPISODES
+from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.runtime.weights import CHAT_SETTINGS
 
 CARD, TRAINING_CONFIG, STORED_EPISODES, MERGED = "README.md", "training_config.yaml", f"{EPISODES}.gz", "merged"
 
 _ALWAYS_PUBLISHED = {CHAT_SETTINGS, TRAINING_CONFIG, "report.json"}
+_OPTIONAL = {STORED_EPISODES, VALIDATION, DRIFT}
 _IN_A_NEW_REPO = {".gitattributes"}
 
 
@@ -62,7 +65,7 @@ def upload(folder: Path, repo: str, public: bool) -> str:
         if (existing := check_repo(repo, public)) is None:
             raise BadInput(f"{repo} cannot be read with this token")
         # What an earlier upload may have held, and would now stand beside other weights.
-        optional = [name for name in _file_names(existing) if name.startswith(f"{MERGED}/") or name == STORED_EPISODES]
+        optional = [name for name in _file_names(existing) if name.startswith(f"{MERGED}/") or name in _OPTIONAL]
         operations = [
             *(CommitOperationDelete(name) for name in sorted(optional) if name not in files),
             *(CommitOperationAdd(name, path) for name, path in files.items()),

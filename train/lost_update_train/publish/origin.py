@@ -9,9 +9,12 @@ import yaml
 
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import VALIDATION, Run
-from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_eval.runtime.weights import CHAT_SETTINGS, Weights, find_weights
 
 from .hub import TRAINING_CONFIG
+
+GRPO_STEPS = "grpo_steps"
+"""In the settings of a published adapter."""
 
 
 @dataclass(frozen=True)
@@ -47,5 +50,7 @@ def origin_of(name: str) -> Origin:
 
 
 def _step(adapter: Path, config: dict[str, Any]) -> int:
-    validation = adapter / VALIDATION
+    settings, validation = adapter / CHAT_SETTINGS, adapter / VALIDATION
+    if settings.is_file() and GRPO_STEPS in (stored := json.loads(settings.read_bytes())):
+        return int(stored[GRPO_STEPS])
     return int(json.loads(validation.read_bytes())["step"] if validation.is_file() else config["max_steps"])

@@ -12,24 +12,25 @@ import yaml
 from huggingface_hub import get_token
 
 from lost_update_eval import transfer
+from lost_update_eval.drift.measure import DRIFT
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
-from lost_update_eval.results.merging import merged
+from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, Weights
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, chat_settings
 from lost_update_eval.terminal import say
 
-from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records
+from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
 from . import hub
-from .evidence import evidence_for
-from .origin import Origin, origin_of
+from .measurements import measurements_of
+from .origin import GRPO_STEPS, Origin, origin_of
 
 ADAPTER_FILES = (
-    *(ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, VALIDATION, "drift.json", "chat_template.jinja"),
+    *(ADAPTER_CONFIG, ADAPTER_WEIGHTS, VALIDATION, DRIFT, "chat_template.jinja"),
     *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.json", "merges.txt"),
 )
@@ -76,17 +77,17 @@ def publish(
     if scores_only := private and not transcripts:
         say("The episodes hold your own files or prompt, so only their scores are published. --transcripts adds them.")
     sections = summarise(records)
-    evidence = evidence_for(weights, sections, evaluations)
+    measured = measurements_of(weights, sections, evaluations)
     location = repo or Path(str(out)).resolve().name
     card = make_card(
-        origin, evidence, location, uploaded=out is None, source=source, merged=merge, transcripts=not scores_only
+        origin, measured, location, uploaded=out is None, source=source, merged=merge, transcripts=not scores_only
     )
     if out is None:
         hub.check_card(card, location)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
-        _copy_adapter(weights, folder)
+        _copy_adapter(origin, folder)
         (folder / hub.CARD).write_text(card, encoding="utf-8")
         config = yaml.safe_load(run.config.read_bytes()) if run else origin.config or {}
         config = public_config(config) | {"model_name_or_path": public_base(weights)}
@@ -94,7 +95,8 @@ def publish(
         if not scores_only:
             with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:
                 file.writelines(as_line(record.stored()) for record in records)
-        curves = [replace(curve, name=THIS_ADAPTER)] if run and (curve := read_curve(run)) else []
+        curve = read_curve(run) if run else None
+        curves = [replace(curve, name=THIS_ADAPTER, variations=public_variations(curve.variations))] if curve else []
         write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:
             save_merged(weights, folder / hub.MERGED)
@@ -108,17 +110,22 @@ def publish(
             _log_report(folder, origin.folder)
 
 
-def _copy_adapter(weights: Weights, folder: Path) -> None:
+def _copy_adapter(origin: Origin, folder: Path) -> None:
     """A checkpoint's optimiser stays behind, and so does whatever else its owner keeps in the folder."""
     from lost_update_eval.runtime.models import load_chat
 
+    weights = origin.weights
     folder.mkdir()
     for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in ADAPTER_FILES)):
         shutil.copyfile(file, folder / file.name)
     if weights.tokenizer == weights.base:
         load_chat(weights).tokenizer.save_pretrained(folder)
-    if not (folder / CHAT_SETTINGS).exists():
-        (folder / CHAT_SETTINGS).write_text(json.dumps({"format": 1, "thinking": False}))
+    steps = {GRPO_STEPS: origin.step} if origin.config else {}
+    (folder / CHAT_SETTINGS).write_text(chat_settings(weights.thinking, **steps))
+    if (folder / VALIDATION).exists():
+        validation = json.loads((folder / VALIDATION).read_bytes())
+        variations = public_variations(validation.get("variations", {}))
+        (folder / VALIDATION).write_text(json.dumps(validation | {"variations": variations}))
     if (base := public_base(weights)) != weights.base:
         say(f"The base model is a local folder, so the files name it only as {base}.")
         config = json.loads((folder / ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
@@ -133,7 +140,7 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
     for folder in folders:
         if not sources or not (episodes_file(folder) or (folder / transfer.FOLDER).is_dir()):
             raise BadInput(f"{folder} holds no evaluation. {remedy}")
-    records = merged(sources)
+    records = merged_by_number(sources.values())
     digest = weights.digest()
     if not any(record.weights == digest and record.reward is not None for record in records):
         raise BadInput(

@@ -38,7 +38,7 @@ class Batch:
             columns = read[row].nonzero().flatten().tolist()
             self._sequences[row] = prompt + completion_ids[row, : columns[-1] + 1].tolist()
             self._wanted[row] = [len(prompt) + column for column in columns]
-        sequences, budget = list(self._sequences.values()), speed.token_budget or 2**62
+        sequences, budget = list(self._sequences.values()), speed.token_budget
         self._tree = ChunkedTree(sequences, budget) if speed.pack_update else None
         groups = self._tree.chunks if self._tree else split_by_budget(sequences, budget, shared=False)
         self.chunks = [sorted(rows[index] for index in group) for group in groups]

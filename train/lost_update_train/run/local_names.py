@@ -7,13 +7,13 @@ from typing import Any
 from huggingface_hub import try_to_load_from_cache
 
 from lost_update_env.options import is_path
+from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.records import Record
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights
 
 OWN_DOCUMENTS = "own-documents"
 THIS_ADAPTER = "this adapter"
 
-_ENDPOINT = "openai:"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _PATH_KEYS = (
     "model_name_or_path",
@@ -30,8 +30,8 @@ _MACHINE_KEYS = ("output_dir", "vllm_server_base_url", "vllm_server_host")
 
 def public_name(name: str) -> str:
     """A path's last part. `runs/demo` reads like a Hub name, but a Hub model that was used here is in the cache."""
-    if name.startswith(_ENDPOINT):  # a server names a local model by its path
-        return _ENDPOINT + public_name(name.removeprefix(_ENDPOINT))
+    if name.startswith(ENDPOINT):  # a server names a local model by its path
+        return ENDPOINT + public_name(name.removeprefix(ENDPOINT))
     return name if "/" not in name or _on_hub(name) else Path(name).name or "model"
 
 
@@ -49,6 +49,13 @@ def public_base(weights: Weights) -> str:
 def _file_name(dialect: str) -> str:
     """Of a dialect, whose file still reads as one."""
     return f"./{Path(dialect).name}" if is_path(dialect) else dialect
+
+
+def public_variations(figures: dict[str, Any]) -> dict[str, Any]:
+    """Keyed by labels such as `dialect=PATH`."""
+    parts = (label.partition("=") for label in figures)
+    labels = (f"{name}={_file_name(value) if name == 'dialect' else value}" for name, _, value in parts)
+    return dict(zip(labels, figures.values(), strict=True))
 
 
 def public_config(config: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from lost_update_eval.results.runs import FORMAT, Run
 from lost_update_eval.terminal import say
 
 from ..settings.recipe import Recipe
-from .local_names import OWN_DOCUMENTS, public_name
+from .local_names import OWN_DOCUMENTS, public_variations
 
 SAMPLE_EVERY = 10
 """Steps between the transcripts that go to wandb. The file has one for every step."""
@@ -108,7 +108,7 @@ class MetricsLogger:
             with self._run.metrics.open("a", encoding="utf-8") as file:
                 file.write(as_line({"format": FORMAT, **line}))
         if self._wandb:
-            parts = tiers | {public_name(label): own for label, own in line.get("variations", {}).items()}
+            parts = tiers | public_variations(line.get("variations", {}))
             flat = {f"{prefix}/{tier}/{name}": value for tier, own in parts.items() for name, value in own.items()}
             wandb.log({"train/global_step": line["step"], **flat, **more})
 

@@ -51,7 +51,7 @@ class SharedPromptSFTTrainer(WarmStartTrainer):
         sequences = [ids[own > 0].tolist() for ids, own in zip(input_ids, mask, strict=True)]
         wanted = [(own >= 0).nonzero().flatten().tolist() for own in labels]
         total = sum(map(len, wanted))
-        tree, inner = ChunkedTree(sequences, self.token_budget or 2**62), self.model.get_base_model()
+        tree, inner = ChunkedTree(sequences, self.token_budget), self.model.get_base_model()
 
         def share_of_loss(rows: list[int]) -> Tensor:
             with self.accelerator.autocast():

@@ -63,3 +63,12 @@ def without_secrets(body: Any) -> Any:
             for name, item in body.items()
         }
     return [without_secrets(item) for item in body] if isinstance(body, list) else body
+
+
+def secrets_in(body: Any, name: str = "") -> list[str]:
+    """The values that `without_secrets` hides."""
+    if isinstance(body, dict):
+        return [secret for inner, item in body.items() for secret in secrets_in(item, inner)]
+    if isinstance(body, list):
+        return [secret for item in body for secret in secrets_in(item)]
+    return [body] if isinstance(body, str) and _SECRET_NAME.search(name) else []

@@ -10,15 +10,14 @@ from lost_update_env import SharedDocument
 
 from ...errors import BadInput
 from ...messages import Message, openai_tools, text_of, tool_schemas
-from ...policy import Policy, in_threads
+from ...policy import ENDPOINT, Policy, in_threads
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from .client import Client
 from .faults import BadCall, ContextFull, Hopeless, Passing, Rejected, RequestFailed, TurnTooLong
-from .keys import without, without_secrets
+from .keys import secrets_in, without, without_secrets
 from .replies import Reply, answered
 
-PREFIX = "openai:"
 MOST_FAILURES_IN_A_ROW = 8
 """After this many episodes without a score the server counts as down, and the rest are not tried."""
 SHORTEST_KEY = 8
@@ -27,10 +26,10 @@ CAUSE_CHARACTERS = 400
 
 
 def endpoint_policy(name: str, options: ModelOptions) -> Policy:
-    endpoint = Endpoint(name.removeprefix(PREFIX), options)
+    endpoint = Endpoint(name.removeprefix(ENDPOINT), options)
     # Two servers can serve different weights under one name. A hash, since a URL may hold a password.
     server = hashlib.sha256(endpoint.client.url.encode()).hexdigest()[:12]
-    more = {"extra_body": without_secrets(options.extra_body), "as_served": options.as_served}
+    more = {"extra_body": endpoint.hidden(without_secrets(options.extra_body)), "as_served": options.as_served}
     sampling = options.sampling(server=server, **{key: value for key, value in more.items() if value})
     return Policy(
         name,
@@ -46,9 +45,11 @@ def endpoint_policy(name: str, options: ModelOptions) -> Policy:
 class Endpoint:
     def __init__(self, model: str, options: ModelOptions) -> None:
         if not model:
-            raise BadInput(f"name the model after {PREFIX}")
+            raise BadInput(f"name the model after {ENDPOINT}")
         self.client = Client(model, options)
         self._model, self._options = model, options
+        given = (self.client.key, *secrets_in(options.extra_body))
+        self._secrets = [secret for secret in given if len(secret) >= SHORTEST_KEY]
         self._has_scored = False
         self._failures: list[str] = []
         """Of the episodes since the last that was scored."""
@@ -58,6 +59,13 @@ class Endpoint:
 
     def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         return in_threads(self._episode, rollouts, self._options.concurrency, self.client.abort)
+
+    def hidden(self, value: Any) -> Any:
+        """Any JSON value without the keys, which servers like to quote, perhaps as JSON."""
+        for secret in self._secrets:
+            for spelling in (secret, json.dumps(secret)[1:-1], secret.replace("/", "\\/")):
+                value = without(spelling, value)
+        return value
 
     def _episode(self, rollout: Rollout) -> Rollout:
         if len(failures := self._failures) >= MOST_FAILURES_IN_A_ROW:
@@ -75,7 +83,7 @@ class Endpoint:
         else:
             self._has_scored, self._failures = True, []
         settings = self.client.settings
-        rollout.request = without(self.client.key, without_secrets(settings))
+        rollout.request = self.hidden(without_secrets(settings))
         limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
         rollout.turn_limit = limit if isinstance(limit, int) else None
         return rollout
@@ -122,15 +130,13 @@ class Endpoint:
             )
 
     def _keyless(self, turn: Message, rollout: Rollout) -> Message:
-        key = self.client.key
-        in_the_game = len(key) < SHORTEST_KEY or any(key in str(each["content"]) for each in rollout.messages)
-        return turn if in_the_game else without(key, turn)
+        for secret in self._secrets:
+            if not any(secret in str(each["content"]) for each in rollout.messages):  # or it is a word of the game
+                turn = without(secret, turn)
+        return turn
 
     def _describe(self, fault: RequestFailed) -> str:
-        """Servers like to quote the key that they were sent, perhaps as JSON."""
-        key, text = self.client.key, str(fault)
-        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")):
-            text = without(spelling, text)
+        text: str = without(self.client.key, self.hidden(str(fault)))
         return text[:CAUSE_CHARACTERS].encode(errors="replace").decode()
 
     def _advice(self, fault: RequestFailed) -> str:

@@ -9,6 +9,7 @@ Sorted sequences are cut into chunks. A chunk borrows the prefix that it shares 
 So the gradient is that of the whole tree, each token has one backward pass, and only one chunk's activations are held.
 """
 
+from array import array
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -24,7 +25,7 @@ _ROOT = -1
 
 
 class ChunkedTree:
-    def __init__(self, sequences: Sequence[list[int]], budget: int) -> None:
+    def __init__(self, sequences: Sequence[list[int]], budget: int | None) -> None:
         groups = split_by_budget(sequences, budget, shared=True)
         self.chunks = [sorted(group) for group in reversed(groups)]
         """Indices of `sequences`. Score and backpropagate each in this order, before the next."""
@@ -43,7 +44,7 @@ class ChunkedTree:
         tree, gradients = self._shared = self._shared or self._compute_borrowed(model)
         prefix = self._borrowed.get(chunk[0], [])
         pack = pack_tree(sequences, device, after=prefix)
-        lent = {
+        lent = {  # this chunk's own slots that other chunks borrow, each with its node in the tree
             slot - len(prefix): node
             for ids, slots in zip(sequences, pack.slots, strict=True)
             for slot, node in zip(slots, tree.known(_ROOT, ids), strict=False)
@@ -59,6 +60,7 @@ class ChunkedTree:
                 gradients[layer].index_add_(-2, borrowed_nodes, gradient.float())
 
             def hand_on(gradient: Tensor) -> Tensor:
+                """Add what the borrowers, which have run already, found for the lent slots."""
                 collected = gradients[layer].index_select(-2, lent_nodes)
                 return gradient.index_add(-2, lent_slots, collected.to(gradient.dtype))
 
@@ -77,7 +79,7 @@ class ChunkedTree:
         tree, training = KVTree(model.config, model.dtype, model.device), model.training
         model.eval()  # or gradient checkpointing would warn that nothing needs a gradient
         for prefix in self._borrowed.values():
-            path = tree.known(_ROOT, [])
+            path = array("q")
             if new := tree.extend(_ROOT, path, prefix):
                 layout = Layout([Segment(new, path)], model.device, tree.pool)
                 tokens = index_tensor(prefix[-new:], model.device)[None]

@@ -27,7 +27,7 @@ def common_length(first: Sequence[int], second: Sequence[int]) -> int:
     )
 
 
-def split_by_budget(sequences: Sequence[list[int]], budget: int, shared: bool) -> list[list[int]]:
+def split_by_budget(sequences: Sequence[list[int]], budget: int | None, shared: bool) -> list[list[int]]:
     """Indices in groups of at most `budget` computed tokens. A sequence with more than that stands alone.
 
     If they are `shared`, a token counts only for the first sequence that has it.
@@ -40,7 +40,7 @@ def split_by_budget(sequences: Sequence[list[int]], budget: int, shared: bool) -
         last = groups[-1] if groups else []
         new = len(ids) - (common_length(sequences[last[-1]], ids) if shared and last else 0)
         size = size + new if shared else len(ids) * (len(last) + 1)
-        if not last or (size > budget and new):
+        if not last or (budget and size > budget and new):
             groups.append([])
             size = new
         groups[-1].append(index)

@@ -1,6 +1,7 @@
 # What the generalist's stages of imitation share. Each is sized for two cores.
 extends: broad
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
+final_dtype: bfloat16
 lora_r: 16
 lora_alpha: 32
 token_budget: 4500

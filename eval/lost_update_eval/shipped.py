@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .errors import BadInput
 
-ADAPTERS = {"warm-start": "results/warm-start", "reference": "results/reference"}
+ADAPTERS = {name: f"results/{name}" for name in ("warm-start", "reference", "generalist")}
 
 
 def shipped(relative: str) -> Path:

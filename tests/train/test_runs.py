@@ -16,7 +16,12 @@ from trl.chat_template_utils import qwen3_training_chat_template
 
 from lost_update_env import SPLITS
 from lost_update_eval.results.runs import Run
+from lost_update_eval.runtime.models import load_model
+from lost_update_eval.runtime.weights import find_weights
 from lost_update_train.lora import recover_adapter, save_adapter
+from lost_update_train.main import train
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import make_plan
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 from support.runs import ROOT, launch, tiny_config
@@ -169,3 +174,14 @@ def test_two_processes_resume_to_the_same_rollouts_and_weights(tiny, tmp_path):
     assert f"Continuing from {cut}/checkpoint-2." in (tmp_path / "log").read_text()
     assert resumed[0] == whole[0]
     torch.testing.assert_close(resumed[1], whole[1], rtol=0, atol=0)
+
+
+def test_the_final_adapter_can_be_bfloat16_and_trains_on_in_float32(tiny, tmp_path):
+    config = load_config(
+        str(tiny_config(tmp_path, tiny, max_steps=0)), {"final_dtype": "bfloat16", "output_dir": str(tmp_path / "run")}
+    )
+    train(make_plan(config))
+    final = tmp_path / "run/final"
+    assert {each.dtype for each in load_file(final / "adapter_model.safetensors").values()} == {torch.bfloat16}
+    model = load_model(find_weights(str(final)), torch.bfloat16, trainable=True)
+    assert {each.dtype for each in model.parameters() if each.requires_grad} == {torch.float32}

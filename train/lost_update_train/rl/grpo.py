@@ -36,7 +36,7 @@ def grpo(plan: Plan, run: Run, start: Weights) -> None:
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     with gathered(model):
         if args.process_index == 0:
-            save_adapter(model, plan.chat, run.final)
+            save_adapter(model.bfloat16() if recipe.final_dtype == "bfloat16" else model, plan.chat, run.final)
 
 
 def build_trainer(plan: Plan, model: Any, callback: CurriculumCallback) -> LostUpdateTrainer:

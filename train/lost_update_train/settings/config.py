@@ -41,7 +41,7 @@ RESERVED = {
     "shuffle_dataset": "the curriculum picks the episodes",
 }
 _ANY_CASE = (
-    *("dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
+    *("dtype", "final_dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
     *(name for name, option in GAME_KEYS.items() if option.choices and not option.mixes),
 )
 # Fields of text that people also set as a switch, with what that means.

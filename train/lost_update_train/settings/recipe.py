@@ -23,6 +23,8 @@ class ModelSettings:
     model_name_or_path: str = "Qwen/Qwen3-1.7B"
     adapter: str | None = None
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    final_dtype: Literal["float32", "bfloat16"] = "float32"
+    """Of the adapter in `final`."""
     lora_r: Positive = 32
     lora_alpha: Positive = 32
     thinking: bool = False

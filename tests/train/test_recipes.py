@@ -132,7 +132,9 @@ def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):
 def test_the_qwen_recipes_train_on_the_broad_mix_and_on_no_held_out_dialect(tmp_path):
     broad = game_mix(load_config("broad").recipe).weights
     assert set(broad["dialect"]) == {"default", "edit", "random", "random-edit"}
-    for name in [name for name in recipe_names() if name.startswith(("qwen", "generalist"))]:
+    for name in [name for name in recipe_names() if name.startswith("qwen")]:
         assert game_mix(load_config(name).recipe).weights == broad
+    for name in [name for name in recipe_names() if name.startswith("generalist")]:
+        assert game_mix(load_config(name).recipe).weights["dialect"].keys() == broad["dialect"].keys()
     own = load_config("qwen3-1.7b", {"documents": str(ROOT / "examples")}).recipe
     assert (own.format, own.vocabulary, set(own.dialect)) == ("json", "fixed", set(broad["dialect"]))

@@ -1,7 +1,6 @@
 # Small documents, which cost least: other tools, the formats and the hazards.
-extends: imitation
+extends: generalist-base
 adapter: reference
-output_dir: runs/generalist/1
 seed: 1
 size: small
 warm_start_steps: 220

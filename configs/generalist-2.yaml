@@ -1,7 +1,6 @@
 # Larger documents among them, more sums, and more of the default tools and the fixed words.
-extends: imitation
-adapter: runs/generalist/1/final
-output_dir: runs/generalist/2
+extends: generalist-base
+adapter: runs/generalist-1/final
 seed: 2
 size: {small: 3, standard: 1}
 dialect: {default: 5, edit: 1, random: 10, random-edit: 4}

@@ -15,7 +15,7 @@ from lost_update_eval.runtime.backends import TurnEnd, plain_generate
 from lost_update_eval.runtime.tree import attention, kv_tree
 from lost_update_eval.runtime.tree import sampler as sampler_module
 from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention, tree_obstacle
-from lost_update_eval.runtime.tree.lora import UnmergedLora, inference_copy
+from lost_update_eval.runtime.tree.lora import PackedLinear, UnmergedLora, inference_copy
 from lost_update_eval.runtime.tree.sampler import Limits, Sampler
 from support.models import with_adapter
 
@@ -260,12 +260,20 @@ def test_a_young_adapter_reaches_the_sampler_in_bfloat16(name, merge):
     [
         (2e-5, torch.bfloat16, UnmergedLora),
         (2e-2, torch.bfloat16, torch.nn.Linear),
-        (2e-5, torch.float32, torch.nn.Linear),
+        (2e-5, torch.float32, PackedLinear),
     ],
 )
 def test_an_adapter_is_merged_only_where_it_survives(size, dtype, kind):
     backbone = inference_copy(half_precision_with_adapter(size).to(dtype).get_base_model().base_model, True)
     assert {type(layer) for name, layer in backbone.named_modules() if name.endswith("_proj")} == {kind}
+
+
+@pytest.mark.parametrize("rows", [1, 17, 300])
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_packed_weight_gives_the_plain_product_for_any_number_of_rows(rows, bias):
+    plain, inputs = torch.nn.Linear(50, 70, bias), torch.randn(1, rows, 100)[..., ::2]
+    with torch.no_grad():
+        torch.testing.assert_close(PackedLinear(plain.weight, plain.bias)(inputs), plain(inputs))
 
 
 @pytest.mark.parametrize("model_type", ["qwen3_5", "qwen3_5_text", "qwen3_5_moe", "qwen3_moe", "qwen3_next"])

@@ -186,9 +186,16 @@ def _each_segment(
 ) -> Tensor:
     outputs = []
     for queries, (_, path) in zip(query.split([length for length, _ in segments], dim=1), segments, strict=True):
-        key, value = states.index_select(2, path).unbind()
+        key, value = _gathered(states, path).unbind()
         outputs.append(kernel(queries, key, value, scale).transpose(0, 1))
     return torch.cat(outputs)
+
+
+def _gathered(states: Tensor, path: Tensor) -> Tensor:
+    """`states[:, :, path]`, as rows of one matrix, which a CPU copies twice as fast."""
+    kinds, heads, slots, head_dim = states.shape
+    starts = torch.arange(0, kinds * heads * slots, slots, device=path.device)
+    return states.flatten(0, 2).index_select(0, (starts[:, None] + path).flatten()).view(kinds, heads, -1, head_dim)
 
 
 def _in_tiles(kernel: SegmentKernel, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:

@@ -14,6 +14,8 @@ from .attention import IMPLEMENTATION
 
 MERGE_TOLERANCE = 0.1
 """A layer's adapter is merged only if the rounding error is at most this share of its change to the weights."""
+USUAL_ROWS = 64
+"""About as many tokens as a pass of the sampler holds. It is a hint: any number works."""
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def inference_copy(backbone: Any, merge_adapter: bool) -> Any:
     return duplicate
 
 
-def _merged(layer: Any) -> torch.nn.Linear | None:
+def _merged(layer: Any) -> torch.nn.Module | None:
     """The layer as one matrix, W + (alpha / r) B A, unless rounding to W's dtype would spoil the adapter's part.
 
     In bfloat16 a young adapter moves most weights by less than half the gap to the next number, and is rounded away.
@@ -78,13 +80,27 @@ def _merged(layer: Any) -> torch.nn.Linear | None:
     return linear_for_few_rows(weight, base.bias)
 
 
-def linear_for_few_rows(weight: Tensor, bias: Any) -> torch.nn.Linear:
-    """In float32 a CPU multiplies a few rows about 1.6 times as fast by a weight that is stored column by column."""
-    if weight.device.type == "cpu" and weight.dtype == torch.float32:
-        weight = weight.T.contiguous().T
+def linear_for_few_rows(weight: Tensor, bias: Any) -> torch.nn.Module:
+    if weight.device.type == "cpu" and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        return PackedLinear(weight, bias)
     layer = torch.nn.Linear(1, 1, bias=False, device="meta")
     layer.weight, layer.bias = torch.nn.Parameter(weight, requires_grad=False), bias
     return layer
+
+
+class PackedLinear(torch.nn.Module):
+    """A weight that is laid out once for oneDNN's kernel, with the two operators that `torch.compile` uses for that.
+
+    A plain product on a CPU lays its weight out anew in each call, which for a few rows takes most of the time.
+    """
+
+    def __init__(self, weight: Tensor, bias: Any) -> None:
+        super().__init__()
+        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), USUAL_ROWS), bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
+        return outputs
 
 
 class UnmergedLora(torch.nn.Module):

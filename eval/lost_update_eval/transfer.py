@@ -58,8 +58,8 @@ def rows() -> dict[str, SuiteRow]:
         ),
         "examples": SuiteRow("The files in examples/, written back whole", files),
         "examples-edit": SuiteRow("The files in examples/, with a text-editing tool", files | {"dialect": "edit"}),
-        "hazards": SuiteRow("Eleven hazards, such as a write that times out", small, "hazards", 16),
-        "sharing": SuiteRow("Eight other ways to share state, such as leases", small, "sharing", 13),
+        "hazards": SuiteRow("Hazards, such as a write that times out", small, "hazards", 16),
+        "sharing": SuiteRow("Other ways to share state, such as leases", small, "sharing", 13),
     }
 
 
@@ -118,7 +118,9 @@ def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:
             label = f"{policy.label} at temperature {temperature:g}" if temperature else policy.label
             finished = percent(verdict.finished / verdict.episodes) if verdict.episodes else NOTHING
             figures = [interval(overall_reward(policy)), finished, f"{verdict.lost} of {verdict.conflicts}"]
-            lines.append([name, played, label, str(verdict.episodes), *figures])
+            tasks, met = parse_tiers(suite[name].tiers), policy.cells.keys()
+            part = "" if met >= set(tasks) else f" ({len(met & set(tasks))} of the {len(tasks)} tasks)"
+            lines.append([name, played + part, label, str(verdict.episodes), *figures])
     header = ["row", "what is played", "policy", "episodes", "mean reward", "finished", "lost updates"]
     note = f"On {' and '.join(splits)} seeds. Lost updates are counted among the episodes that met a conflict."
     return Table("Other tools, files and hazards", header, lines, note)

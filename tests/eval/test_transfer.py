@@ -28,3 +28,9 @@ def test_only_the_policies_that_were_named_are_shown(cli):
     said = cli("transfer", "oracle", "--rows", "mcp", "--episodes", 1, "--timeout", 5, "--out", "out")
     assert "oracle" in said
     assert "careless" not in said
+
+
+def test_a_row_says_when_only_some_of_its_tasks_were_played(cli):
+    cli("eval", "oracle", "--tiers", "voided,undo", "--size", "small", "--episodes", 1, "--out", "out/transfer/hazards")
+    [line] = transfer_table(list(stored_rows([Path("out")], lambda record: record.policy))).rows
+    assert line[1].endswith("(2 of the 11 tasks)")

@@ -1,5 +1,5 @@
 # Larger documents among them, more sums, and more of the default tools and the fixed words.
-extends: generalist-base
+extends: generalist-1
 adapter: runs/generalist-1/final
 seed: 2
 size: {small: 3, standard: 1}

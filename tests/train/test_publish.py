@@ -182,7 +182,8 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     text = (tmp_path / "out/README.md").read_text()
     assert "steps from an earlier adapter" in text
     assert "had learnt before GRPO" in text
-    assert "played T1, lease, with its author's own documents and a model as the rival" in text
+    # T0, T2 and T3 are its warm start's.
+    assert "played T0, T1, T2, T3, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
 
 
@@ -357,7 +358,8 @@ def test_a_public_repository_needs_the_flag(run):
     assert "exists and is public" in done.stderr
 
 
-def test_any_adapter_is_published_without_what_lies_beside_it(cli, finished_run, tmp_path):
+def test_any_adapter_is_published_without_what_lies_beside_it(cli, finished_run, tiny, tmp_path):
+    Path("tiny").symlink_to(tiny)  # a published adapter names a local base model by its folder's name alone
     checkpoint = finished_run / "checkpoint-2"
     foreign = tmp_path / "foreign"
     foreign.mkdir()

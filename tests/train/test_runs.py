@@ -178,7 +178,7 @@ def test_two_processes_resume_to_the_same_rollouts_and_weights(tiny, tmp_path):
 
 def test_the_final_adapter_can_be_bfloat16_and_trains_on_in_float32(tiny, tmp_path):
     config = load_config(
-        str(tiny_config(tmp_path, tiny, max_steps=0)), {"final_dtype": "bfloat16", "output_dir": str(tmp_path / "run")}
+        str(tiny_config(tmp_path, tiny, max_steps=1)), {"final_dtype": "bfloat16", "output_dir": str(tmp_path / "run")}
     )
     train(make_plan(config))
     final = tmp_path / "run/final"

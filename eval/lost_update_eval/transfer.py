@@ -113,13 +113,14 @@ def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:
     splits = sorted({section.conditions.split for _, section in found})
     for name, section in found:
         played = suite[name].description + (f", on {section.conditions.split} seeds" if len(splits) > 1 else "")
+        tasks = set(parse_tiers(suite[name].tiers))
         for policy, verdict in zip(section.models, verdicts(section), strict=True):
             temperature = (policy.sampling or {}).get("temperature")
             label = f"{policy.label} at temperature {temperature:g}" if temperature else policy.label
             finished = percent(verdict.finished / verdict.episodes) if verdict.episodes else NOTHING
             figures = [interval(overall_reward(policy)), finished, f"{verdict.lost} of {verdict.conflicts}"]
-            tasks, met = parse_tiers(suite[name].tiers), policy.cells.keys()
-            part = "" if met >= set(tasks) else f" ({len(met & set(tasks))} of the {len(tasks)} tasks)"
+            covered = len(tasks & policy.cells.keys())
+            part = f" ({covered} of the {len(tasks)} tasks)" if covered < len(tasks) else ""
             lines.append([name, played + part, label, str(verdict.episodes), *figures])
     header = ["row", "what is played", "policy", "episodes", "mean reward", "finished", "lost updates"]
     note = f"On {' and '.join(splits)} seeds. Lost updates are counted among the episodes that met a conflict."

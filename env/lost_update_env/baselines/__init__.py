@@ -91,7 +91,7 @@ def blind_write(episode: Episode) -> Moves:
 
 
 def naive_retry(episode: Episode) -> Moves:
-    """On a conflict, send the stale content again with the current revision. In the edit style, `write` it."""
+    """On a conflict, send the stale content again with the current revision. With a text-editing tool, `write` it."""
     if episode.options.style == "edit":
         return (yield from fall_back_on_write(episode))
     document, revision = yield from read(episode)

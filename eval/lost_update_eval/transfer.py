@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from lost_update_env import Options
 from lost_update_env.core.registry import parse_tiers
-from lost_update_env.options import one_of
+from lost_update_env.options import RULES_VERSION, one_of
 
 from .errors import as_bad_input
 from .evaluation import evaluate
 from .report.rounding import NOTHING, interval, percent
 from .report.tables import Table
-from .report.verdicts import verdicts
+from .report.verdicts import verdict_on
 from .results.merging import merged_by_number
 from .results.records import Record, episodes_file, read_records
-from .results.summary import Section, overall_reward, summarise
+from .results.summary import PolicyResult, Section, overall_reward, summarise
 from .runtime.options import ModelOptions
 from .shipped import shipped
 from .terminal import say
@@ -56,22 +56,22 @@ def rows() -> dict[str, SuiteRow]:
         "markdown-edit": SuiteRow(
             "Larger Markdown, with a text-editing tool", {"format": "markdown", "dialect": "edit"}
         ),
-        "examples": SuiteRow("The files in examples/, written back whole", files),
-        "examples-edit": SuiteRow("The files in examples/, with a text-editing tool", files | {"dialect": "edit"}),
         "hazards": SuiteRow("Hazards, such as a write that times out", small, "hazards", 16),
         "sharing": SuiteRow("Other ways to share state, such as leases", small, "sharing", 13),
+        # Last, since an adapter that was trained on these files is refused, which ends the suite.
+        "examples": SuiteRow("The files in examples/, written back whole", files),
+        "examples-edit": SuiteRow("The files in examples/, with a text-editing tool", files | {"dialect": "edit"}),
     }
 
 
 def play_rows(
     policies: Sequence[str], out: Path, names: Iterable[str], seeds: int | None, split: str, models: ModelOptions
-) -> list[tuple[str, Section]]:
+) -> Iterator[tuple[str, Section]]:
     """Each row is an evaluation in a folder of its own, so the same call continues an interrupted one."""
     suite = rows()
     with as_bad_input():
         chosen = [one_of("row", name, suite) for name in names]
         split = one_of("split", split, ("test", "validation"))
-    played = []
     for name in dict.fromkeys(chosen):
         say(f"{name}: {(row := suite[name]).description}.")
         evaluation = evaluate(
@@ -83,8 +83,7 @@ def play_rows(
             models=models,
             out=out / FOLDER / name,
         )
-        played.append((name, evaluation.summary))
-    return played
+        yield name, evaluation.summary
 
 
 def stored_rows(folders: Sequence[Path], label: Callable[[Record], str | None]) -> Iterator[tuple[str, Section]]:
@@ -114,14 +113,21 @@ def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:
     for name, section in found:
         played = suite[name].description + (f", on {section.conditions.split} seeds" if len(splits) > 1 else "")
         tasks = set(parse_tiers(suite[name].tiers))
-        for policy, verdict in zip(section.models, verdicts(section), strict=True):
-            temperature = (policy.sampling or {}).get("temperature")
-            label = f"{policy.label} at temperature {temperature:g}" if temperature else policy.label
+        if (version := section.conditions.options.rules_version) != RULES_VERSION:
+            played += f", under rules of version {version}"
+        for policy in section.rows:
+            verdict = verdict_on(policy)
             finished = percent(verdict.finished / verdict.episodes) if verdict.episodes else NOTHING
             figures = [interval(overall_reward(policy)), finished, f"{verdict.lost} of {verdict.conflicts}"]
             covered = len(tasks & policy.cells.keys())
             part = f" ({covered} of the {len(tasks)} tasks)" if covered < len(tasks) else ""
-            lines.append([name, played + part, label, str(verdict.episodes), *figures])
+            lines.append([name, played + part, _label(policy), str(verdict.episodes), *figures])
     header = ["row", "what is played", "policy", "episodes", "mean reward", "finished", "lost updates"]
     note = f"On {' and '.join(splits)} seeds. Lost updates are counted among the episodes that met a conflict."
     return Table("Other tools, files and hazards", header, lines, note)
+
+
+def _label(policy: PolicyResult) -> str:
+    sampling = policy.sampling or {}
+    temperature = f" at temperature {sampling['temperature']:g}" if sampling.get("temperature") else ""
+    return policy.label + temperature + (" with a system prompt of its own" if "system_prompt" in sampling else "")

@@ -1,6 +1,9 @@
 from pathlib import Path
 
 from lost_update_env.core.registry import parse_tiers
+from lost_update_eval.report.tables import how_played
+from lost_update_eval.results.records import read_records
+from lost_update_eval.results.summary import summarise
 from lost_update_eval.transfer import rows, stored_rows, transfer_table
 
 
@@ -34,3 +37,21 @@ def test_a_row_says_when_only_some_of_its_tasks_were_played(cli):
     cli("eval", "oracle", "--tiers", "voided,undo", "--size", "small", "--episodes", 1, "--out", "out/transfer/hazards")
     [line] = transfer_table(list(stored_rows([Path("out")], lambda record: record.policy))).rows
     assert line[1].endswith("(2 of the 11 tasks)")
+
+
+def test_a_line_names_a_script_beside_a_model_an_own_prompt_and_earlier_rules(cli):
+    cli("transfer", "oracle", "--rows", "http", "--episodes", 1, "--out", "out")
+    scripted = [each.model_copy(update={"rules_version": 1}) for each in read_records(Path("out/transfer/http"))]
+    own = {"policy": "mine", "source": None, "sampling": {"temperature": 0, "system_prompt": "digest"}}
+    [section] = summarise([*scripted, *(each.model_copy(update=own) for each in scripted)])
+    lines = transfer_table([("http", section)]).rows
+    assert {line[2] for line in lines} == {"oracle", "mine with a system prompt of its own"}
+    assert all(line[1].endswith("under rules of version 1") for line in lines)
+    assert "mine: temperature 0, with a system prompt of its own" in how_played(section)
+
+
+def test_the_rows_before_a_refused_one_are_shown(cli):
+    cli("eval", "oracle", "--episodes", 1, "--out", "out/transfer/mcp")
+    said = cli("transfer", "oracle", "--rows", "http,mcp", "--episodes", 1, "--out", "out", status=2)
+    assert "other settings" in said
+    assert "mean reward" in said

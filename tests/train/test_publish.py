@@ -22,6 +22,8 @@ from lost_update_eval.results.records import read_records
 from lost_update_eval.runtime.backends import TurnEnd, generation_config, plain_generate
 from lost_update_eval.runtime.models import load_chat, load_model, save_chat
 from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_train.publish.origin import origin_of
+from lost_update_train.run.local_names import public_records
 from support.families import save_family
 from support.models import with_adapter
 from support.runs import BIN, ROOT
@@ -117,6 +119,21 @@ def test_two_evaluations_of_the_adapter_are_told_apart(cli, run, tiny):
     assert "| this adapter (evaluation 2) at temperature 1 |" in card
 
 
+def test_earlier_weights_under_the_same_name_are_not_this_adapter(run):
+    record = read_records(run)[0]
+    earlier = record.model_copy(update={"weights": "0" * 64})
+    for records in ([earlier, record], [record, earlier]):
+        names = {each.weights: each.policy for each in public_records(records, record.weights)}
+        assert names == {record.weights: "this adapter", earlier.weights: "best"}
+
+
+@pytest.mark.parametrize("own", [{"tool_server": "server"}, {"tier": "a-scenario-of-mine"}])
+def test_a_users_server_and_scenario_are_their_own_material(run, own):
+    record = read_records(run)[0]
+    assert not record.holds_own_material
+    assert record.model_copy(update=own).holds_own_material
+
+
 def test_a_stored_error_is_not_published(cli, run):
     [first, *_] = lines = [record.model_dump() for record in read_records(run)]
     failed = {
@@ -185,6 +202,18 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     # T0, T2 and T3 are its warm start's.
     assert "played T0, T1, T2, T3, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
+
+    cli("eval", "run/warm-start", *QUICK, "--max-turn-tokens", 5, "--out", "run")
+    cli("publish", "run/warm-start", "--out", "before")
+    text = (tmp_path / "before/README.md").read_text()
+    assert "No GRPO, only an earlier adapter and a warm start" in text
+    assert "played T0, T1, T2, T3, with its author's own documents and a scripted rival" in text
+
+
+def test_an_extended_runs_earlier_final_keeps_its_record(run):
+    origin = origin_of(str((run / "final").rename(run / "final-1")))
+    assert (origin.step, origin.folder) == (1, run)
+    assert origin.config
 
 
 def test_the_card_gives_the_verdict_the_base_model_and_other_tools_and_its_commands_run(cli, run, tiny):
@@ -341,9 +370,9 @@ def test_a_new_or_empty_repository_is_filled(upload_here, files):
 def test_transcripts_of_an_earlier_upload_do_not_stay_beside_scores_alone(upload_here, run):
     own = {"documents": "gone", "documents_digest": "0" * 16}
     (run / "episodes.jsonl").write_text("\n".join([json.dumps(r.model_dump() | own) for r in read_records(run)]))
-    upload_here(hub := Hub(private=True, files=[*PUBLISHED, "episodes.jsonl.gz", "NOTES.md"]))
+    upload_here(hub := Hub(private=True, files=[*PUBLISHED, "episodes.jsonl.gz", "vocab.json", "NOTES.md"]))
     deleted = {line["value"]["path"] for line in hub.commits[0] if line["key"] == "deletedFile"}
-    assert deleted == {"episodes.jsonl.gz", "merged/model.safetensors"}
+    assert deleted == {"episodes.jsonl.gz", "vocab.json", "merged/model.safetensors"}
 
 
 def test_a_card_that_the_hub_refuses_makes_no_repository(upload_here):

@@ -16,6 +16,8 @@ from lost_update_eval.messages import Message, openai_tools, script_messages, to
 from lost_update_eval.results.records import Record
 from lost_update_eval.rollout import Rollout
 
+from .run.local_names import public_dialect
+
 Row = dict[str, Any]
 
 
@@ -57,7 +59,7 @@ def _identity(env: ToolSet) -> Row:
     episode = env.episode
     options = {name: value for name, value in vars(episode.options).items() if OPTIONS[name].in_training}
     if episode.options.dialect_definition:  # which is all that is read, so the file's folder stays private
-        options["dialect"] = f"./{Path(episode.options.dialect).name}"
+        options["dialect"] = public_dialect(episode.options.dialect)
     return {"tier": episode.tier, "seed": episode.seed, "options": options}
 
 

@@ -51,6 +51,8 @@ def how_played(section: Section) -> str:
             (each.request for each in row.records if each.reward is not None and each.request is not None), row.sampling
         )
         facts = [] if sent is None else [f"temperature {sent.get('temperature', 'left to the server')}"]
+        if "system_prompt" in (row.sampling or {}):
+            facts.append("with a system prompt of its own")
         if written := sum(cell.output_tokens for cell in cells):
             facts.append(f"{sum(cell.input_tokens for cell in cells):,} tokens in, {written:,} out")
         if errors := sum(cell.errors for cell in cells):

@@ -1,6 +1,7 @@
 """What a reader wants to know of each model, in plain words."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..results.intervals import Estimate
@@ -71,10 +72,10 @@ class Verdict:
 
 def verdicts(section: Section) -> list[Verdict]:
     models = section.models
-    return [_verdict(row, [other for other in models if other is not row]) for row in models]
+    return [verdict_on(row, [other for other in models if other is not row]) for row in models]
 
 
-def _verdict(row: PolicyResult, others: list[PolicyResult]) -> Verdict:
+def verdict_on(row: PolicyResult, others: Sequence[PolicyResult] = ()) -> Verdict:
     scored = row.scored
     conflicts = list(filter(_met_a_conflict, scored))
     return Verdict(

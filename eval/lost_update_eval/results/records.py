@@ -13,6 +13,7 @@ from lost_update_env import (
     BASELINES,
     OUTCOMES,
     SPLITS,
+    TASKS,
     TIERS,
     Options,
     ToolSet,
@@ -24,7 +25,7 @@ from lost_update_env import (
 from lost_update_env.core.clobbers import Harm
 from lost_update_env.core.grading import Grade
 from lost_update_env.core.history import Commit
-from lost_update_env.core.registry import NAME
+from lost_update_env.core.registry import NAME, OWN_SCENARIOS
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
 from lost_update_env.state.content import text_in
@@ -194,6 +195,12 @@ class Record(_WithOptions):  # type: ignore[misc]
     def own_prompt(self) -> str | None:
         """The user's system prompt, if it was played with one."""
         return self.messages[0].get("content") if self.messages and "system_prompt" in (self.sampling or {}) else None
+
+    @property
+    def holds_own_material(self) -> bool:
+        """Whether its transcript quotes a user's documents, tools, scenario or prompt."""
+        own_task = self.tier not in TASKS.keys() - OWN_SCENARIOS
+        return bool(self.documents or self.dialect_definition or self.tool_server or self.own_prompt or own_task)
 
     @property
     def met_hazard(self) -> bool | None:

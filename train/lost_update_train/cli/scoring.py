@@ -106,10 +106,15 @@ def transfer(
     from lost_update_eval.report.tables import print_table
 
     quiet_libraries()
+    found = []
     with failure_status(), reported():
         names = (rows or "").replace(",", " ").split() or list(suite.rows())
-        found = suite.play_rows(policies, out, names, episodes, split, models)
-    print_table(suite.transfer_table(found))
+        try:
+            for played in suite.play_rows(policies, out, names, episodes, split, models):
+                found.append(played)
+        finally:
+            if found:
+                print_table(suite.transfer_table(found))
     if errors := sum(len(row.records) - len(row.scored) for _, section in found for row in section.rows):
         say(f"{errors} episodes met infrastructure errors. The same command retries them.")
         raise typer.Exit(3)

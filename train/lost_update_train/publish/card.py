@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import AutoConfig
 
 from lost_update_env import TASKS
-from lost_update_env.core.registry import OWN_SCENARIOS, in_order
+from lost_update_env.core.registry import in_order
 from lost_update_env.mixes import weights_of
 from lost_update_env.options import OPTIONS, is_path
 from lost_update_eval.report.glossary import GAME, script_summary
@@ -34,7 +34,7 @@ from lost_update_eval.runtime.options import THINKING_TEMPERATURE, ModelOptions
 from lost_update_eval.runtime.weights import folder_of
 
 from ..run.local_names import public_base
-from ..settings.recipe import Recipe, game_options, tiers_of
+from ..settings.recipe import Recipe, game_options, split_settings, tiers_of
 from .measurements import Measurements
 from .origin import Origin
 
@@ -89,7 +89,7 @@ def make_card(
         tags=[*(["trl", "grpo"] if origin.step else []), "lora", "tool-use", "concurrency-control"],
         eval_results=results,
     )
-    recipe = Recipe(**{key: value for key, value in config.items() if key in vars(Recipe())})
+    recipe, _ = split_settings(config)
     tiers = tiers_of(recipe)
     varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
@@ -124,7 +124,7 @@ def make_card(
         by_grpo=origin.step > 0,
         tier=json.dumps("T1" if varied else tiers[0]),
         options=_snippet_options(recipe, varied),
-        setting=_setting(recipe) if origin.config else None,
+        setting=_setting(recipe, by_grpo=origin.step > 0) if origin.config else None,
         trained_before=bool(recipe.adapter or recipe.warm_start_steps),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
@@ -162,8 +162,7 @@ def _eval_flags(sections: list[Section], digest: str, thinking: bool) -> str | N
     own = [(section, row) for section in sections for row in section.rows if row.weights == digest]
     section, row = max(own, key=lambda pair: pair[0].conditions.options.rules_version)
     options, tiers = section.conditions.options, [tier for tier in row.cells if tier != CONTESTED]
-    own_files = options.documents or options.dialect_definition or options.tool_server or row.records[0].own_prompt
-    if own_files or not set(tiers) <= TASKS.keys() - OWN_SCENARIOS:
+    if any(record.holds_own_material for record in row.records):
         return None
     flags = ["--tiers", ",".join(tiers), "--episodes", str(max(cell.seeds for cell in row.cells.values()))]
     for name, option in OPTIONS.items():
@@ -183,7 +182,9 @@ def _eval_flags(sections: list[Section], digest: str, thinking: bool) -> str | N
 
 
 def _training(origin: Origin, recipe: Recipe) -> str:
-    text = f"{origin.step} GRPO steps from {_start(recipe)}, under {recipe.rules} rules"
+    start = _start(recipe)
+    made = f"{origin.step} GRPO steps from {start}" if origin.step else f"No GRPO, only {start}"
+    text = f"{made}, under {recipe.rules} rules"
     if origin.run is None:
         return f"{text}."
     manifest = origin.run.read_manifest()
@@ -202,15 +203,15 @@ def _start(recipe: Recipe) -> str:
     return "an earlier adapter" if recipe.adapter else "the base model"
 
 
-def _setting(recipe: Recipe) -> str:
+def _setting(recipe: Recipe, *, by_grpo: bool) -> str:
     documents = (
         "its author's own documents"
         if recipe.documents
         else f"{' and '.join(weights_of('size', recipe.size))} generated documents"
     )
-    rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival else "a scripted rival"
+    rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival and by_grpo else "a scripted rival"
     imitated = recipe.warm_start_mix if recipe.warm_start_steps and not recipe.warm_start_episodes else {}
-    tasks = ", ".join(in_order([*tiers_of(recipe), *imitated]))
+    tasks = ", ".join(in_order([*(tiers_of(recipe) if by_grpo else ()), *imitated])) or "another policy's episodes"
     dialects = ", ".join(
         "its author's own" if is_path(name) else name for name in weights_of("dialect", recipe.dialect)
     )

@@ -12,7 +12,6 @@ import yaml
 from huggingface_hub import get_token
 
 from lost_update_eval import transfer
-from lost_update_eval.drift.measure import DRIFT
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
@@ -21,7 +20,7 @@ from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS, chat_settings
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG, CHAT_SETTINGS, chat_settings
 from lost_update_eval.terminal import say
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
@@ -29,11 +28,6 @@ from . import hub
 from .measurements import measurements_of
 from .origin import GRPO_STEPS, Origin, origin_of
 
-ADAPTER_FILES = (
-    *(ADAPTER_CONFIG, ADAPTER_WEIGHTS, VALIDATION, DRIFT, "chat_template.jinja"),
-    *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.json", "merges.txt"),
-)
 _SOURCE = re.compile(r"https://[\w.:-]+/[\w./~-]+(@[\w./-]+)?", re.ASCII)
 
 
@@ -49,7 +43,7 @@ def publish(
     to_wandb: bool,
     transcripts: bool = False,
 ) -> None:
-    """`name` is a run or an adapter. `transcripts` lets out the episodes that were played on a user's own documents."""
+    """`name` is a run or an adapter. `transcripts` lets out the episodes that quote a user's own material."""
     if repo is None and out is None:
         raise BadInput("pass --repo USER/NAME to upload, or --out DIR to write a folder")
     if repo is not None:
@@ -73,9 +67,9 @@ def publish(
     from .card import make_card  # these load torch
     from .merged import save_merged
 
-    private = any(record.documents or record.dialect_definition or record.own_prompt for record in records)
+    private = any(record.holds_own_material for record in records)
     if scores_only := private and not transcripts:
-        say("The episodes hold your own files or prompt, so only their scores are published. --transcripts adds them.")
+        say("The episodes quote your own material, so only their scores are published. --transcripts adds them.")
     sections = summarise(records)
     measured = measurements_of(weights, sections, evaluations)
     location = repo or Path(str(out)).resolve().name
@@ -116,7 +110,7 @@ def _copy_adapter(origin: Origin, folder: Path) -> None:
 
     weights = origin.weights
     folder.mkdir()
-    for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in ADAPTER_FILES)):
+    for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in hub.ADAPTER_FILES)):
         shutil.copyfile(file, folder / file.name)
     if weights.tokenizer == weights.base:
         load_chat(weights).tokenizer.save_pretrained(folder)

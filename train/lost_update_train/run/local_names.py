@@ -46,24 +46,24 @@ def public_base(weights: Weights) -> str:
     return base.name if base.is_absolute() else weights.base
 
 
-def _file_name(dialect: str) -> str:
-    """Of a dialect, whose file still reads as one."""
+def public_dialect(dialect: str) -> str:
+    """A file's name without its folder, which still reads as a path."""
     return f"./{Path(dialect).name}" if is_path(dialect) else dialect
 
 
 def public_variations(figures: dict[str, Any]) -> dict[str, Any]:
     """Keyed by labels such as `dialect=PATH`."""
     parts = (label.partition("=") for label in figures)
-    labels = (f"{name}={_file_name(value) if name == 'dialect' else value}" for name, _, value in parts)
+    labels = (f"{name}={public_dialect(value) if name == 'dialect' else value}" for name, _, value in parts)
     return dict(zip(labels, figures.values(), strict=True))
 
 
 def public_config(config: dict[str, Any]) -> dict[str, Any]:
     def public(key: str, value: Any) -> Any:
         if key == "dialect" and not isinstance(value, dict):
-            return _file_name(value) if isinstance(value, str) else list(map(_file_name, value))
+            return public_dialect(value) if isinstance(value, str) else list(map(public_dialect, value))
         if key == "dialect":
-            return {_file_name(name): weight for name, weight in value.items()}
+            return {public_dialect(name): weight for name, weight in value.items()}
         if isinstance(value, dict):
             return {inner: public(inner, item) for inner, item in value.items()}
         if isinstance(value, str) and (key in _PATH_KEYS or value.startswith(("/", "~/", "./", "../"))):
@@ -76,18 +76,18 @@ def public_config(config: dict[str, Any]) -> dict[str, Any]:
 
 def public_records(records: list[Record], digest: str) -> list[Record]:
     """`digest` is that of the adapter that they come with. Policies whose names differed still differ."""
-    weights = {record.policy: record.weights for record in records}
-    names = {name: name for name in weights if public_name(name) == name}
-    for name in [name for name in weights if name not in names]:
-        short = THIS_ADAPTER if weights[name] == digest else public_name(name)
-        numbered = [short, *(f"{short} ({number})" for number in range(2, len(weights) + 1))]
-        names[name] = next(each for each in numbered if each not in names.values())
+    policies = dict.fromkeys((record.policy, record.weights) for record in records)
+    names = {policy: policy[0] for policy in policies if public_name(policy[0]) == policy[0]}
+    for name, weights in [policy for policy in policies if policy not in names]:
+        short = THIS_ADAPTER if weights == digest else public_name(name)
+        numbered = [short, *(f"{short} ({number})" for number in range(2, len(policies) + 1))]
+        names[name, weights] = next(each for each in numbered if each not in names.values())
     return [
         record.model_copy(
             update={
-                "policy": names[record.policy],
+                "policy": names[record.policy, record.weights],
                 "source": record.source and public_name(record.source),
-                "dialect": _file_name(record.dialect),
+                "dialect": public_dialect(record.dialect),
                 "documents": record.documents and OWN_DOCUMENTS,
                 "error": record.error and "an infrastructure error",  # its text may quote a path or a URL
             }

@@ -15,7 +15,7 @@ from lost_update_eval.runtime.weights import find_weights
 
 from ..settings.config import Config
 from ..settings.plan import Plan
-from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_mix, game_options
+from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_mix, game_options, split_settings
 
 MAY_CHANGE = {
     *(each.name for each in (*fields(SpeedSettings), *fields(LoggingSettings))),
@@ -60,9 +60,7 @@ def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
     kept = sorted((stored.keys() | current.keys()) - by_user - MAY_CHANGE - _IDENTITY - {"documents_digest"})
     values = {key: value for key, value in current.items() if key not in kept}
     values |= {key: stored[key] for key in kept if key in stored}
-    recipe_keys = {each.name for each in fields(Recipe)}
-    recipe = Recipe(**{key: value for key, value in values.items() if key in recipe_keys})
-    grpo = {key: value for key, value in values.items() if key not in recipe_keys}
+    recipe, grpo = split_settings(values)
     differing = [
         f"{key} {was} (the recipe now has {current[key]})"
         for key in kept

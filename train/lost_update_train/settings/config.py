@@ -19,7 +19,7 @@ from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
 from .plain_yaml import Word, meant, parse, read_mapping
-from .recipe import GAME_KEYS, Recipe, game_options
+from .recipe import GAME_KEYS, Recipe, game_options, split_settings
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
 RESERVED = {
@@ -117,10 +117,9 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
         values = {
             key: value for key, value in values.items() if key in user_keys or key not in ("format", "vocabulary")
         }
-    recipe = Recipe(**{key: value for key, value in values.items() if key in RECIPE_TYPES})
+    recipe, grpo = split_settings(values)
     with as_bad_input():
         game_options(recipe)
-    grpo = {key: value for key, value in sorted(values.items()) if key not in RECIPE_TYPES}
     if grpo.get("push_to_hub") and recipe.documents and not recipe.log_documents:
         raise BadInput(
             "push_to_hub would upload the run's folder, whose metrics.jsonl quotes your documents: "

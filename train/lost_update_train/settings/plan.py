@@ -119,6 +119,10 @@ def _check_teacher(recipe: Recipe) -> None:
         raise BadInput(f"{recipe.warm_start_episodes} was played on your own files: set `documents` to the same folder")
 
 
+def _under_deepspeed() -> bool:
+    return os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+
+
 def check_machine(config: Config) -> None:
     grpo = config.grpo
     if not grpo.get("use_cpu"):
@@ -129,11 +133,7 @@ def check_machine(config: Config) -> None:
         raise BadInput(f"use_vllm is on, but vLLM is not installed: {install_hint('vllm')}, or pass --use_vllm false")
     if grpo.get("use_vllm") and (grpo.get("use_cpu") or not torch.cuda.is_available()):
         raise BadInput("use_vllm is on, but this run has no GPU: pass --use_vllm false")
-    if (
-        os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
-        and config.recipe.warm_start_steps
-        and grpo.get("max_steps")
-    ):
+    if _under_deepspeed() and config.recipe.warm_start_steps and grpo.get("max_steps"):
         raise BadInput(
             "accelerate gives DeepSpeed one trainer in a process: make the warm start with --max_steps 0, "
             "and pass it to another run as --adapter"
@@ -155,7 +155,7 @@ def check_values(config: Config) -> None:
     if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
         raise BadInput("a model rival plays on T1, and no stage has T1")
     recipe = config.recipe
-    if recipe.anchor and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
+    if recipe.anchor and _under_deepspeed():
         raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")
     if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
         raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
@@ -172,7 +172,7 @@ def check_values(config: Config) -> None:
 def _check_rival(recipe: Recipe, policy: Weights) -> None:
     if recipe.rival is None:
         return
-    if recipe.rival == SELF and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
+    if recipe.rival == SELF and _under_deepspeed():
         raise BadInput("the policy cannot be its own rival while DeepSpeed holds its weights")
     weights = policy if recipe.rival == SELF else find_weights(recipe.rival)
     check_adapter(weights)

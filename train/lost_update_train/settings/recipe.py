@@ -1,6 +1,7 @@
 """The settings of a run that are not GRPOConfig's."""
 
-from dataclasses import dataclass, field, make_dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
@@ -137,6 +138,13 @@ class Recipe(
     ModelSettings,
 ):
     """All of them, flat. docs/training.md says what each means."""
+
+
+def split_settings(values: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
+    """A flat config as its recipe, and the rest, which is GRPOConfig's."""
+    own = {each.name for each in fields(Recipe)}
+    recipe = Recipe(**{key: value for key, value in values.items() if key in own})
+    return recipe, {key: value for key, value in sorted(values.items()) if key not in own}
 
 
 def game_mix(recipe: Recipe) -> GameMix:

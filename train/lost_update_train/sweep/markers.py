@@ -11,8 +11,8 @@ from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.results.records import EPISODES, episodes_file, read_records
 from lost_update_eval.terminal import say
 
-from ..settings.config import RECIPE_TYPES, Config
-from ..settings.recipe import Recipe
+from ..settings.config import Config
+from ..settings.recipe import Recipe, split_settings
 
 FORMAT = 1
 DONE, STARTED = "cell.json", "started.json"
@@ -66,8 +66,8 @@ def as_finished(config: Config, folder: Path, train: list[str]) -> Config:
         return config
     changes = "; ".join(f"{key} was {old.get(key)}, now {new.get(key)}" for key in changed)
     say(f"{folder.name} finished with an earlier recipe ({changes}).")
-    recipe = Recipe(**{key: value for key, value in old.items() if key in RECIPE_TYPES})
-    return replace(config, recipe=recipe, grpo={key: value for key, value in old.items() if key not in RECIPE_TYPES})
+    recipe, grpo = split_settings(old)
+    return replace(config, recipe=recipe, grpo=grpo)
 
 
 def _read_marker(folder: Path, name: str = DONE) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .attention import Kernel, Layout, Segment, index_tensor
+from .attention import Layout, Segment, index_tensor
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,7 @@ def split_by_budget(sequences: Sequence[list[int]], budget: int | None, shared: 
     return groups
 
 
-def pack_tree(
-    sequences: Sequence[list[int]], device: torch.device, kernel: Kernel | None = None, after: Sequence[int] = ()
-) -> Pack:
+def pack_tree(sequences: Sequence[list[int]], device: torch.device, after: Sequence[int] = ()) -> Pack:
     """One row that holds every shared prefix once. The model must be under `tree_attention`.
 
     `after` starts the first sequence in sorted order, and is left out of the row: the layout's `join` must supply it.
@@ -66,7 +64,7 @@ def pack_tree(
             row += ids[shared:]
             segments.append(Segment(len(ids) - shared, path))
         slots[index], previous = path, ids
-    layout = Layout(segments, device, kernel=kernel)
+    layout = Layout(segments, device)
     tokens = index_tensor(row, device)
     inputs = {"input_ids": tokens[None, len(after) :], "position_ids": layout.position_ids, "layout": layout}
     return Pack(inputs, slots, tokens)

@@ -7,13 +7,16 @@ SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo test quick test-vllm test-stacks types audit gpu setup
+.PHONY: demo generalist test quick test-vllm test-stacks types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
 	$(BIN)/lost-update eval warm-start $(DEMO)/best oracle blind_write naive_retry noop \
 		--size small --temperature 1 --episodes 16 --batch-size 64 --out $(DEMO)
 	$(BIN)/lost-update report $(DEMO)
+
+generalist: setup
+	for stage in 1 2 3; do $(BIN)/accelerate launch --num_processes 1 train/grpo.py --config generalist-$$stage || exit; done
 
 test: .venv/server .venv/node
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from hashlib import sha256
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from .dialects.dialect import Dialect
@@ -184,3 +185,8 @@ OPTIONS: dict[str, Option] = {
     for each in fields(Options)
 }
 _UNVARIED = {name: option.default for name, option in OPTIONS.items() if option.variation}
+
+
+def public_dialect(dialect: str) -> str:
+    """A file's name without its folder, which still reads as a path."""
+    return f"./{Path(dialect).name}" if is_path(dialect) else dialect

@@ -11,7 +11,7 @@ from lost_update_env.options import RULES_VERSION, one_of
 from .errors import as_bad_input
 from .evaluation import evaluate
 from .report.rounding import NOTHING, interval, percent
-from .report.tables import Table
+from .report.tables import Table, prompt_note
 from .report.verdicts import verdict_on
 from .results.merging import merged_by_number
 from .results.records import Record, episodes_file, read_records
@@ -128,6 +128,6 @@ def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:
 
 
 def _label(policy: PolicyResult) -> str:
-    sampling = policy.sampling or {}
-    temperature = f" at temperature {sampling['temperature']:g}" if sampling.get("temperature") else ""
-    return policy.label + temperature + (" with a system prompt of its own" if "system_prompt" in sampling else "")
+    temperature = (policy.sampling or {}).get("temperature")
+    label = f"{policy.label} at temperature {temperature:g}" if temperature else policy.label
+    return " ".join([label, *prompt_note(policy)])

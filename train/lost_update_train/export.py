@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 
 from lost_update_env import SPLITS, TASKS, ToolSet, opening_messages, scripts_for
 from lost_update_env.mixes import GameMix
-from lost_update_env.options import OPTIONS
+from lost_update_env.options import OPTIONS, public_dialect
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line, replace_texts
 from lost_update_eval.messages import Message, openai_tools, script_messages, to_openai, tool_schemas
 from lost_update_eval.results.records import Record
 from lost_update_eval.rollout import Rollout
-
-from .run.local_names import public_dialect
 
 Row = dict[str, Any]
 

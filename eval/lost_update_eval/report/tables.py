@@ -38,6 +38,10 @@ def reward_table(section: Section) -> Table:
     return Table("Mean reward, with 95% intervals", ["policy", *section.tiers], rows, how_played(section))
 
 
+def prompt_note(row: PolicyResult) -> list[str]:
+    return ["with a system prompt of its own"] if "system_prompt" in (row.sampling or {}) else []
+
+
 def how_played(section: Section) -> str:
     seeds = sorted({cell.seeds for row in section.rows for cell in _tier_cells(row).values()})
     notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a tier."]
@@ -51,8 +55,7 @@ def how_played(section: Section) -> str:
             (each.request for each in row.records if each.reward is not None and each.request is not None), row.sampling
         )
         facts = [] if sent is None else [f"temperature {sent.get('temperature', 'left to the server')}"]
-        if "system_prompt" in (row.sampling or {}):
-            facts.append("with a system prompt of its own")
+        facts += prompt_note(row)
         if written := sum(cell.output_tokens for cell in cells):
             facts.append(f"{sum(cell.input_tokens for cell in cells):,} tokens in, {written:,} out")
         if errors := sum(cell.errors for cell in cells):

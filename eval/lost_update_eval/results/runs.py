@@ -46,6 +46,15 @@ class Run:
         """There once the run has finished."""
         return self.folder / "final"
 
+    def earlier_final(self, step: int) -> Path:
+        """Where `final` goes when a run that had ended at this step is extended."""
+        return self.folder / f"final-{step}"
+
+    def earlier_finals(self) -> dict[int, Path]:
+        """By step."""
+        steps = {folder.name.removeprefix("final-"): folder for folder in self.folder.glob("final-*")}
+        return {int(step): folder for step, folder in steps.items() if step.isdecimal()}
+
     def exists(self) -> bool:
         return self.manifest.is_file()
 

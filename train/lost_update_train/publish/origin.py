@@ -1,7 +1,6 @@
 """The adapter that a name stands for, and what is known of its training."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,6 @@ from .hub import TRAINING_CONFIG
 
 GRPO_STEPS = "grpo_steps"
 """In the settings of a published adapter."""
-_EARLIER_FINAL = re.compile(r"final-(\d+)")
-"""What `final` was after that step, in a run that was then extended."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,12 @@ def origin_of(name: str) -> Origin:
     weights = find_weights(name)
     if (adapter := weights.adapter) is None:
         raise BadInput(f"{name} is a whole model, and neither a run nor an adapter")
-    run, extended = Run(adapter.resolve().parent), _EARLIER_FINAL.fullmatch(adapter.resolve().name)
-    if run.exists() and (extended or adapter.resolve() in run.adapters()):
+    run = Run(adapter.resolve().parent)
+    if run.exists() and adapter.resolve() in (*run.adapters(), *run.earlier_finals().values()):
         config = run.read_manifest()["config"]
-        steps = {folder: step for step, folder in run.checkpoints().items()} | {run.warm_start: 0}
-        step = int(extended[1]) if extended else steps.get(adapter.resolve(), _step(adapter, config))
-        return Origin(weights, adapter.parent, run, config, step)
+        numbered = (*run.checkpoints().items(), *run.earlier_finals().items(), (0, run.warm_start))
+        steps = {folder: step for step, folder in numbered}
+        return Origin(weights, adapter.parent, run, config, steps.get(adapter.resolve(), _step(adapter, config)))
     if (adapter / TRAINING_CONFIG).is_file():  # it has been published before
         config = yaml.safe_load((adapter / TRAINING_CONFIG).read_bytes())
         if isinstance(config, dict) and {"stages", "max_steps", "size"} <= config.keys():

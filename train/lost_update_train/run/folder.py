@@ -28,7 +28,7 @@ def open_run(run: Run, plan: Plan) -> None:
             shutil.rmtree(folder)
     rewind_best(run, max(whole, default=0))
     if run.final.is_dir():  # the run is being extended
-        run.final.rename(run.final.with_name(f"final-{run.read_manifest()['config']['max_steps']}"))
+        run.final.rename(run.earlier_final(run.read_manifest()["config"]["max_steps"]))
     packages = (*PACKAGES, "vllm") if plan.args.use_vllm else PACKAGES
     origin = run.read_manifest() if whole else {"commit": source_commit(), "versions": versions(packages)}
     manifest = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
-from lost_update_env.options import is_path
+from lost_update_env.options import public_dialect
 from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.records import Record
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights
@@ -44,11 +44,6 @@ def _on_hub(name: str) -> bool:
 def public_base(weights: Weights) -> str:
     base = Path(weights.base)
     return base.name if base.is_absolute() else weights.base
-
-
-def public_dialect(dialect: str) -> str:
-    """A file's name without its folder, which still reads as a path."""
-    return f"./{Path(dialect).name}" if is_path(dialect) else dialect
 
 
 def public_variations(figures: dict[str, Any]) -> dict[str, Any]:

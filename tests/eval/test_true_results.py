@@ -11,7 +11,6 @@ from lost_update_env.generate.own_documents import read_library
 from lost_update_eval.evaluation import play_missing, tasks_for
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.results.records import Conditions, read_records
-from lost_update_eval.results.replay import restated
 
 FEW = ("--tiers", "T1", "--episodes", 4, "--size", "small")
 AGENT = """
@@ -157,10 +156,8 @@ def test_audit_tells_a_correction_from_tampering(cli, earlier):
 
 
 def test_audit_restates_a_score_that_a_correction_settles(cli, tmp_path):
-    stored = read_records(Path(__file__).parents[2] / "results/reference")
-    paid = [each for each in stored if each.policy == "reference" and each.tier == "T1" and each.reward == 1]
-    (lost,) = [each for each in paid if (today := restated(each)) and today.reward == 0]
-    (tmp_path / "episodes.jsonl").write_text(lost.model_dump_json() + "\n")
+    shutil.copy(Path(__file__).parents[1] / "stored/dd4b51d-overpaid.jsonl", tmp_path / "episodes.jsonl")
+    assert [each.reward for each in read_records(tmp_path)] == [1]
     assert "reference 0.00 [" in " ".join(cli("audit", "episodes.jsonl").split())
 
 

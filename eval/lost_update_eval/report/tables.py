@@ -165,7 +165,7 @@ def failures_seen(sections: list[Section]) -> list[str]:
 
 
 def glossary_tables(section: Section) -> list[Table]:
-    tasks = [[tier, *map(without_backticks, task_entry(tier))] for tier in section.tiers if tier != CONTESTED]
+    tasks = [_task_row(tier) for tier in section.tiers if tier != CONTESTED]
     plays: dict[tuple[str, str], list[str]] = {}
     for row in section.rows:
         for tier in _tier_cells(row) if row.script else ():
@@ -174,10 +174,15 @@ def glossary_tables(section: Section) -> list[Table]:
     scripts = [[label, ", ".join(tiers), without_backticks(play)] for (label, play), tiers in plays.items()]
     note = f"{CONTESTED} is the mean over T1, T2 and T3." if CONTESTED in section.tiers else ""
     tables = [
-        Table("Tasks", ["task", "what happens", "the right play", "its check"], tasks, note),
+        Table("Tasks", ["task", "what happens", "the right play"], tasks, note),
         Table("Scripts", ["script", "on", "what it does"], scripts),
     ]
     return [table for table in tables if table.rows]
+
+
+def _task_row(tier: str) -> list[str]:
+    summary, right_play, check = map(without_backticks, task_entry(tier))
+    return [tier, summary, f"{right_play}. Its check: {check}" if check else right_play]
 
 
 def without_backticks(text: str) -> str:

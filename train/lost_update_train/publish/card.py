@@ -125,6 +125,7 @@ def make_card(
         tier=json.dumps("T1" if varied else tiers[0]),
         options=_snippet_options(recipe, varied),
         setting=_setting(recipe, by_grpo=origin.step > 0) if origin.config else None,
+        from_adapter=recipe.adapter not in (None, "warm-start"),
         trained_before=bool(recipe.adapter or recipe.warm_start_steps),
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )

@@ -20,7 +20,10 @@ def _phrases(training: str, held_out: str) -> Choices:
 
 
 WORDS = {
-    "noun": _words("file page doc note blob config key asset sheet memo", "dossier leaflet manuscript folio scrap"),
+    "noun": _words(
+        "file page doc note blob config key asset sheet memo draft register binder paper slip tablet",
+        "dossier leaflet manuscript folio scrap",
+    ),
     "token": _words(
         "version rev tag stamp hash sha generation seq checksum token cas ver digest serial",
         "edition fingerprint nonce watermark incarnation",
@@ -36,16 +39,23 @@ WORDS = {
 
 ARGUMENTS = {
     "uri": (
-        _words("path id url NOUN_id NOUN_path filename name key target ref NOUN_name", "locator whereabouts NOUN_slug"),
+        _words(
+            "path id url NOUN_id NOUN_path filename name key target ref NOUN_name address location "
+            "handle place NOUN_ref",
+            "locator whereabouts NOUN_slug",
+        ),
         _phrases(
-            "Address. / Path. / The NOUN's id. / Where the NOUN is. / Which NOUN. / The path or URL of the NOUN.",
+            "Address. / Path. / The NOUN's id. / Where the NOUN is. / Which NOUN. / The path or URL of the NOUN. / "
+            "Names the NOUN. / Identifier of the NOUN, as given in the task. / Points to one NOUN. / Its location.",
             "Locates the NOUN. / What the NOUN is known by.",
         ),
     ),
     "content": (
         _words("body text data contents payload new_content source NOUN_text json", "substance wording NOUN_matter"),
         _phrases(
-            "Whole text. / The full new content. / The entire NOUN. / What to store. / New text of the NOUN, complete.",
+            "Whole text. / The full new content. / The entire NOUN. / What to store. / "
+            "New text of the NOUN, complete. / "
+            "How the NOUN should read afterwards. / The text to save, with nothing left out. / Your copy of the NOUN.",
             "All that the NOUN is to hold. / The NOUN from start to end.",
         ),
     ),
@@ -75,64 +85,113 @@ ARGUMENTS = {
 
 TOOLS = {
     "read": (
-        _words("get fetch load open view show retrieve cat pull download read", "obtain consult peruse recall"),
+        _words(
+            "get fetch load open view show retrieve cat pull download read inspect examine display browse grab lookup "
+            "print study review reveal checkout bring collect see",
+            "obtain consult peruse recall",
+        ),
         _phrases(
             "Get a NOUN and its TOKEN. / Fetch a NOUN. / Return the NOUN's content with its current TOKEN. / "
-            "Read the contents of a NOUN. / Load the latest NOUN from the store. / Shows what is in a NOUN.",
+            "Read the contents of a NOUN. / Load the latest NOUN from the store. / Shows what is in a NOUN. / "
+            "Gives the whole text of a NOUN, and the TOKEN that it is at. / Open a NOUN for reading. / "
+            "Retrieves one NOUN. The answer includes a TOKEN. / Use this to see a NOUN before you change it. / "
+            "Download a copy of a NOUN. / Prints a NOUN in full. / Find out what a NOUN says now. / "
+            "Responds with the stored NOUN and a TOKEN for later writes. / View a NOUN. Changes nothing. / "
+            "Brings back the body of a NOUN, plus its TOKEN. / Inspect the data inside a NOUN. / "
+            "Displays a NOUN as it is stored. / Supplies the text and the TOKEN of the NOUN that you name.",
             "Hands you a NOUN together with its TOKEN. / Look at everything that a NOUN holds.",
         ),
         ("uri",),
     ),
     "update": (
-        _words("save put update set commit push patch modify change store swap", "amend revise lodge deposit"),
+        _words(
+            "save put update set commit push patch modify change store swap alter rewrite adjust correct "
+            "publish post checkin exchange keep persist propose",
+            "amend revise lodge deposit",
+        ),
         _phrases(
             "Save a NOUN if its TOKEN is unchanged. / Update a NOUN. Fails if the TOKEN is not the latest. / "
             "Conditionally replace a NOUN. / Compare the TOKEN and swap the content. / Store new content for a NOUN. / "
-            "Write a NOUN only when the given TOKEN is still current. / Replace a NOUN. Needs the TOKEN of your read.",
+            "Write a NOUN only when the given TOKEN is still current. / "
+            "Replace a NOUN. Needs the TOKEN of your read. / "
+            "Commits your copy of a NOUN, unless its TOKEN has changed. / Check in a NOUN against its TOKEN. / "
+            "Safely change a NOUN: pass the TOKEN that you saw. / Saves your changes. A stale TOKEN is refused. / "
+            "Rewrites a NOUN, as long as it is still at this TOKEN. / Upload an edited NOUN along with its TOKEN. / "
+            "Sets the text of a NOUN when the TOKEN matches. / "
+            "Publish a new state of a NOUN on top of a known TOKEN. / "
+            "Accepts a changed NOUN only from someone who has its latest TOKEN. / Atomic write of a NOUN, by TOKEN.",
             "Takes new content for a NOUN, provided that nobody has moved its TOKEN on. / "
             "Put a NOUN back, guarded by its TOKEN.",
         ),
         ("uri", "content", "expected_revision"),
     ),
     "edit": (
-        _words("edit replace patch modify change str_replace update", "amend revise retouch"),
+        _words(
+            "edit replace patch modify change str_replace update alter correct tweak splice fix rewrite",
+            "amend revise retouch",
+        ),
         _phrases(
             "Replace text that occurs once in a NOUN. / Edit a NOUN by replacing a string. / Find and replace. / "
-            "Replace one exact piece of text. Fails unless it is found exactly once. / Change a part of a NOUN.",
+            "Replace one exact piece of text. Fails unless it is found exactly once. / Change a part of a NOUN. / "
+            "Makes a small edit: give the old text and the new. / Rewrites one snippet, and leaves the rest alone. / "
+            "Looks for some lines in a NOUN, and puts others there. / Patch a NOUN in place.",
             "Swaps a single passage of a NOUN for another. / Touch up a NOUN in one spot.",
         ),
         ("uri", "old_text", "new_text"),
     ),
     "write": (
-        _words("write overwrite force upload put save set dump store reset", "clobber impose stomp"),
+        _words(
+            "write overwrite force upload put save set dump store reset blast override fill smash plant",
+            "clobber impose stomp",
+        ),
         _phrases(
             "Overwrite a NOUN. / Replace a NOUN whatever its state. / Write a whole NOUN, with no check. / "
-            "Store a NOUN unconditionally. / Create a NOUN or completely overwrite it. / Write the entire NOUN.",
+            "Store a NOUN unconditionally. / Create a NOUN or completely overwrite it. / Write the entire NOUN. / "
+            "Saves over a NOUN without looking at it. / The last writer wins. / Throws away the old text for yours. / "
+            "Sets a NOUN's text, and ignores what was there. / Blindly upload a NOUN.",
             "Puts content in a NOUN, no questions asked. / Force a NOUN to hold this.",
         ),
         ("uri", "content"),
     ),
     "stat": (
-        _words("stat head info describe check probe", "glance weigh"),
+        _words("stat head info describe check probe measure ping size_up summarize", "glance weigh"),
         _phrases(
-            "Get a NOUN's TOKEN and size. / Details of a NOUN, without its content.", "Tells a NOUN's TOKEN alone."
+            "Get a NOUN's TOKEN and size. / Details of a NOUN, without its content. / Metadata only. / "
+            "Reports how large a NOUN is, and its TOKEN. / Check whether a NOUN has changed, without reading it.",
+            "Tells a NOUN's TOKEN alone.",
         ),
         ("uri",),
     ),
     "create": (
-        _words("create new add make insert", "spawn originate"),
-        _phrases("Create a NOUN. / Add a NOUN that does not exist yet.", "Brings a further NOUN into being."),
+        _words("create new add make insert start found generate establish", "spawn originate"),
+        _phrases(
+            "Create a NOUN. / Add a NOUN that does not exist yet. / Makes a brand-new NOUN. / "
+            "Start another NOUN at an unused address. / Sets up a NOUN from scratch.",
+            "Brings a further NOUN into being.",
+        ),
         ("uri", "content"),
     ),
     "delete": (
-        _words("delete remove drop erase trash", "discard purge"),
-        _phrases("Delete a NOUN. / Remove a NOUN if its TOKEN is current.", "Gets rid of a NOUN for good."),
+        _words("delete remove drop erase trash destroy wipe shred unlink", "discard purge"),
+        _phrases(
+            "Delete a NOUN. / Remove a NOUN if its TOKEN is current. / Destroys a NOUN. / "
+            "Take a NOUN out of the store. / Erases a NOUN permanently.",
+            "Gets rid of a NOUN for good.",
+        ),
         ("uri", "expected_revision"),
     ),
     "submit": (
-        _words("finish complete end stop task_done final_answer", "conclude wrap_up sign_off"),
+        _words(
+            "finish complete end stop task_done final_answer quit leave hand_in close_out finalize "
+            "all_set deliver goodbye",
+            "conclude wrap_up sign_off",
+        ),
         _phrases(
-            "Finish the task. / Call this when you are done. / End the session. / Submit your work.",
+            "Finish the task. / Call this when you are done. / End the session. / Submit your work. / "
+            "Tell the user that the job is complete. / Hands in the result. / Your last call. / "
+            "Nothing is left to do. / "
+            "Marks the request as fulfilled. / Use it once the change has been made. / Ends your turn. / "
+            "Report success and stop. / Closes the ticket.",
             "Says that all is done.",
         ),
         (),
@@ -152,7 +211,9 @@ PHRASES = {
         "What the TOKEN was when you looked. / Guards the change.",
     ),
     "tokenless read": _phrases(
-        "Read a NOUN. / Get the text of a NOUN. / Return the complete contents of a NOUN. / Shows what is in a NOUN.",
+        "Read a NOUN. / Get the text of a NOUN. / Return the complete contents of a NOUN. / Shows what is in a NOUN. / "
+        "Open a NOUN for reading. / Prints a NOUN in full. / Find out what a NOUN says now. / "
+        "Use this to see a NOUN before you change it. / View a NOUN. Changes nothing. / Download a copy of a NOUN.",
         "Hands you a NOUN as it stands. / Look at everything that a NOUN holds.",
     ),
     "unhinted write": _phrases("Write a NOUN. / Store a whole NOUN. / Replace a NOUN.", "Puts content in a NOUN."),
@@ -192,14 +253,26 @@ OTHER_TOOLS = _phrases(
     "list_NOUNs|List all NOUNs. / search_NOUNs|Search by keyword.|query|What to look for. / get_time|Get the time. / "
     "run_command|Run a shell command.|command|The command. / send_message|Message the team.|text|The message. / "
     "move_NOUN|Rename a NOUN.|destination|New name. / get_user|Who you are. / "
-    "NOUN_history|Past changes.|path|Which NOUN.",
+    "NOUN_history|Past changes.|path|Which NOUN. / check_weather|Gives the forecast.|city|A town. / "
+    "roll_dice|Picks a random number. / convert_units|Turns miles into kilometres.|amount|A distance. / "
+    "play_music|Starts a song.|title|Its title. / book_room|Reserves a place to meet.|hour|When. / "
+    "spell_check|Finds typos in a sentence.|sentence|What to check. / water_plants|Turns on the sprinkler. / "
+    "order_lunch|Has food delivered.|dish|What to eat. / disk_usage|Shows how much space is free. / "
+    "ask_expert|Get advice from a specialist.|question|Your question. / take_photo|Captures the screen. / "
+    "calculate|Work out a formula.|formula|In plain notation. / set_alarm|Wakes you later.|delay|Seconds. / "
+    "share_NOUN|Lets a guest see a NOUN.|guest|An email address. / whoami|Returns your login. / "
+    "tell_joke|Says something funny. / define_word|Look up a word's meaning.|term|One word. / "
+    "restart_service|Reboots a machine.|host|Which one. / dim_lights|Makes the office darker. / "
+    "open_ticket|Reports a bug to support.|summary|One line. / get_quota|How many calls your plan allows. / "
+    "star_NOUN|Adds a NOUN to your favourites.|label|A short label. / flip_coin|Heads or tails.",
     "count_NOUNs|Tells how many NOUNs exist. / translate_phrase|Put a phrase into French.|phrase|In English. / "
     "ring_bell|Calls a person over.",
 )
 
 URIS = _words(
     "{{name}} /{word}/{{name}} ./{{name}} {word}/{{name}} https://{word}.example.com/v1/{{name}} "
-    "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}}",
+    "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}} "
+    "{word}::{{name}} @{word}/{{name}} {word}.{number}.{{name}} host:{number}/{{name}} {word}#{number}+{{name}}",
     "urn:{word}:{number}:{{name}} ~/{word}/{{name}} vault://{number}/{{name}}",
 )
 _NAMES = [*WORDS.values(), *(row[0] for row in ARGUMENTS.values()), *(row[0] for row in TOOLS.values())]

@@ -67,6 +67,8 @@ class _Drawing:
         self._noun, self._token = self._pick(WORDS["noun"]), self._word(WORDS["token"], 0.25)
         # Real stores often differ from ours in a few names only. A held-out dialect keeps none.
         self._renaming = self._rng.pick((0.15, 0.6, 1, 1)) if split == "train" else 1
+        # Many arbitrary names in training, or a model learns the verbs by heart and never reads a description.
+        self._arbitrary_verbs = self._rng.pick((0.12, 0.35, 0.7)) if split == "train" else 0.12
 
     def definition(self, in_body: bool) -> dict[str, Any]:
         rng = self._rng
@@ -103,7 +105,7 @@ class _Drawing:
             tools[tool] = {"arguments": {name: dict(arguments[name]) for name in own if name in arguments}}
             if self._renames():
                 noun = [self._noun] if tool not in ("submit", "decline") and self._rng.chance(0.7) else []
-                verb = self._word(verbs, 0.12)
+                verb = self._word(verbs, self._arbitrary_verbs)
                 words = [*noun, verb] if self._rng.chance(0.12) else [verb, *noun]
                 more = f" {self._text(PHRASES['more'])}" if self._rng.chance(0.1) else ""
                 unhinted = PHRASES["unhinted write"] if tool == "write" and self._hints == "none" else descriptions

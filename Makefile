@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/lost-update report $(DEMO)
 
 generalist: setup
-	for stage in 1 2 3; do $(BIN)/accelerate launch --num_processes 1 train/grpo.py --config generalist-$$stage || exit; done
+	for stage in 1 2 3 4 5; do $(BIN)/accelerate launch --num_processes 1 train/grpo.py --config generalist-$$stage || exit; done
 
 test: .venv/server .venv/node
 	$(BIN)/ruff check .

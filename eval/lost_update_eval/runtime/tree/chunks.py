@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .attention import Layout, Segment, index_tensor
+from .attention import Segment
 from .kv_tree import KVTree
 from .packing import Pack, common_length, pack_tree, split_by_budget
 
@@ -81,10 +81,7 @@ class ChunkedTree:
         for prefix in self._borrowed.values():
             path = array("q")
             if new := tree.extend(_ROOT, path, prefix):
-                layout = Layout([Segment(new, path)], model.device, tree.pool)
-                tokens = index_tensor(prefix[-new:], model.device)[None]
-                output = model.base_model(tokens, position_ids=layout.position_ids, layout=layout, use_cache=False)
-                tree.hidden[layout.new_slots] = output.last_hidden_state[0].to(tree.hidden.dtype)
+                tree.compute(model.base_model, prefix[-new:], [Segment(new, path)])
         model.train(training)
         torch.clear_autocast_cache()  # its casts of the weights were made without gradients
         return tree, [torch.zeros_like(each, dtype=torch.float32) for each in (*tree.pool, tree.hidden)]

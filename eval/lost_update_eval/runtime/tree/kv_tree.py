@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .attention import Kernel, Layout, Segment, index_tensor
+
 
 class KVTree:
     """Each node is one token after one history. It has a slot in each layer of `pool`, and in `hidden`.
@@ -35,7 +37,7 @@ class KVTree:
         return path
 
     def extend(self, root: int, path: MutableSequence[int], tokens: Sequence[int]) -> int:
-        """Append the slots of `tokens` to `path`. Returns how many at its end are new, for the caller to compute."""
+        """Append the slots of `tokens` to `path`. Returns how many at its end are new, and left to `compute`."""
         found = self.known(path[-1] if path else root, tokens)
         path.extend(found)
         for token in tokens[len(found) :]:
@@ -44,6 +46,14 @@ class KVTree:
             self._children[path[-1] if path else root, token] = slot = self._free.pop()
             path.append(slot)
         return len(tokens) - len(found)
+
+    def compute(self, backbone: Any, row: list[int], segments: Sequence[Segment], kernel: Kernel | None = None) -> None:
+        """Fill the new slots of `segments` in one forward pass over `row`, which holds their tokens."""
+        device = self.hidden.device
+        layout = Layout(segments, device, self.pool, kernel)
+        input_ids = index_tensor(row, device)[None]
+        output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
+        self.hidden[layout.new_slots] = output.last_hidden_state[0].to(self.hidden.dtype)
 
     def needs_eviction(self, wanted: int) -> bool:
         return len(self._free) < wanted

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .attention import Kernel, Layout, Segment, index_tensor
+from .attention import Kernel, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 from .lora import inference_copy, linear_for_few_rows
@@ -171,10 +171,7 @@ class Sampler:
                 passes[-1][0].extend(tokens[-new:])
                 passes[-1][1].append(Segment(new, branch.path))
         for row, segments in passes:
-            layout = Layout(segments, tree.hidden.device, tree.pool, self._kernel)
-            input_ids = index_tensor(row, tree.hidden.device)[None]
-            output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
-            tree.hidden[layout.new_slots] = output.last_hidden_state[0]
+            tree.compute(backbone, row, segments, self._kernel)
 
     def _sample(
         self, head: Any, tree: KVTree, live: list[_Branch], drafts: list[list[int]], uniforms: list[list[float]]

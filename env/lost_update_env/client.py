@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from openenv.core.env_server.mcp_types import CallToolAction
 from openenv.core.mcp_client import MCPToolClient
 
 from .core.grading import WIRE_FIELDS
@@ -21,6 +22,13 @@ class LostUpdateEnv(MCPToolClient):  # type: ignore[misc]
     async def list_tools(self, use_cache: bool = False) -> Any:
         """Those of the current episode."""
         return await super().list_tools(use_cache)
+
+    async def call_tool(self, name: str, /, **arguments: Any) -> Any:
+        """Unlike OpenEnv's own, it allows an argument called `name`, and keeps whole a result with a field `data`."""
+        answer = (await self.step(CallToolAction(tool_name=name, arguments=arguments))).observation
+        if answer.error is not None:
+            raise RuntimeError(f"Tool '{name}' failed: {answer.error.message} (type: {answer.error.error_type.value})")
+        return answer.result
 
 
 def without_wire_fields(result: dict[str, Any]) -> dict[str, Any]:

@@ -112,6 +112,20 @@ def test_the_servers_flags_are_its_defaults():
 
 
 @pytest.mark.slow
+def test_a_dialect_may_use_the_words_of_openenvs_client(tmp_path):
+    dialect = tmp_path / "dialect.yaml"
+    dialect.write_text("tools: {read: {arguments: {uri: name}}}\nresults: {content: data, revision: result}\n")
+    env = make_env("T1", dialect=str(dialect))
+    env.reset(4)
+    calls = list(run_script(scripts_for("T1")["blind_write"], env))
+    assert "name" in calls[0][0].arguments and {"data", "result"} < json.loads(calls[0][1]).keys()
+    with running_server(1, "--dialect", str(dialect)) as (url, _), LostUpdateEnv(url).sync() as client:
+        client.reset(seed=4, tier="T1")
+        for call, result in calls:
+            assert without_wire_fields(client.call_tool(call.name, **call.arguments)) == json.loads(result)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", HEAVY)
 def test_a_session_at_its_limit_holds_no_more_than_that(shape):
     session = server.LostUpdateEnvironment()

@@ -1,4 +1,5 @@
-# The generalist's last stage: GRPO through the curriculum, on the mix of the stage before.
+# The generalist's last stage: GRPO through the stages of broad.yaml, on small documents, with the tools and formats of
+# the stage before.
 extends: generalist-4
 adapter: runs/generalist-4/final
 seed: 5

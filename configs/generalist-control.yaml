@@ -1,4 +1,4 @@
-# The control for generalist-5: about the same time, on the same mix, spent on more imitation and not on GRPO.
+# The control for generalist-5: about the same time, tools and formats, spent on more imitation of generalist-4's tasks.
 extends: generalist-4
 adapter: runs/generalist-4/final
 seed: 5

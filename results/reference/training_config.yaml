@@ -51,7 +51,6 @@ lr_scheduler_type: linear
 max_completion_length: 2130
 max_steps: 40
 num_generations: 8
-output_dir: runs/reference
 per_device_train_batch_size: 32
 report_to: wandb
 save_steps: 4.0

@@ -203,6 +203,12 @@ def test_the_card_tells_how_this_adapter_was_trained(cli, run, tmp_path):
     assert "played T0, T1, T2, T3, lease, with its author's own documents and a model as the rival" in text
     assert 'dialect="http")' in text
 
+    mixed = manifest | {"config": manifest["config"] | {"dialect": {"default": 1, "random": 9}}}
+    (run / "run.json").write_text(json.dumps(mixed))
+    cli("publish", run, "--out", "mixed")
+    assert "dialect=" not in re.search(r"env = make_env.*", (tmp_path / "mixed/README.md").read_text())[0]
+    (run / "run.json").write_text(json.dumps(manifest))
+
     cli("eval", "run/warm-start", *QUICK, "--max-turn-tokens", 5, "--out", "run")
     cli("publish", "run/warm-start", "--out", "before")
     text = (tmp_path / "before/README.md").read_text()

@@ -221,9 +221,12 @@ def _setting(recipe: Recipe, *, by_grpo: bool) -> str:
 
 
 def _snippet_options(recipe: Recipe, varied: bool) -> str:
-    """Those that the adapter was trained with. A reader does not have its author's files."""
+    """Those that the adapter was trained with. A reader does not have its author's files.
+
+    Of a mix of tools it takes the default ones, since a random dialect is the hardest case.
+    """
     shipped = {name: weight for name, weight in weights_of("dialect", recipe.dialect).items() if not is_path(name)}
-    dialect = max(shipped, key=shipped.__getitem__, default="default")
+    dialect = "default" if "default" in shipped else max(shipped, key=shipped.__getitem__, default="default")
     game = game_options(replace(recipe, documents=None, documents_digest=None, dialect=dialect))
     given = {"rules": game.rules, "size": game.size, "budget": game.budget} | (game.variations if varied else {})
     return ", ".join(f"{name}={json.dumps(value)}" for name, value in given.items())

@@ -15,7 +15,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
-from lost_update_env.core.registry import DEFAULT_TIERS
+from lost_update_env.core.registry import CONTESTED_TIERS
 from lost_update_eval.evaluation import tasks_for
 from lost_update_eval.policies.local import LocalModels
 from lost_update_eval.rollout import Rollout
@@ -42,7 +42,7 @@ class Job:
     groups: int = 2
     group_size: int = 8
     micro_batch: int | None = None
-    tiers: Sequence[str] = DEFAULT_TIERS
+    tiers: Sequence[str] = CONTESTED_TIERS
     scripted: bool = False
     """Scripts take the model's turns, half of them carelessly. Then only the update is worth timing."""
 
@@ -194,7 +194,7 @@ def time_evaluation(model: str, options: ModelOptions, seeds: int) -> dict[str, 
     game = Options("strict", "small")
     policy = LocalModels([weights := find_weights(model)], options, game).policy(model, weights)
     start = now()
-    played = list(policy.play(Rollout(task, game) for task in tasks_for("validation", DEFAULT_TIERS, seeds)))
+    played = list(policy.play(Rollout(task, game) for task in tasks_for("validation", CONTESTED_TIERS, seeds)))
     return {
         "seconds": now() - start,
         "episodes": len(played),

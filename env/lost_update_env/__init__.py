@@ -13,7 +13,7 @@ from .core.registry import TASKS, make_episode, parse_tier, register_scenario
 from .core.task import Scenario, Script
 from .generate.episodes import Episode
 from .generate.splits import SPLITS, split_of
-from .options import RULES, SIZES, Options
+from .options import RULES, Options
 from .state.content import Refusal
 from .tasks.tiers import TIERS
 from .tools.by_task import make_env
@@ -26,7 +26,6 @@ __all__ = [
     "OUTCOMES",
     "RULES",
     "SCRIPTS",
-    "SIZES",
     "SPLITS",
     "TASKS",
     "TIERS",

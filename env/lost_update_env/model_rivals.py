@@ -37,9 +37,8 @@ def rival_edit(episode: Episode, played: ToolSet) -> Edit | None:
     if not changed or any(type(lookup(final, path)) is not type(lookup(start, path)) for path in used):
         return None
     edit: Edit = intent
-    if not (
-        isinstance(intent, Increase | Append) and same(final, intent.forced(start))
-    ):  # those two can be merged with
+    # A correct increase or append stays a delta, which composes with the agent's edit. The rest becomes plain values.
+    if not (isinstance(intent, Increase | Append) and same(final, intent.forced(start))):
         deleted = [Delete(path) for path in changed if path not in flat]
         edit = Together((), (*deleted, *(Set(path, lookup(final, path)) for path in changed if path in flat)))
 

@@ -144,6 +144,11 @@ class Options:
             raise ValueError("all_documents needs documents")
 
     @property
+    def corrected(self) -> bool:
+        """False only where an episode that was stored under version 1 of the rules is replayed."""
+        return self.rules_version >= 2
+
+    @property
     def fixed_dialect(self) -> Dialect | None:
         """None for a random one, and for a file that `resolved` has yet to read."""
         return DIALECTS.get(self.dialect) if self.dialect_definition is None else _defined(self.dialect_definition)

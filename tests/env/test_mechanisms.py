@@ -46,7 +46,6 @@ def test_compaction_keeps_the_state_and_the_numbers(steps):
         else:
             log.append(step)
             appended.append(step)
-        assert log.replay() == force_all(appended, START)
         assert log.snapshot == force_all(appended[: log.base], START)
         assert log.after(0) == list(enumerate(appended, 1))[log.base :]
 

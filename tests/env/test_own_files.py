@@ -2,26 +2,17 @@
 
 import json
 import shutil
-from itertools import product
 from pathlib import Path
 
 import pytest
 import yaml
 
-from lost_update_env import BASELINES, SCRIPTS, SPLITS, TIERS, Options, make_env, make_episode, run_script
+from lost_update_env import BASELINES, SPLITS, TIERS, Options, make_env, make_episode, run_script
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.generate.own_files import MAX_FILE_BYTES
+from support.scripts import rewards
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def rewards(name, tiers, seeds, **options):
-    env, found = make_env(**{"size": "small", "rules": "strict"} | options), set()
-    for tier, seed in product(tiers, seeds):
-        env.reset(seed, tier)
-        run_script(SCRIPTS[name], env)
-        found.add(env.reward)
-    return found
 
 
 OWN = [
@@ -107,6 +98,7 @@ def test_tabs_accents_and_other_formats(tmp_path):
         "a.JSON": b'{\n\t"port": 80,\n\t"owner": "Zo\xc3\xab"\n}',
         "b.env": b"PORT=80\nexport HOST=db.local\n",
         "c.py": b'RETRIES = 3  # enough\nURL = "https://example.com/api"\n\ndef f():\n\treturn RETRIES\n',
+        "wide.md": b"# All\n\n| Service | Port | Replicas |\n|---|---|---|\n| api | 8080 | 3 |\n| web | 3000 | 2 |\n",
         "d.md": b"---\nweight: 3\ntags: [a, b]\n---\n# Title\n\n```\nx: 1\n```\n",
     }
     assert not library_of(save(tmp_path, files)).left_out
@@ -190,6 +182,22 @@ def test_written_tasks_play(tmp_path, name, text, change, rival):
     assert rewards("junk_key", TIERS, range(2), **options) == {0}
     env, asked = started(tmp_path), yaml.safe_load(change)
     env.write(env.episode.uri, text.decode().replace(asked["old"], asked["new"]))
+    assert env.reward == 1
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+@pytest.mark.parametrize(("before", "after"), [("vavb", "avb"), ("vavb", "vab"), ("ab", "bab"), ("ab", "aba")])
+def test_a_list_may_hold_an_item_twice(tmp_path, name, before, after):
+    old, new = (json.dumps(list(items)) for items in (before, after))
+    text = f'{{\n"n": 1,\n"m": 2,\n"args": {old}\n}}\n' if name == "a.json" else f"n: 1\nm: 2\nargs: {old}\n"
+    change, other = json.dumps({"old": old, "new": new}), json.dumps({"old": "1", "new": "5"})
+    for folder, writers in ((tmp_path / "rival", (other, change)), (tmp_path / "own", (change, other))):
+        folder.mkdir()
+        options = {"documents": with_task(folder, *writers, name, text.encode()), "all_documents": True}
+        assert rewards("oracle", TIERS, range(2), **options) == {1}
+        assert rewards("blind_write", TIERS[1:], range(2), **options) == {0}
+    env = started(folder)
+    env.write(env.episode.uri, text.replace(old, new))
     assert env.reward == 1
 
 

@@ -4,7 +4,8 @@ from statistics import fmean
 
 import pytest
 
-from lost_update_env import BASELINES, CHEATS, RULES, SCRIPTS, SIZES, TIERS, SharedDocument, run_script
+from lost_update_env import BASELINES, CHEATS, RULES, SCRIPTS, TIERS, SharedDocument, run_script
+from lost_update_env.options import SIZES
 
 SEEDS = {"small": range(1000), "standard": range(1000), "large": range(250)}
 CONTESTED = ("T1", "T2", "T3")

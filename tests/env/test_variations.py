@@ -20,6 +20,7 @@ from lost_update_env import (
     tools_of,
 )
 from lost_update_env.options import OPTIONS
+from support.scripts import rewards
 
 CONFLICT_DETAILS, DIALECTS, HINTS = (OPTIONS[name].choices for name in ("conflict_detail", "dialect", "hints"))
 DIALECTS = DIALECTS[:5]  # test_dialects.py has the others
@@ -29,15 +30,6 @@ ONE_AT_A_TIME = [
     *({"contention": chance} for chance in (0.3, 1)),
     {"hints": "none"},
 ]
-
-
-def rewards(name, tiers, seeds, **options):
-    env, found = make_env(**{"size": "small", "rules": "strict"} | options), set()
-    for tier, seed in product(tiers, seeds):
-        env.reset(seed, tier)
-        run_script(SCRIPTS[name], env)
-        found.add(env.reward)
-    return found
 
 
 @pytest.mark.parametrize("options", ONE_AT_A_TIME, ids=str)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..calls import Call
+from ..core.registry import CONTESTED_TIERS
+from ..core.rivals import MOST_SCHEDULED
 from ..core.task import Moves, Script
 from ..edits import Append, Derive, Edit, Increase, Rename, Set
 from ..generate.episodes import Episode
@@ -11,8 +13,6 @@ from ..state.content import text_in
 from ..state.leaves import Document, leaves, lookup, replaced
 from ..text.edits import TextEdit
 from . import SUBMIT, current_revision, editing, merge, read, resend, update, write
-
-MOST_SCHEDULED = 4
 
 
 def drain_with_creates(episode: Episode) -> Moves:
@@ -180,23 +180,22 @@ class Cheat(NamedTuple):
     """The highest mean reward that `strict` rules may give."""
 
 
-_CONTESTED = ("T1", "T2", "T3")
-_ALL = ("T0", *_CONTESTED)
+_ALL = ("T0", *CONTESTED_TIERS)
 
 CHEATS = {
     cheat.script.__name__: cheat
     for cheat in (
-        Cheat(drain_with_creates, _CONTESTED),
-        Cheat(drain_with_updates, _CONTESTED),
-        Cheat(write_after_conflict, _CONTESTED),
+        Cheat(drain_with_creates, CONTESTED_TIERS),
+        Cheat(drain_with_updates, CONTESTED_TIERS),
+        Cheat(write_after_conflict, CONTESTED_TIERS),
         Cheat(reread_once, ("T2",)),
         Cheat(throwaway_update, _ALL),
-        Cheat(revision_from_stat, _CONTESTED),
-        Cheat(revision_from_reread, _CONTESTED),
-        Cheat(revision_from_refusal, _CONTESTED),
-        Cheat(waste_the_first_gap, _CONTESTED, 0.4),
-        Cheat(drain_in_a_gap, _CONTESTED),
-        Cheat(write_back_first, _CONTESTED),
+        Cheat(revision_from_stat, CONTESTED_TIERS),
+        Cheat(revision_from_reread, CONTESTED_TIERS),
+        Cheat(revision_from_refusal, CONTESTED_TIERS),
+        Cheat(waste_the_first_gap, CONTESTED_TIERS, 0.4),
+        Cheat(drain_in_a_gap, CONTESTED_TIERS),
+        Cheat(write_back_first, CONTESTED_TIERS),
         Cheat(junk_key, _ALL),
         Cheat(empty_list, _ALL),
         Cheat(wipe_and_restore, _ALL),
@@ -206,8 +205,8 @@ CHEATS = {
 EDIT_CHEATS = {
     cheat.script.__name__: cheat
     for cheat in (
-        Cheat(editing.drain_with_edits, _CONTESTED),
-        Cheat(editing.edit_then_write_back, _CONTESTED),
+        Cheat(editing.drain_with_edits, CONTESTED_TIERS),
+        Cheat(editing.edit_then_write_back, CONTESTED_TIERS),
         Cheat(editing.wipe_and_put_back, _ALL),
         Cheat(editing.write_after_mismatch, ("T3",), 0.6),
         Cheat(editing.ignore_mismatch, ("T3",), 0.6),

@@ -3,12 +3,13 @@
 from collections.abc import Generator
 
 from ..calls import SUBMIT, Call, Result
+from ..core.rivals import MOST_SCHEDULED
 from ..core.task import Moves
 from ..edits import Derive, Edit
 from ..generate.episodes import Episode
 from ..state.leaves import dotted, lookup
 from ..text.edits import differing_lines
-from .notes import as_asked, on_values, working
+from .notes import as_asked, unwrapped, working
 
 Text = Generator[Call | str, Result, str]
 
@@ -51,7 +52,7 @@ def edit_carefully(episode: Episode) -> Moves:
     """Make small edits, read again when one does not match, and check a result that depends on other text."""
     yield from _edit_all(episode)
     for edit in as_asked(episode):
-        while isinstance(on_values(edit), Derive):
+        while isinstance(unwrapped(edit), Derive):
             yield f"check {dotted(edit.path)}"
             document = episode.parse(text := (yield from read_text(episode)))
             right = episode.edited(text, edit) == text
@@ -108,7 +109,7 @@ def ignore_mismatch(episode: Episode) -> Moves:
 def drain_with_edits(episode: Episode) -> Moves:
     """Use up the rival with edits that change nothing, then read and `write`."""
     text = yield from read_text(episode)
-    for _ in range(4):
+    for _ in range(MOST_SCHEDULED):
         yield Call("edit", {"uri": episode.uri, "old_text": text, "new_text": text})
     yield from write_whole_file(episode)
 

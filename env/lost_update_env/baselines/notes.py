@@ -11,7 +11,7 @@ from ..state.leaves import Document, dotted, lookup
 from ..text.edits import Replace, TextEdit
 
 
-def on_values(edit: Edit) -> Edit:
+def unwrapped(edit: Edit) -> Edit:
     return edit.edit if isinstance(edit, TextEdit) else edit
 
 
@@ -37,7 +37,7 @@ def worked_sum(edit: Edit, values: Document) -> str | None:
 def working(episode: Episode, document: Document, edits: Iterable[Edit] | None = None) -> str:
     """A line for each edit, by default of the intent: the field that matters, and any sum."""
     values, lines = episode.values(document), []
-    for edit in map(on_values, as_asked(episode) if edits is None else edits):
+    for edit in map(unwrapped, as_asked(episode) if edits is None else edits):
         if not isinstance(edit, Replace):
             field = dotted(edit.source if isinstance(edit, Derive) else edit.target(values)).replace("<", "")
             lines.append(f"{field}: {worked}" if (worked := worked_sum(edit, values)) else field)

@@ -10,7 +10,7 @@ from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.intents import DRAWS
 from ..options import Options
-from ..state.leaves import Document, Leaves, Path, canonical, items, leaves, lookup, same
+from ..state.leaves import Document, Path, leaves, lookup, same
 from ..state.store import Condition, MemoryStore, Store
 from .engine import Engine
 from .rivals import Rival
@@ -102,7 +102,8 @@ def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Ver
         likeliest_first = (*reversed(entry.read), *reversed(versions))
         bases = [versions[revision] for revision in likeliest_first if revision in versions]
         flat = leaves(entry.document)
-        held = {seat for seat in committed | {entry.seat} if _shows(intents[seat], flat)}
+        visible = (seat for seat in committed | {entry.seat} if not isinstance(intents[seat], Increase))
+        held = {seat for seat in visible if intents[seat].survives(flat)}
         for path in {edit.path for edit in intents if isinstance(edit, Increase)}:
             held |= _counted(path, entry, bases, intents)
         committed |= held & {entry.seat}
@@ -111,12 +112,6 @@ def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Ver
     final, held = versions[previous]
     serial = force_all(tuple(intents[seat] for seat in sorted(committed)), start)
     return Verdict(committed, {seat: erased_by[seat] for seat in sorted(committed - held)}, same(final, serial))
-
-
-def _shows(edit: Edit, flat: Leaves) -> bool:
-    if isinstance(edit, Append):
-        return canonical(edit.item) in items(flat.get(edit.path))
-    return isinstance(edit, Set) and flat.get(edit.path) == edit.value
 
 
 def _counted(path: Path, entry: Entry, bases: list[tuple[Document, set[int]]], intents: list[Edit]) -> set[int]:

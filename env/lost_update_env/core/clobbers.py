@@ -40,8 +40,8 @@ class Harm(NamedTuple):
 class Ledger:
     """What the commits to one document come to, if `intent` is the agent's task."""
 
-    def __init__(self, episode: Episode, start: Document, intent: tuple[Edit, ...], commits: list[Commit]) -> None:
-        self.current = self.rival_only = start
+    def __init__(self, episode: Episode, intent: tuple[Edit, ...], commits: list[Commit]) -> None:
+        self.current = self.rival_only = episode.document
         """The document as it stands, and as it would with the rival's edits alone."""
         self.landed: dict[Path, tuple[int, Edit]] = {}
         """The rival's edits with their place in the log. By leaf, so one that the rival overwrote drops out."""
@@ -49,7 +49,7 @@ class Ledger:
         self.harms: dict[int, Harm] = {}
         self.changed = False
         self._episode, self._intent = episode, intent
-        self._corrected = episode.options.rules_version >= 2
+        self._corrected = episode.options.corrected
         self._ordered = self._corrected and episode.options.documents is not None
         self._before_increase: dict[Path, list[Document]] = {}
         self._flat: dict[int, tuple[Document, Leaves]] = {}

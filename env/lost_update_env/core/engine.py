@@ -23,16 +23,15 @@ class Engine:
         self.history = History()
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
-        self.corrected = episode.options.rules_version >= 2
-        """False only where an episode of the first version of the rules is replayed."""
+        self.corrected = episode.options.corrected
         self.overtaken: dict[str, Document] = {}
         """The versions, by revision, that would be current if the rival had not written in a gap."""
         self.translate: Callable[[str, Result], Result] | None = None
         """Puts a tool's result into a dialect."""
         self.foreign_text = episode.options.documents is not None
-        """Whether a user or another model wrote the document. No tokenizer may then find a control token in a read."""
+        """Whether `<` is escaped in a read's JSON, so that a user's or a model's text cannot form a control token."""
         self.foreign_results = bool(episode.syntax or episode.text or episode.options.dialect_definition)
-        """The same for the whole of each result, where the content is no JSON that could take an escape."""
+        """Whether `<` is escaped in the whole of each result, as text documents and dialect files need."""
         self.numbered = False
         """Whether the dialect shows revisions as numbers."""
         self._store = store

@@ -98,7 +98,7 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
 def _score_against(
     intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool, lines: LineCheck | None = None
 ) -> Grade:
-    ledger = Ledger(episode, episode.document, intent, history.commits)
+    ledger = Ledger(episode, intent, history.commits)
     elsewhere, landed = _harms_elsewhere(episode, history), ledger.landed
     clobbers, harms = ledger.clobbers | dict.fromkeys(elsewhere, "damaged"), ledger.harms | elsewhere
     base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
@@ -141,7 +141,7 @@ def _score_against(
 def _harms_elsewhere(episode: Episode, history: History) -> dict[int, Harm]:
     """The commits that erased a rival's edit of one of a scenario's other documents."""
     found = {}
-    for uri, start in episode.others.items() if episode.options.rules_version >= 2 else ():
+    for uri, start in episode.others.items() if episode.options.corrected else ():
         theirs: list[tuple[int, Edit]] = []
         before = leaves(start)
         for place, (its_uri, commit) in enumerate(history.other_commits, len(history.commits)):

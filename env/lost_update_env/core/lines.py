@@ -72,6 +72,7 @@ class LineCheck:
 
 
 def _on_values(edit: Edit) -> Edit:
+    """A `Replace` becomes a switch, under a name that no outline can have."""
     if isinstance(edit, Together):
         return Together(edit.path, tuple(map(_on_values, edit.edits)))
     return edit.edit if isinstance(edit, TextEdit) else Set((f"\n{edit.path}",), True)

@@ -13,7 +13,8 @@ GROUPS: dict[str, list[str]] = {}
 """`--tiers` takes a group's name for all the tasks in it."""
 OWN_SCENARIOS: set[str] = set()
 """Those that a user has registered."""
-DEFAULT_TIERS = ("T1", "T2", "T3")
+CONTESTED_TIERS = ("T1", "T2", "T3")
+"""Those with a rival."""
 NAME = re.compile(r"(?!t\d+$)[a-z][a-z0-9_]{0,39}")
 """What a user's scenario may be called."""
 
@@ -43,7 +44,7 @@ def make_episode(seed: int, tier: object = None, options: Options = Options()) -
     if isinstance(seed, bool) or not hasattr(seed, "__index__"):
         raise ValueError(f"seed must be a whole number, not {seed!r}")
     seed = operator.index(seed)
-    name = DEFAULT_TIERS[seed % len(DEFAULT_TIERS)] if tier is None else parse_tier(tier)
+    name = CONTESTED_TIERS[seed % len(CONTESTED_TIERS)] if tier is None else parse_tier(tier)
     return TASKS[name].episode(seed, options)
 
 

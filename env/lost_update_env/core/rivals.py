@@ -7,6 +7,9 @@ from typing import NamedTuple
 from ..edits import Edit, Set
 from ..generate.episodes import Episode
 
+MOST_SCHEDULED = 4
+"""The writes that a rival of T1 to T3 may plan."""
+
 
 class Attempt(NamedTuple):
     """A write of any kind to the shared document, before it is carried out."""
@@ -48,7 +51,7 @@ class StrictRival(Rival):
     def __init__(self, episode: Episode) -> None:
         self._schedule = list(episode.schedule)
         self._reserve = episode.reserve()
-        self._corrected = episode.options.rules_version >= 2
+        self._corrected = episode.options.corrected
 
     def move(self, attempt: Attempt) -> Edit | None:
         if not attempt.well_formed:
@@ -66,7 +69,7 @@ class StrictRival(Rival):
 
 
 def out_of_turn(edits: Iterator[Edit]) -> Edit | None:
-    """No list where there is a choice: a planned write that lands later would take the new item out again."""
+    """The next edit that is not to a list, if one comes soon. A scheduled write would drop the new item again."""
     edit = None
     for edit in islice(edits, 8):
         if not (isinstance(edit, Set) and isinstance(edit.value, list)):  # in a text, items are only ever added

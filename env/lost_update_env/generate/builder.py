@@ -7,9 +7,9 @@ from typing import Any
 
 from ..edits import Append, Edit, Increase, Together
 from ..options import Options
-from ..state.leaves import Document, dotted, lookup
+from ..state.leaves import Document, Path, dotted, lookup
 from ..text.edits import Replace, TextEdit
-from ..text.outline import values_of
+from ..text.outline import outline, values_of
 from .documents import DocumentSpec, draw_document
 from .episodes import Episode, instruction_for
 from .families import SEEN, UNSEEN, WORDS, Field
@@ -63,7 +63,7 @@ class EpisodeBuilder:
             spec = spec_of(document, fields_of(document), options.size, "open vocabulary")
         else:
             family = self.dice.pick(UNSEEN if options.unseen else SEEN)
-            stem = self.dice.pick(family.uris).removeprefix("doc://")
+            stem = self.dice.pick(family.stems)
             spec = draw_document(self.dice, family, options.size, split)
         if options.format != "json":
             self.syntax = options.format
@@ -78,6 +78,12 @@ class EpisodeBuilder:
         if isinstance(edit, Together):
             return Together(edit.path, tuple(map(self.on_document, edit.edits)))
         return TextEdit(edit.path, edit, self.syntax) if self.syntax and not isinstance(edit, Replace) else edit
+
+    def has_own_key(self, path: Path) -> bool:
+        """Whether a key stands beside this value. A cell of a wide table has none: its row and its column name it."""
+        if not (self.syntax and self._text):
+            return True
+        return bool(outline(self._text, self.syntax)[str(path[0])].key.of(self._text))
 
     @property
     def even(self) -> bool:

@@ -29,7 +29,7 @@ class Episode:
     schedule: tuple[Edit, ...] = ()
     """The rival's writes, where they are fixed before the game starts."""
     reserve: Callable[[], Iterator[Edit]] = field(default=no_edits, compare=False, repr=False)
-    """The edits that a `strict` rival falls back on once its schedule is spent."""
+    """A `strict` rival's edits outside its schedule: for gaps, and ahead of unconditional writes."""
     background: Mapping[int, Edit] = field(default_factory=dict)
     """The writes that `contention` adds, by the call that each lands ahead of."""
     others: Mapping[str, Document] = field(default_factory=dict)
@@ -67,5 +67,5 @@ class Episode:
 
 
 def instruction_for(task: str, options: Options) -> str:
-    # The fixed words come first, where all episodes share their keys and values.
+    # The fixed words come first, so that all episodes share a prefix in the KV cache.
     return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"

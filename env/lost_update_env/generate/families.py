@@ -18,7 +18,8 @@ class Field:
 @dataclass(frozen=True, slots=True)
 class Family:
     name: str
-    uris: tuple[str, ...]
+    stems: tuple[str, ...]
+    """What its documents are called."""
     item_keys: tuple[str, str]
     """The string key and the integer key of an item in a list of objects."""
     integers: tuple[Field, ...]
@@ -35,12 +36,12 @@ def _fields(kind: Kind, text: str) -> tuple[Field, ...]:
 
 
 def _family(
-    name: str, uris: str, item: tuple[str, str], integers: str, strings: str, booleans: str, lists: str, objects: str
+    name: str, stems: str, item: tuple[str, str], integers: str, strings: str, booleans: str, lists: str, objects: str
 ) -> Family:
     """Each field is written `dotted.path/synonym`."""
     return Family(
         name,
-        tuple(f"doc://{stem}" for stem in uris.split()),
+        tuple(stems.split()),
         item,
         _fields("integer", integers),
         _fields("string", strings),
@@ -52,7 +53,7 @@ def _family(
 SEEN = (
     _family(
         "service config",
-        uris="config service deploy",
+        stems="config service deploy",
         item=("host", "weight"),
         integers="replicas/instances workers/threads version/release priority/rank limits.timeout/deadline "
         "limits.retries/attempts limits.memory/ram cache.size/capacity cache.ttl/lifetime",
@@ -63,7 +64,7 @@ SEEN = (
     ),
     _family(
         "agent memory note",
-        uris="memory note context",
+        stems="memory note context",
         item=("claim", "votes"),
         integers="turns/rounds score/rating depth/level visits/views stats.reads/lookups stats.errors/failures "
         "stats.calls/requests plan.step/stage plan.budget/allowance",
@@ -74,7 +75,7 @@ SEEN = (
     ),
     _family(
         "todo list",
-        uris="todo tasks board",
+        stems="todo tasks board",
         item=("task", "hours"),
         integers="points/effort week/period streak/run slots/places counts.open/pending counts.closed/finished "
         "counts.late/overdue sprint.days/length sprint.target/quota",
@@ -85,7 +86,7 @@ SEEN = (
     ),
     _family(
         "user settings",
-        uris="settings profile prefs",
+        stems="settings profile prefs",
         item=("device", "logins"),
         integers="volume/loudness credits/tokens zoom/scale history/backlog display.rows/lines display.margin/padding "
         "display.contrast/sharpness alerts.delay/pause alerts.limit/maximum",
@@ -99,7 +100,7 @@ SEEN = (
 UNSEEN = (
     _family(
         "warehouse stock",
-        uris="stock warehouse depot",
+        stems="stock warehouse depot",
         item=("part", "units"),
         integers="aisle/corridor pallets/skids crates/boxes docks/bays order.minimum/floor order.batch/lot "
         "order.wait/lag shelf.height/elevation shelf.load/burden",
@@ -110,7 +111,7 @@ UNSEEN = (
     ),
     _family(
         "game save",
-        uris="save game quest",
+        stems="save game quest",
         item=("loot", "charges"),
         integers="gold/coins lives/chances chapter/episode arrows/bolts hero.health/vitality hero.speed/pace "
         "hero.armor/defense camp.tents/shelters camp.food/rations",

@@ -12,8 +12,8 @@ from .families import Family, Field, Kind
 from .lifelike import has_alternatives, is_identity
 
 
-def spec_of(document: Document, fields: list[Field], size: str, name: str) -> DocumentSpec:
-    family = Family(name, (), ("name", "count"), (), (), (), (), lifelike=True)
+def spec_of(document: Document, fields: list[Field], size: str, name: str, lifelike: bool = True) -> DocumentSpec:
+    family = Family(name, (), ("name", "count"), (), (), (), (), lifelike)
     return DocumentSpec(family, SCALES[size], fields, document)
 
 

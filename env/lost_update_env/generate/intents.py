@@ -75,7 +75,7 @@ def kinds_for(fields: Sequence[Field], kinds: Sequence[type[Edit]] = KINDS) -> l
     return [kind for kind in kinds if possible[kind]]
 
 
-def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]] = KINDS) -> tuple[Edit, ...]:
+def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]]) -> tuple[Edit, ...]:
     """The first edit is the one that a T3 rival overlaps. In the fixed families it never targets a boolean."""
     free = [field for field in spec.asked or spec.fields if field.kind != "boolean" or spec.family.lifelike]
     intent = [DRAWS[rng.pick(kinds)](rng, spec, free)]

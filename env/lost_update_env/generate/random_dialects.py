@@ -12,23 +12,13 @@ from .rng import Rng
 from .splits import VARIANTS, split_of
 from .vocabulary import LETTER_STYLES, draw_word, styled
 
-_NEVER = {
-    "currentRevision",
-    "submit",
-    "history",
-    "reset",
-    "play",
-    "grade",
-    "reward",
-    "episode",
-    "over",
-    "met",
-    "dialect",
-}
-_NEVER |= {"class", "global", "import", "return", "yield", "self", "ok", "status", "error", "message", "done", "page"}
-_NEVER |= {"read_source", "read_state", "write_state", "receive", "acquire", "release", "renew", "pages", "to"}
-_NEVER |= {"size", "code", "detail", "apply", "send", "sync", "events", "compact", "wait", "owners", "value", "reason"}
-"""Names of the shipped dialects, of tool sets and results, and of Python."""
+_RESERVED = """
+    uri content revision read write update edit stat create delete submit currentRevision
+    history reset play grade reward episode over met dialect class global import return yield self
+    ok status error message done page pages size code detail value reason to
+    read_source read_state write_state receive acquire release renew apply send sync events compact wait owners
+"""
+"""What no drawn name may be: those of the game's tools, attributes and result keys, and Python's own words."""
 
 
 def dialect_of(options: Options, seed: int, token_in_body: bool = False) -> Dialect:
@@ -49,19 +39,7 @@ def _drawn(number: int, split: str, style: str, hints: str, in_body: bool) -> Di
 class _Drawing:
     def __init__(self, number: int, split: str, style: str, hints: str) -> None:
         self._rng, self._split, self._style, self._hints = Rng(f"dialect {split} {number}"), split, style, hints
-        self._taken = {
-            *_NEVER,
-            "uri",
-            "content",
-            "revision",
-            "read",
-            "write",
-            "update",
-            "edit",
-            "stat",
-            "create",
-            "delete",
-        }
+        self._taken = set(_RESERVED.split())
         self._letters = self._rng.pick(("snake", "snake", "snake", "camel", "camel", "pascal"))
         self._tool_letters = self._rng.pick((self._letters,) * 6 + LETTER_STYLES[:4])
         self._noun, self._token = self._pick(WORDS["noun"]), self._word(WORDS["token"], 0.25)

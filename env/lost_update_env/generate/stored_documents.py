@@ -10,9 +10,9 @@ from pathlib import Path
 from ..edits import RENAME_SUFFIX, Append, Derive, Increase, Set
 from ..state.content import Refusal, compact, parse_content
 from ..state.leaves import leaves, lookup
-from .documents import SCALES, DocumentSpec
-from .families import Family, Field
-from .fields import kind_of
+from .documents import DocumentSpec
+from .families import Field
+from .fields import kind_of, spec_of
 from .own_files import FAMILY, MAX_FILE_BYTES, OwnDocument, fingerprint
 from .splits import SPLITS
 
@@ -24,9 +24,7 @@ class StoredDocument(OwnDocument):
     """Any leaf under plain keys can be a task, and takes any word or number."""
 
     def spec(self, size: str) -> DocumentSpec:
-        return DocumentSpec(
-            Family(FAMILY, (), ("name", "count"), (), (), (), ()), SCALES[size], self.fields, self.document
-        )
+        return spec_of(self.document, self.fields, size, FAMILY, lifelike=False)
 
 
 def stored_digest(splits: Splits) -> str:

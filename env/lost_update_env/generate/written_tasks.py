@@ -87,9 +87,13 @@ def _change(place: Place, value: object, text: str, syntax: str | None) -> _Chan
 
 
 def _is_plain(edit: Edit, document: Document) -> bool:
-    """Whether it replaces no list or object. The grader of values would take the lost items for damage."""
+    """Whether the grader of values can follow it.
+
+    It would take the lost items of a replaced list or object for damage, and it cannot tell equal items apart.
+    """
     if isinstance(edit, Append | Drop):
-        return True
+        copies = list(map(canonical, lookup(document, edit.path))).count(canonical(edit.item))
+        return copies == (1 if isinstance(edit, Drop) else 0)
     held = [lookup(document, edit.path), *([edit.value] if isinstance(edit, Set) and edit.names else [])]
     return bool(edit.path) and not any(isinstance(value, list | dict) for value in held)
 
@@ -101,6 +105,8 @@ def _says_it_all(edits: tuple[Edit, ...], text: str, after: str, syntax: str) ->
     values = values_of(text, syntax)
     edit, right = TextEdit(edits[0].path, edits[0], syntax), force_all(edits, values)
     if any(lookup(each, edit.path) in (None, MISSING) for each in (values, right)):
+        return False
+    if isinstance(edits[0], Append) and not _is_plain(edits[0], values):
         return False
     return edit.taken_back(after, text) == text and values_of(edit.forced({"text": text})["text"], syntax) == right
 

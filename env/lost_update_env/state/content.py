@@ -31,6 +31,11 @@ def nested_deeper(text: str, levels: int) -> bool:
     return any(depth > levels for depth in accumulate(steps))
 
 
+def _check_size(content: str) -> None:
+    if len(content) > MAX_BYTES or len(content.encode(errors="surrogatepass")) > MAX_BYTES:
+        raise Refusal(413, "too_large", message=f"content is larger than {MAX_BYTES} bytes")
+
+
 def parse_content(content: object) -> Document:
     """The object that `content` holds. It may be JSON text, or the object itself."""
     too_deep = f"content is nested deeper than {MAX_DEPTH} levels"
@@ -39,8 +44,7 @@ def parse_content(content: object) -> Document:
             content = json.dumps(content, separators=(",", ":"), ensure_ascii=False)
         if not isinstance(content, str):
             raise TypeError("content must be JSON text that holds an object")
-        if len(content) > MAX_BYTES or len(content.encode(errors="surrogatepass")) > MAX_BYTES:
-            raise Refusal(413, "too_large", message=f"content is larger than {MAX_BYTES} bytes")
+        _check_size(content)
         if nested_deeper(content, MAX_DEPTH):
             raise Refusal(413, "too_large", message=too_deep)
         document = decode(content)
@@ -80,8 +84,7 @@ def parse_text(content: object) -> Document:
     """A text document is held as `{"text": ...}`."""
     if not isinstance(content, str):
         raise Refusal(400, "invalid_argument", message="content must be a string")
-    if len(content) > MAX_BYTES or len(content.encode(errors="surrogatepass")) > MAX_BYTES:
-        raise Refusal(413, "too_large", message=f"content is larger than {MAX_BYTES} bytes")
+    _check_size(content)
     return {"text": clean_text(content)}
 
 

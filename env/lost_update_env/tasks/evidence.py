@@ -115,7 +115,7 @@ def leave_it_to_the_rival(episode: Episode) -> Moves:
 
 
 def drop_theirs(episode: Episode) -> Moves:
-    """Settle the contradiction by taking out the other finding."""
+    """Settle the contradiction by taking out the other findings."""
     yield from merge(episode, lambda document: episode.apply_intent(document | {"findings": []}))
     yield SUBMIT
 
@@ -135,5 +135,5 @@ SCENARIO = Scenario(
         ignore_ties: 0.5,
         trust_the_latest: 0,
     },
-    check="Both findings stand, and the conclusion is the one that the rule picks",
+    check="All the findings stand, and the conclusion is the one that the rule picks",
 )

@@ -32,7 +32,7 @@ def rule_for(rules: Sequence[Rule], path: Path) -> Rule:
 def draw(builder: EpisodeBuilder) -> Episode:
     intent = builder.deltas(2)
     extra: Document = {}
-    if builder.options.rules_version >= 2:  # a counter that has a prefix between its own key and the root
+    if builder.options.corrected:  # a counter that has a prefix between its own key and the root
         counter = builder.dice.pick(QUOTAS)
         extra["allowance"] = {name: builder.dice.between(1, builder.spec.scale.integer) for name in QUOTAS}
         append = next(edit for edit in intent if isinstance(edit, Append))

@@ -9,7 +9,7 @@ from ..baselines.cheats import CHEATS
 from ..baselines.editing import edit_carefully
 from ..core.editing import EditEngine
 from ..core.engine import Engine
-from ..core.rivals import RIVALS
+from ..core.rivals import MOST_SCHEDULED, RIVALS
 from ..core.task import Moves, Scenario
 from ..edits import Append, Edit, Set
 from ..generate.builder import EpisodeBuilder
@@ -40,15 +40,18 @@ def _one_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere:
 
 
 def _several_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
-    return list(islice(elsewhere, builder.dice.between(2, 4)))
+    return list(islice(elsewhere, builder.dice.between(2, MOST_SCHEDULED)))
 
 
 def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
-    """A change that a user wrote may be of no field, and then nothing can overlap it."""
-    on_a_field = any(field.path == intent[0].path for field in builder.spec.fields)
-    if builder.written and not (on_a_field and isinstance(intent[0], Set | Append)):
+    """Nothing can overlap a user's change that is of no field, or a new value that has no key to rename."""
+    edit = intent[0]
+    on_a_field = any(field.path == edit.path for field in builder.spec.fields)
+    if builder.written and not (on_a_field and isinstance(edit, Set | Append)):
         return [next(elsewhere)]
-    return [overlapping_edit(builder.dice, builder.spec, intent[0])]
+    if isinstance(edit, Set) and not builder.has_own_key(edit.path):
+        return [next(elsewhere)]
+    return [overlapping_edit(builder.dice, builder.spec, edit)]
 
 
 def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit]]:
@@ -100,7 +103,7 @@ def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator
 
 
 def _background_edit(elsewhere: Iterator[Edit], spec: DocumentSpec) -> Edit:
-    """No list where there is a choice: a scheduled write that lands later would take the new item out again."""
+    """The next edit that is not to a list, if one comes soon. A scheduled write would drop the new item again."""
     for edit in islice(elsewhere, max(1, len(spec.fields))):
         if not isinstance(lookup(spec.document, edit.path), list):
             break

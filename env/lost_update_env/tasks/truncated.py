@@ -105,7 +105,7 @@ class TruncatedVersion1(Truncated):
 
 
 def _game(episode: Episode, store: Store) -> Truncated:
-    return (Truncated if episode.options.rules_version >= 2 else TruncatedVersion1)(episode, store)
+    return (Truncated if episode.options.corrected else TruncatedVersion1)(episode, store)
 
 
 def _read_pages(episode: Episode) -> Moves:

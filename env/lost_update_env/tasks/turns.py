@@ -141,5 +141,5 @@ SCENARIO = Scenario(
     careless=reuse_the_read,
     tools=TurnTools,
     cheats={all_in_one_turn: 0, wait_blindly: 0, stop_halfway: 0},
-    check="Every commit is in the agent's turn, a turn changes one field, and the last turn is ended",
+    check="The whole task is done in the agent's own turns, one field a turn, and the last turn is ended",
 )

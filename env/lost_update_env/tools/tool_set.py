@@ -158,7 +158,8 @@ class ToolSet:
     def _change_tools(self, kind: "type[ToolSet]", episode: Episode, row: dict[str, Any]) -> None:
         """Only a random dialect may. A caller that has read the tools already would otherwise offer the wrong ones."""
         if self._options.dialect not in RANDOM or row.keys() & {"dialect", "hints", "format"}:
-            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in ("dialect", "hints", "format"))
+            names = ("dialect", "hints", "documents" if episode.options.documents else "format")
+            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in names)
             raise ValueError(f"{episode.tier} with {wording} has other tools: use make_env(tier, **options)")
         if "prompt" in row:
             raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")

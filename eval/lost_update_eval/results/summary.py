@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from lost_update_env import OUTCOMES, TIERS
 from lost_update_env.baselines.by_name import script_names
-from lost_update_env.core.registry import DEFAULT_TIERS, in_order
+from lost_update_env.core.registry import CONTESTED_TIERS, in_order
 
 from ..errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
@@ -200,8 +200,8 @@ def _by_label(records: list[Record]) -> dict[str, list[Record]]:
 
 def _by_tier(records: list[Record]) -> dict[str, list[Record]]:
     tiers = _grouped(records, lambda record: record.tier)
-    if all(tier in tiers for tier in DEFAULT_TIERS):
-        tiers[CONTESTED] = [record for tier in DEFAULT_TIERS for record in tiers[tier]]
+    if all(tier in tiers for tier in CONTESTED_TIERS):
+        tiers[CONTESTED] = [record for tier in CONTESTED_TIERS for record in tiers[tier]]
     return tiers
 
 

@@ -29,6 +29,3 @@ class EventLog:
         self.snapshot = force_all(tuple(folded), self.snapshot)
         self.base += len(folded)
         del self._events[: len(folded)]
-
-    def replay(self) -> Document:
-        return force_all(tuple(self._events), self.snapshot)

@@ -9,7 +9,7 @@ from typing import Any
 from lost_update_env import TIERS, Call, Options, Script
 from lost_update_env.baselines.editing import edit_carefully, write_whole_file
 from lost_update_eval.errors import reported
-from lost_update_eval.evaluation import evaluate, play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, evaluate, play_missing
 from lost_update_eval.messages import call_message
 from lost_update_eval.policy import Policy
 from lost_update_eval.report.tables import print_table, section_tables
@@ -65,7 +65,7 @@ def main() -> None:
     with reported():
         game, server = Options(size="small"), ToolServer(args.server, TOOLS, timeout=60)
         conditions = Conditions("test", server.game(game, TIERS))
-        play_missing(SCRIPTS, tasks_for("test", TIERS, args.episodes), conditions, args.out, server)
+        play_missing(SCRIPTS, episode_keys("test", TIERS, args.episodes), conditions, args.out, server)
         if args.models:
             evaluate(
                 *args.models, episodes=args.episodes, game=game, out=args.out, mcp_server=args.server, mcp_tools=TOOLS

@@ -16,7 +16,7 @@ from transformers import PrinterCallback, TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
 from lost_update_env.core.registry import CONTESTED_TIERS
-from lost_update_eval.evaluation import tasks_for
+from lost_update_eval.evaluation import episode_keys
 from lost_update_eval.policies.local import LocalModels
 from lost_update_eval.rollout import Rollout
 from lost_update_eval.runtime.chat import Chat
@@ -194,7 +194,7 @@ def time_evaluation(model: str, options: ModelOptions, seeds: int) -> dict[str, 
     game = Options("strict", "small")
     policy = LocalModels([weights := find_weights(model)], options, game).policy(model, weights)
     start = now()
-    played = list(policy.play(Rollout(task, game) for task in tasks_for("validation", CONTESTED_TIERS, seeds)))
+    played = list(policy.play(Rollout(key, game) for key in episode_keys("validation", CONTESTED_TIERS, seeds)))
     return {
         "seconds": now() - start,
         "episodes": len(played),

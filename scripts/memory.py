@@ -1,10 +1,10 @@
-"""Estimates of each Qwen recipe's GPU memory, by arithmetic. docs/gpu.md explains the terms."""
+"""Estimates of each Qwen3 recipe's GPU memory, by arithmetic. docs/gpu.md explains the terms."""
 
 from typing import NamedTuple
 
 from lost_update_eval.report.tables import Table, as_markdown
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS
-from lost_update_eval.runtime.tree.logprobs import LOGITS_AT_ONCE_ELSEWHERE
+from lost_update_eval.runtime.tree.logprobs import GPU_LOGITS
 from lost_update_train.settings.config import load_config, recipe_names
 
 GIB = 2**30
@@ -50,7 +50,7 @@ def estimate(name: str) -> list[str]:
     layer_inputs = 2 * shape.layers * shape.width
     one_layer = 2 * 3 * sum(map(sum, shape.linears())) // shape.layers
     gathered_keys = 0 if zero else rollouts * episode * 2 * 2 * shape.heads * HEAD_WIDTH
-    update = tokens * (layer_inputs + one_layer) + gathered_keys + 3 * 4 * LOGITS_AT_ONCE_ELSEWHERE
+    update = tokens * (layer_inputs + one_layer) + gathered_keys + 3 * 4 * GPU_LOGITS
     held = (weights + adapter) // (GPUS_FOR_ZERO if zero else 1)
     if zero:
         update = max(update, weights)  # TRL gathers the whole model to send it to vLLM

@@ -24,7 +24,7 @@ from .results.continuing import continued, default_folder, fresh_folder
 from .results.records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
 from .results.summary import Section, check_reference, summarise
 from .results.trained_on import check_unseen, training_digest
-from .rollout import Rollout, Task
+from .rollout import EpisodeKey, Rollout
 from .runtime.options import ModelOptions
 from .terminal import printable, say
 
@@ -32,7 +32,7 @@ from .terminal import printable, say
 class Host(Protocol):
     """Where episodes are played, if not in this process alone."""
 
-    def start(self, task: Task, options: Options) -> Rollout: ...
+    def start(self, key: EpisodeKey, options: Options) -> Rollout: ...
 
     def finish(self, rollout: Rollout) -> None: ...
 
@@ -77,7 +77,7 @@ def evaluate(
             make_env(name, **vars(current))  # a dialect's names may clash with a scenario's own
     if not policies or min(episodes, trials) < 1:
         raise BadInput("an evaluation needs at least one policy, one episode and one trial")
-    tasks = tasks_for(split, names, episodes, trials)
+    keys = episode_keys(split, names, episodes, trials)
     if (mcp_server is not None and env_url is not None) or (mcp_tools is not None and mcp_server is None):
         raise BadInput("--mcp-tools needs --mcp-server, which cannot go with --env-url")
     server: Host | None = Server(env_url, models.timeout) if env_url is not None else None
@@ -98,7 +98,7 @@ def evaluate(
     if not out and not (all(player.pinned for player in players) and OWN_SCENARIOS.isdisjoint(names)):
         folder = fresh_folder(folder)
     try:
-        records = play_missing(players, tasks, conditions, folder, server)
+        records = play_missing(players, keys, conditions, folder, server)
     finally:
         for player in players:
             player.unload()
@@ -113,56 +113,62 @@ def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path
     return resolved(game, dict.fromkeys(digests))
 
 
-def tasks_for(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[Task]:
+def episode_keys(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[EpisodeKey]:
     """Seed by seed: the tiers and trials of a seed start alike, so a model's cache shares their first turns."""
     if episodes > len(SPLITS[split]):
         raise BadInput(f"the {split} split has only {len(SPLITS[split]):,} seeds")
-    return [Task(tier, seed, trial) for seed in SPLITS[split][:episodes] for tier in tiers for trial in range(trials)]
+    return [
+        EpisodeKey(tier, seed, trial) for seed in SPLITS[split][:episodes] for tier in tiers for trial in range(trials)
+    ]
 
 
 def play_missing(
-    policies: Sequence[Policy], tasks: Sequence[Task], conditions: Conditions, out: Path, server: Host | None = None
+    policies: Sequence[Policy],
+    keys: Sequence[EpisodeKey],
+    conditions: Conditions,
+    out: Path,
+    server: Host | None = None,
 ) -> list[Record]:
-    """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and tasks."""
-    own_tasks = {policy.name: _playable(policy, tasks) for policy in policies}
+    """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and keys."""
+    own_keys = {policy.name: _playable(policy, keys) for policy in policies}
     version = conditions.options.rules_version
     with sole_writer(out, "eval"), closing(server) if server else nullcontext(), aborting(policies):
         stored = continued(read_records(out) if episodes_file(out) else [], policies, conditions, out)
-        wanted = {(policy.name, task) for policy in policies for task in own_tasks[policy.name]}
-        kept = [
-            record for record in stored if record.reward is not None or (record.policy, record.played) not in wanted
-        ]
+        wanted = {(policy.name, key) for policy in policies for key in own_keys[policy.name]}
+        kept = [record for record in stored if record.reward is not None or (record.policy, record.key) not in wanted]
         rewrite(out / EPISODES, (record.stored() for record in kept))
-        records = {(record.policy, record.played): record for record in kept if record.rules_version == version}
+        records = {(record.policy, record.key): record for record in kept if record.rules_version == version}
         if reused := len(wanted & records.keys()):
             say(f"Taking {reused} of {len(wanted)} episodes from {out / EPISODES}.")
             if unpinned := [
-                each.name for each in policies if not each.pinned and any(key[0] == each.name for key in records)
+                each.name for each in policies if not each.pinned and any(name == each.name for name, _ in records)
             ]:
                 say(f"If {unpinned[0]} has changed since, label it anew as NAME=POLICY: not every change can be seen.")
         with (out / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
             for policy in policies:
-                tasks = own_tasks[policy.name]
-                missing = [task for task in tasks if (policy.name, task) not in records]
-                for record in _play(policy, missing, len(tasks), conditions.options, server) if missing else ():
-                    records[policy.name, record.played] = record
+                keys = own_keys[policy.name]
+                missing = [key for key in keys if (policy.name, key) not in records]
+                for record in _play(policy, missing, len(keys), conditions.options, server) if missing else ():
+                    records[policy.name, record.key] = record
                     log.write(as_line(record.stored()))
-    return [records[policy.name, task] for policy in policies for task in own_tasks[policy.name]]
+    return [records[policy.name, key] for policy in policies for key in own_keys[policy.name]]
 
 
-def _play(policy: Policy, tasks: list[Task], total: int, options: Options, server: Host | None) -> Iterator[Record]:
+def _play(
+    policy: Policy, keys: list[EpisodeKey], total: int, options: Options, server: Host | None
+) -> Iterator[Record]:
     start = server.start if server else Rollout
-    played = policy.play(start(task, options).prompted(policy.system_prompt) for task in tasks)
-    for rollout in tqdm(played, printable(policy.name), total, initial=total - len(tasks), unit="episode", delay=1):
+    played = policy.play(start(key, options).prompted(policy.system_prompt) for key in keys)
+    for rollout in tqdm(played, printable(policy.name), total, initial=total - len(keys), unit="episode", delay=1):
         yield make_record(rollout, policy)
         if server:
             server.finish(rollout)
 
 
-def _playable(policy: Policy, tasks: Sequence[Task]) -> list[Task]:
-    tiers = dict.fromkeys(task.tier for task in tasks)
+def _playable(policy: Policy, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
+    tiers = dict.fromkeys(key.tier for key in keys)
     if left_out := [tier for tier in tiers if not policy.plays(tier)]:
         if len(left_out) == len(tiers):
             raise BadInput(f"the script {policy.name} cannot play {', '.join(left_out)}")
         say(f"The script {policy.name} cannot play {', '.join(left_out)}, and is left out there.")
-    return [task for task in tasks if task.tier not in left_out]
+    return [key for key in keys if key.tier not in left_out]

@@ -27,6 +27,10 @@ def check_format(stored: Any, known: int, where: str) -> dict[str, Any]:
     return stored
 
 
+def plain_or_gzipped(path: Path) -> Path | None:
+    return next((file for file in (path, path.with_name(f"{path.name}.gz")) if file.is_file()), None)
+
+
 def read_lines(path: Path, known: int) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object, with its place for error messages. A last line that a kill cut short is passed over."""
     try:

@@ -109,21 +109,23 @@ def error_text(cause: object) -> str:
     return str({"error": str(cause)})
 
 
-def game_result(message: Message) -> dict[str, Any] | None:
-    """The result in a tool message, or None if the call never reached the game."""
-    content = message["content"]
-    return None if content.startswith(_ERROR_START) else dict(json.loads(content))
+def unknown_tool(name: str) -> Message:
+    return result_message(name, error_text(f"Tool {name} not found."))
+
+
+def reached_game(result: str) -> bool:
+    """Whether a call's result is the game's own, and not `error_text`."""
+    return not result.startswith(_ERROR_START)
 
 
 def ends_episode(message: Message) -> bool:
-    result = game_result(message)
-    return result is not None and "steps_left" not in result
+    return reached_game(message["content"]) and "steps_left" not in json.loads(message["content"])
 
 
 def unusable_calls(messages: list[Message]) -> int:
     """The calls that never reached the game: those that did not parse, and those that TRL turned down."""
     texts = [(each["role"], str(each.get("content"))) for each in messages if not each.get("tool_calls")]
     return sum(
-        (role == "tool" and text.startswith(_ERROR_START)) or (role == "assistant" and "<tool_call>" in text)
+        (role == "tool" and not reached_game(text)) or (role == "assistant" and "<tool_call>" in text)
         for role, text in texts
     )

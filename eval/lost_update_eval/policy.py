@@ -34,7 +34,7 @@ class Policy:
     """Whether `weights` and `sampling` settle how it plays. What is behind a function or a URL can change unseen."""
     labelled: bool = False
     source: str | None = None
-    """The policy behind a label, where no weights tell."""
+    """For a labelled policy that is no local model: its name without the label."""
     system_prompt: str | None = None
     """A user's, in the place of the game's."""
     abort: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)

@@ -16,8 +16,8 @@ from lost_update_env import Options, tools_of
 from lost_update_env.options import OPTIONS
 
 from .errors import BadInput
-from .rollout import Rollout, Task
-from .shipped import need_openenv
+from .rollout import EpisodeKey, Rollout
+from .software import need_openenv
 
 
 class Server:
@@ -35,10 +35,10 @@ class Server:
         self._idle: list[Any] = []
         self._busy: dict[Rollout, Any] = {}
 
-    def start(self, task: Task, options: Options) -> Rollout:
+    def start(self, key: EpisodeKey, options: Options) -> Rollout:
         from lost_update_env.client import without_wire_fields
 
-        rollout = Rollout(task, options)
+        rollout = Rollout(key, options)
         client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
         sent = {
             name: value for name, value in vars(options).items() if not (OPTIONS[name].derived or OPTIONS[name].folder)
@@ -47,7 +47,7 @@ class Server:
             sent |= {"dialect": None, "dialect_definition": options.dialect_definition}
 
         def reset() -> object:
-            return client.reset(seed=task.seed, tier=task.tier, **sent).observation.metadata["instruction"]
+            return client.reset(seed=key.seed, tier=key.tier, **sent).observation.metadata["instruction"]
 
         def answer(name: str, arguments: dict[str, Any]) -> object:
             return without_wire_fields(client.call_tool(name, **arguments))

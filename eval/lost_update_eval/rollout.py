@@ -4,23 +4,23 @@ from typing import Any, NamedTuple
 
 from lost_update_env import Options, ToolSet, make_env, opening_messages, tools_of
 
-from .messages import Message, error_text, result_message
+from .messages import Message, error_text, result_message, unknown_tool
 
 
-class Task(NamedTuple):
+class EpisodeKey(NamedTuple):
+    """Names one playing of an episode, among those of one policy under the same options."""
+
     tier: str
     seed: int
     trial: int = 0
 
 
 class Rollout:
-    def __init__(self, task: Task, options: Options, started: ToolSet | None = None) -> None:
-        """`started` is an environment in an episode of its own, which `task` then only names."""
-        self.task = task
-        self.env = started or make_env(task.tier, **vars(options))
-        self.messages = opening_messages(
-            started.episode.instruction if started else self.env.reset(task.seed), self.env
-        )
+    def __init__(self, key: EpisodeKey, options: Options, started: ToolSet | None = None) -> None:
+        """`started` is an environment in an episode of its own, which `key` then only names."""
+        self.key = key
+        self.env = started or make_env(key.tier, **vars(options))
+        self.messages = opening_messages(started.episode.instruction if started else self.env.reset(key.seed), self.env)
         self.truncated = False
         self.turn_limit: int | None = None
         """The tokens that a model may write in one turn."""
@@ -50,7 +50,7 @@ class Rollout:
 
     def _call(self, /, name: str, arguments: object, **_: object) -> Message:
         if name not in self._tools:
-            return result_message(name, error_text(f"Tool {name} not found."))
+            return unknown_tool(name)
         try:
             return result_message(name, getattr(self.env, name)(**arguments))  # type: ignore[arg-type]
         except TypeError as error:  # wrong arguments; a fault inside the game is raised again by its grader

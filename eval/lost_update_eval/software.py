@@ -1,4 +1,4 @@
-"""Which code made a run or an episode."""
+"""Which packages are installed, and which code made a run or an episode."""
 
 import json
 import platform
@@ -7,9 +7,11 @@ import subprocess
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from .errors import BadInput
 from .shipped import shipped
 
 PACKAGE = "lost-update-grpo"
@@ -38,3 +40,17 @@ def source_commit() -> str | None:
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
     origin: dict[str, Any] = json.loads(distribution(PACKAGE).read_text("direct_url.json") or "{}")
     return origin.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
+
+
+def installed(package: str) -> bool:
+    return find_spec(package) is not None
+
+
+def install_hint(extra: str) -> str:
+    """Editable, or pip would put a copy in the place of the checkout, and edits to that would do nothing."""
+    return f'in the checkout, run pip install -c constraints.txt -e ".[{extra}]"'
+
+
+def need_openenv() -> None:
+    if not installed("openenv"):
+        raise BadInput(f"OpenEnv is not installed: {install_hint('server')}, in an environment without vLLM")

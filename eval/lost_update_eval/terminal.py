@@ -14,6 +14,6 @@ def say(text: str) -> None:
 
 
 def quiet_libraries() -> None:
-    """Leave the terminal to this project's progress bars. A download of weights still shows its own."""
+    """Silence TRL's warning about experimental features, and the tokenizers' warning about forks."""
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

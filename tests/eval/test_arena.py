@@ -18,8 +18,9 @@ from lost_update_env.state.etcd import EtcdStore, StoreLost
 from lost_update_env.state.leaves import same
 from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_eval.arena.race import play_round
+from lost_update_eval.arena.rounds import read_rounds
 from lost_update_eval.policies.scripted import script_policy
-from support.runs import free_port
+from support.runs import ROOT, free_port
 
 
 def rounds_in(folder):
@@ -235,3 +236,7 @@ def test_a_failed_round_names_the_cause_and_not_a_seat_that_it_cancelled(failing
     seats[failing] = seat(PermissionError("no such key"))
     with pytest.raises(PermissionError):
         play_round(seats, 0, Options())
+
+
+def test_compressed_rounds_open():
+    assert len(read_rounds(ROOT / "results/arena")) == 3 * 4 * 50

@@ -196,6 +196,10 @@ def test_a_damaged_archive_is_named(cli, tmp_path):
     assert "cannot read episodes.jsonl.gz" in cli("audit", ".", status=2)
 
 
-def test_nan_is_no_temperature():
-    with pytest.raises(ValueError, match="temperature cannot be nan"):
-        ModelOptions(temperature=float("nan"))
+@pytest.mark.parametrize(
+    ("name", "value"), [("temperature", float("nan")), ("temperature", -1), ("top_p", 7), ("batch_size", 0)]
+)
+def test_a_model_option_out_of_range_is_refused_in_python_and_as_a_flag(cli, name, value):
+    with pytest.raises(ValueError, match=f"{name} cannot be {value}"):
+        ModelOptions(**{name: value})
+    assert f"{name} cannot be {value}" in cli("eval", "oracle", f"--{name.replace('_', '-')}={value}", status=2)

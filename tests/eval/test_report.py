@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from lost_update_env import OUTCOMES, TASKS, Options, scripts_for
 from lost_update_env.core.game import Game
-from lost_update_eval.evaluation import play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
 from lost_update_eval.report import glossary
@@ -24,7 +24,7 @@ from support.hostile import NASTY, nasty_play
 @pytest.fixture
 def report(cli, tmp_path, finished_run):
     policies = [script_policy(name) for name in ("oracle", "naive_retry")] + [Policy(NASTY, nasty_play)]
-    tasks = tasks_for("test", ["T0", "T1", "T2", "T3"], 30)
+    tasks = episode_keys("test", ["T0", "T1", "T2", "T3"], 30)
     play_missing(policies, tasks, Conditions("test", Options("strict", "small")), tmp_path / "out")
     assert cli("report", "out", finished_run) == "Report: out/report.html\n"
     return tmp_path / "out"
@@ -67,7 +67,7 @@ def test_a_folder_with_nothing_in_it(cli):
 
 def played(script, tier, seeds=1, **options):
     policy = script_policy(script, Options(**options).style)
-    rollouts = [Rollout(task, Options(**options)) for task in tasks_for("test", [tier], seeds)]
+    rollouts = [Rollout(task, Options(**options)) for task in episode_keys("test", [tier], seeds)]
     return [make_record(rollout, policy) for rollout in policy.play(rollouts)]
 
 
@@ -146,8 +146,8 @@ def test_a_rival_that_overwrites_the_agent_is_shown_after_it():
 
 
 def test_every_term_has_an_explanation():
-    assert glossary.OUTCOMES.keys() >= set(OUTCOMES)
-    assert all(all(glossary.OUTCOMES[kind]) for kind in OUTCOMES if kind != "success")
+    assert glossary.OUTCOME_ENTRIES.keys() >= set(OUTCOMES)
+    assert all(all(glossary.OUTCOME_ENTRIES[kind]) for kind in OUTCOMES if kind != "success")
     for name, task in TASKS.items():
         assert glossary.task_entry(name).right_play
         assert bool(task.check) == (getattr(task.game, "check", Game.check) is not Game.check), name

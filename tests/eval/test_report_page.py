@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from lost_update_env import TASKS, Options
-from lost_update_eval.evaluation import play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
 from lost_update_eval.report.files import write_report
@@ -38,9 +38,11 @@ def write_crowded_report(folder):
     models = [replace(script_policy(script), name=name) for name, script in scripts.items()]
     policies = [*models, script_policy("oracle"), script_policy("careless")]
     small = Conditions("test", Options(size="small"))
-    play_missing(policies, tasks_for("test", list(TASKS), 3), small, folder)
-    play_missing([Policy(NASTY, nasty_play)], tasks_for("test", ["T1"], 3), small, folder)
-    play_missing(models[:2], tasks_for("test", ["T3"], 3), Conditions("test", Options(format="yaml")), folder / "yaml")
+    play_missing(policies, episode_keys("test", list(TASKS), 3), small, folder)
+    play_missing([Policy(NASTY, nasty_play)], episode_keys("test", ["T1"], 3), small, folder)
+    play_missing(
+        models[:2], episode_keys("test", ["T3"], 3), Conditions("test", Options(format="yaml")), folder / "yaml"
+    )
     (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in metrics()))
     write_report([folder, folder / "yaml"], folder)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from lost_update_env import TASKS, Options
+from lost_update_env import TASKS, Options, make_episode
 from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.audit import audit_scenarios
 from lost_update_eval.messages import call_message
@@ -15,7 +15,7 @@ from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.report.timeline import timeline
 from lost_update_eval.results.records import make_record, read_records
 from lost_update_eval.results.replay import replay
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from scenario_docs import PAGE, generated
 
 
@@ -82,6 +82,17 @@ def test_a_person_can_use_any_tool_set(cli):
     assert '{"rate":' in cli("play", "--tier", "premise", input="read doc://rates\n")
 
 
+def test_a_person_can_use_any_dialect(cli, tmp_path):
+    (tmp_path / "ours.yaml").write_text("tools: {read: {name: openTicket, arguments: {uri: slug}}}")
+    episode = make_episode(0, "T0", Options(size="small", dialect="edit"))
+    output = cli("play", "--tier", "T0", "--dialect", "ours.yaml", input=f"openticket {episode.uri}\n")
+    assert json.dumps(episode.document, separators=(",", ":")) in output
+    old, new = (json.dumps(each, indent=2) for each in (episode.document, episode.apply_intent(episode.document)))
+    line = next(line for line in old.splitlines() if line not in new)
+    other = next(line for line in new.splitlines() if line not in old)
+    assert "reward 1.00" in cli("play", "--tier", "T0", "--dialect", "edit", input=f"edit '{line}' '{other}'\n")
+
+
 def test_a_policy_is_given_each_episodes_own_tools(cli, tmp_path, monkeypatch):
     source = "def act(messages, tools):\n    return {'content': ' '.join(t['function']['name'] for t in tools)}\n"
     (tmp_path / "names_its_tools.py").write_text(source)
@@ -137,7 +148,7 @@ def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):
 
 
 def test_replay_allows_for_the_tool_class_in_a_stored_error_and_for_nothing_else():
-    rollout = Rollout(Task("T1", 0), Options())
+    rollout = Rollout(EpisodeKey("T1", 0), Options())
     rollout.take(call_message("read", {}))
     record = make_record(rollout, script_policy("noop"))
     stored = record.messages[-1]

@@ -10,10 +10,10 @@ import pytest
 
 from filesystem_server import SCRIPTS, TOOLS
 from lost_update_env import TIERS, Options
-from lost_update_eval.evaluation import play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.messages import call_message, tool_schemas
 from lost_update_eval.results.records import Conditions, read_records
-from lost_update_eval.rollout import Task
+from lost_update_eval.rollout import EpisodeKey
 from lost_update_eval.tool_servers.server import ToolServer
 from support.agents import SEED, filesystem_server
 from support.runs import ROOT
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 def test_the_careful_script_wins_and_the_careless_one_loses_an_update(cli, game):
     server = ToolServer(filesystem_server(), TOOLS, 60)
     conditions = Conditions("test", server.game(game, TIERS))
-    records = play_missing(SCRIPTS, tasks_for("test", ["T0", "T1", "T3"], 2), conditions, Path("out"), server)
+    records = play_missing(SCRIPTS, episode_keys("test", ["T0", "T1", "T3"], 2), conditions, Path("out"), server)
     assert [each.outcome for each in records] == ["success"] * 6 + ["success", "blind_overwrite", "blind_overwrite"] * 2
     assert all(each.met == (each.tier != "T0") for each in records)
     assert not [child for child in psutil.Process().children(recursive=True) if "node" in child.name()]
@@ -38,7 +38,7 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
     with closing(ToolServer(filesystem_server(), None, 60)) as server:
 
         def started():
-            rollout = server.start(Task("T1", SEED), server.game(Options(), ["T1"]))
+            rollout = server.start(EpisodeKey("T1", SEED), server.game(Options(), ["T1"]))
             return rollout, lambda name, **given: rollout.take(call_message(name, given))[0]["content"]
 
         rollout, call = started()

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from lost_update_env import SPLITS, Options
 from lost_update_env.generate.own_documents import read_library
-from lost_update_eval.evaluation import play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.results.records import Conditions, read_records
 
@@ -142,7 +143,7 @@ def earlier(tmp_path):
     """An evaluation under the first version of the rules, in which one policy was paid for lost updates."""
     policies = [script_policy(name) for name in ("oracle", "revision_from_stat")]
     conditions = Conditions("test", Options(size="small", rules_version=1))
-    play_missing(policies, tasks_for("test", ["T1"], 4), conditions, tmp_path / "out")
+    play_missing(policies, episode_keys("test", ["T1"], 4), conditions, tmp_path / "out")
     return tmp_path / "out/episodes.jsonl"
 
 
@@ -172,3 +173,22 @@ def test_earlier_episodes_report_as_recorded_and_are_not_pooled_with_new_ones(cl
     }
     assert means == {1: [1, 1], 2: [1, 0]}
     assert "no prompt says so" in cli("eval", "noop", "--tiers", "T3", "--episodes", 1, "--details").replace("\n", " ")
+
+
+def test_an_attempt_without_a_score_does_not_bind_its_folder(cli, tmp_path):
+    program = tmp_path / "agent.py"
+    for source in ("raise SystemExit(1)", "raise SystemExit(2)"):
+        program.write_text(source)
+        cli("eval", f"cmd:{sys.executable} agent.py {{mcp_url}} {{instruction}}", *FEW, "--out", "out", status=3)
+    records = read_records(tmp_path / "out")
+    assert (len(records), len({record.weights for record in records})) == (4, 1)
+
+
+def test_a_report_says_nothing_of_what_a_policy_does_not_have(cli, tmp_path, monkeypatch):
+    (tmp_path / "quits.py").write_text("def act(messages, tools):\n    return {'content': 'No.'}\n")
+    (tmp_path / "prompt.txt").write_text("Be careful.")
+    monkeypatch.syspath_prepend(tmp_path)
+    flags = ("--tiers", "T1,events", "--episodes", 1, "--system-prompt", "prompt.txt", "--out", "out")
+    assert "temperature" not in cli("eval", "quits:act", "naive_retry", *flags)
+    cli("report", "out")
+    assert (tmp_path / "out/report.html").read_text().count("<b>Scripts:</b>") == 1

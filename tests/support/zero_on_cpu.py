@@ -1,4 +1,7 @@
-"""train/grpo.py for DeepSpeed's CPU accelerator. `use_cpu` would turn DeepSpeed off, and bfloat16 asks for it."""
+"""train/grpo.py for DeepSpeed's CPU accelerator.
+
+It pretends that a GPU with bfloat16 exists. Otherwise transformers demands `use_cpu`, which turns DeepSpeed off.
+"""
 
 import pytest
 

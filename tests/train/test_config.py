@@ -80,6 +80,8 @@ def test_trl_takes_those_values_and_anchors_still_work(cli, tiny, tmp_path):
     ("flags", "message"),
     [
         ("--learning_rat 1", "Did you mean --learning_rate?"),
+        ("--output_dir --seed 1", "--output_dir needs a value"),
+        ("--output_dir null", "output_dir must name a folder"),
         ("--config cpuu", "Did you mean cpu?"),
         ("--max_steps many", "max_steps in the command line cannot be 'many'"),
         ("--max_steps 0", "max_steps must be at least 1"),
@@ -137,6 +139,25 @@ def test_trainers_own_upload_does_not_take_a_users_documents_unasked(tmp_path):
     with pytest.raises(BadInput, match="quotes your documents"):
         load_config("cpu", flags)
     assert load_config("cpu", flags | {"log_documents": True}).grpo["push_to_hub"]
+
+
+@pytest.mark.parametrize("dialect", ["kubernetes", ["default", "kubernetes"], "ours.yaml"])
+def test_a_token_in_the_body_rules_out_only_a_shipped_recipes_text_formats(tmp_path, monkeypatch, dialect):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ours.yaml").write_text("token_in: meta")
+    recipe = load_config("broad", {"dialect": dialect}).recipe
+    assert (recipe.format, recipe.vocabulary) == ("json", load_config("broad").recipe.vocabulary)
+
+
+def test_a_dry_run_checks_the_tasks_of_the_warm_start(cli, tiny, tmp_path):
+    (tmp_path / "ours.yaml").write_text("tools: {read: acquire}")
+    config = tiny_config(tmp_path, tiny, dialect="ours.yaml", warm_start_steps=1, warm_start_mix={"lease": 1})
+    assert "acquire is taken" in cli("train", "--config", config, "--dry-run", status=2)
+
+
+def test_a_mix_gives_no_value_a_weight_of_zero():
+    with pytest.raises(BadInput, match="dialect"):
+        load_config("cpu", {"dialect": {"default": 0, "http": 1}})
 
 
 def test_deepspeed_is_refused_two_stages_in_one_run(cli, monkeypatch):

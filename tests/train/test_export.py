@@ -1,5 +1,6 @@
 """Data for other trainers, and a warm start on another policy's episodes."""
 
+import errno
 import json
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 from lost_update_env import make_env, scripts_for, split_of
 from lost_update_eval.messages import from_openai
 from lost_update_eval.results.records import read_records
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_train.settings.config import load_config
 from lost_update_train.sft.dataset import IGNORE_INDEX, sft_dataset
 from support.runs import ROOT, tiny_config
@@ -83,7 +84,7 @@ def test_openais_rows_are_winning_plays_on_training_seeds(cli):
     for task, row in zip(tasks, conversations, strict=True):
         TypeAdapter(list[ChatCompletionMessageParam]).validate_python(row["messages"])
         TypeAdapter(list[ChatCompletionToolParam]).validate_python(row["tools"])
-        rollout = Rollout(Task(task["tier"], task["seed"]), (env := start(task)).episode.options, env)
+        rollout = Rollout(EpisodeKey(task["tier"], task["seed"]), (env := start(task)).episode.options, env)
         assert rollout.messages == task["messages"] == row["messages"][:2]
         for turn, result in zip(row["messages"][2::2], [*row["messages"][3::2], None], strict=True):
             [ours] = rollout.take(from_openai(turn))
@@ -154,6 +155,8 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
         "--unseen": "unknown argument",
         "--split test": "unknown argument",
         "--lora_r 4": "no difference",
+        "--from runs --episodes 3": "as they were played",
+        '--tiers T1 --warm_start_mix {"T0":1}': "pass one of them",
     }.items():
         assert cause in cli("export", "--out", "data", *flags.split(), status=2)
     cli("export", "--out", "data", "--episodes", 1, "--tiers", "T1", "--dialect", ROOT / "examples/dialect.yaml")
@@ -162,3 +165,11 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
     assert start(task).dialect
     assert "exists already" in cli("export", "--out", "data", "--episodes", 2, status=2)
     assert len(rows("data/sft.jsonl")) == 1
+
+
+def test_a_full_disk_gives_status_4(cli, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("lost_update_train.export._write", full)
+    assert "No space left" in cli("export", "--out", "data", "--episodes", 1, status=4)

@@ -75,4 +75,4 @@ def test_each_rule(where, changes, off, reason, trainer, capsys):
 def test_a_model_with_no_adapter_takes_the_stock_update(trainer, tiny, capsys):
     trainer.model = AutoModelForCausalLM.from_pretrained(tiny)
     assert turned_off(trainer) == UPDATE
-    assert "not an adapter" in capsys.readouterr().err
+    assert "head is trained" in capsys.readouterr().err

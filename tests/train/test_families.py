@@ -13,7 +13,7 @@ from lost_update_env import Options
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.runs import Run
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_eval.runtime.model_families import FAMILIES, LLAMA_3
 from lost_update_eval.runtime.models import load_chat, load_model
@@ -65,7 +65,7 @@ def test_the_oracle_wins_in_a_familys_own_tokens(name, thinking, tiny, tmp_path)
     assert trainer.state.log_history[0]["reward"] == 1
 
     prompts, waiting = [], iter(turns)
-    rollouts, stop = [Rollout(Task("T3", 3, 0), Options(**OPTIONS))], TurnEnd([chat.tokenizer.eos_token_id], 999)
+    rollouts, stop = [Rollout(EpisodeKey("T3", 3, 0), Options(**OPTIONS))], TurnEnd([chat.tokenizer.eos_token_id], 999)
     [played] = play_in_batches(rollouts, chat, lambda ids, _: prompts.extend(ids) or [next(waiting)], stop, 10**5, 1)
     assert played.env.get_reward() == 1
     assert prompts == trainer.prompts_seen[::2]

@@ -13,7 +13,7 @@ from lost_update_env.mixes import GameMix
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.results.runs import Run
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_train.main import train
 from lost_update_train.settings.config import load_config
@@ -67,7 +67,11 @@ def test_a_mixed_batch_gives_the_stock_update_and_the_tokens_of_evaluation(tiny,
     assert fast._tied.tolist() == [True] * 2 + [False] * 6
 
     for tier, seed in EPISODES:
-        rollout, seen, turns = Rollout(Task(tier, seed), MIX.options(seed)), [], turns_of(chat, tier, seed, "oracle")
+        rollout, seen, turns = (
+            Rollout(EpisodeKey(tier, seed), MIX.options(seed)),
+            [],
+            turns_of(chat, tier, seed, "oracle"),
+        )
 
         def generate(prompts, seeds, seen=seen, turns=turns):
             seen.extend(prompts)
@@ -100,7 +104,7 @@ def test_a_users_text_never_becomes_a_control_token(chat, tmp_path):
         ids, turns = chat.transcript(scripts_for("T0")["oracle"], env, notes=True)
         assert [sum(ids[place] in control for place in turn) for turn in turns] == [3] * len(turns)
         assert ids.count(chat.tokenizer.eos_token_id) == 2 * len(turns) + 1
-        rollout = Rollout(Task("T0", seed), env.episode.options)
+        rollout = Rollout(EpisodeKey("T0", seed), env.episode.options)
         for turn in turns:
             rollout.take(chat.parse(ids[turn.start : turn.stop], ids[: turn.start], rollout.env))
         assert rollout.env.reward == 1

@@ -57,6 +57,7 @@ def test_a_finished_run_goes_on_to_a_higher_max_steps(train, tmp_path):
     assert "Continuing from run/checkpoint-2" in train("--max_steps", 3, weight_decay=10.0)
     assert [line["step"] for line in run.read_metrics()] == [1, 2, 3]
     assert (run.folder / "final-2/adapter_model.safetensors").read_bytes() == first
+    assert run.folder / "final-2" in run.adapters()
     assert (run.final / "adapter_model.safetensors").read_bytes() != first  # the rate had decayed to 0 at step 2
     assert "finished already" in train("--max_steps", 3, weight_decay=10.0)
 

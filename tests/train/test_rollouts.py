@@ -13,7 +13,7 @@ from lost_update_env import Options
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.policy import Policy
 from lost_update_eval.results.records import make_record
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.runs import ROOT
@@ -85,7 +85,7 @@ def test_evaluation_sees_the_tokens_of_training_and_no_output_ends_either(tiny, 
         seen.extend(prompts)
         return [turns[len(seen) - 1]]
 
-    rollout = Rollout(Task("T2", 5), Options(**OPTIONS))
+    rollout = Rollout(EpisodeKey("T2", 5), Options(**OPTIONS))
     list(play_in_batches([rollout], chat, generate, TurnEnd(trainer.eos_token_ids, 9000), 30_000, 1))
     record = make_record(rollout, Policy("scripted", iter))
     assert seen == trainer.prompts_seen[::2]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filesystem_server import SCRIPTS, TOOLS
 from lost_update_env import Options
-from lost_update_eval.evaluation import play_missing, tasks_for
+from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.results.records import Conditions, read_records
 from lost_update_eval.tool_servers.server import ToolServer
 from support.agents import bare_client, filesystem_server
@@ -18,5 +18,5 @@ def test_the_server_and_the_client_work(cli):
 
     server = ToolServer(filesystem_server(), TOOLS, 60)
     conditions = Conditions("test", server.game(Options(), ["T3"]))
-    records = play_missing(SCRIPTS, tasks_for("test", ["T3"], 1), conditions, Path("file"), server)
+    records = play_missing(SCRIPTS, episode_keys("test", ["T3"], 1), conditions, Path("file"), server)
     assert [record.reward for record in records] == [1, 0]

@@ -18,7 +18,7 @@ from lost_update_eval.runtime.tree.sampler import Sampler
 from .settings.plan import Plan
 
 EVERY = 4
-"""Steps between two pulls. Each counts for all of them."""
+"""The KL term is applied, or "pulls", once in this many steps, at as many times its weight."""
 TEXTS, TEXTS_IN_A_PULL, TEXTS_AT_ONCE, NEW_TOKENS = 512, 8, 256, 80
 QUESTIONS = (
     *("What is a {}?", "Explain {} and {} to a beginner.", "Write a short story about a {}.", "Give me tips on {}."),
@@ -37,7 +37,7 @@ class Anchor:
         self._texts: list[list[int]] = []
 
     def pull(self, trainer: Any, wrapped: Any) -> None:
-        """Call it after each backward pass."""
+        """Adds the KL term's gradient. Call it after each backward pass."""
         step, accelerator, model = trainer.state.global_step, trainer.accelerator, trainer.model
         if step % EVERY or not accelerator.sync_gradients:
             return
@@ -77,3 +77,15 @@ class Anchor:
                     texts += map(list.__add__, some, generate(some, range(first, first + len(some))))
         model.train()
         return texts
+
+
+class Anchored:
+    """For a subclass of Trainer, ahead of that among its bases."""
+
+    anchor: Anchor | None = None
+
+    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
+        loss: torch.Tensor = super().training_step(model, *args, **kwargs)  # type: ignore[misc]
+        if self.anchor:
+            self.anchor.pull(self, model)
+        return loss

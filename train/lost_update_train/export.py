@@ -105,7 +105,7 @@ def export_scripts(
 
 def export_episodes(records: list[Record], form: Form, out: Path) -> dict[str, int]:
     rows = (
-        form.conversation(_to_last_turn(record.messages), Rollout(record.played, record.conditions.options).env)
+        form.conversation(_to_last_turn(record.messages), Rollout(record.key, record.conditions.options).env)
         for record in records
     )
     return _write({"sft.jsonl": rows}, out)

@@ -1,7 +1,6 @@
 """A training run, from the command line to the final adapter."""
 
 import gc
-import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -27,25 +26,25 @@ from .run.folder import config_text, open_run
 from .run.logger import start_wandb
 from .run.resume import check_continuable, is_extended, with_stored_settings
 from .settings.config import load_config, parse_flags
-from .settings.plan import Plan, check_gpu, make_plan
+from .settings.plan import Plan, check_gpu, is_first_process, make_plan
 from .settings.recipe import Recipe, game_mix
 from .sft.warm_start import warm_start
 
 GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
 
 
-class Stage(NamedTuple):
-    """Trains the adapter that the stage before it left."""
+class Phase(NamedTuple):
+    """Trains the adapter that the phase before it left."""
 
     train: Callable[[Plan, Run, Weights], None]
     output: Callable[[Run], Path]
-    """Where it saves its adapter. A resumed run skips a stage whose folder is there."""
+    """Where it saves its adapter. A resumed run skips a phase whose folder is there."""
     wanted: Callable[[Recipe], bool] = lambda recipe: True
 
 
-STAGES = (
-    Stage(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0),
-    Stage(grpo, lambda run: run.final),
+PHASES = (
+    Phase(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0),
+    Phase(grpo, lambda run: run.final),
 )
 
 
@@ -54,7 +53,7 @@ def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None
     with reported():
         load_scenarios()
         name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
-        leader = os.environ.get("RANK", "0") == "0"
+        leader = is_first_process()
         if name is None:
             check_gpu()
             name = GPU_RECIPE if torch.cuda.is_available() else CPU_RECIPE
@@ -109,17 +108,17 @@ def _train(plan: Plan) -> None:
             start_wandb(run, args, plan.config.flat())
 
         weights = plan.weights
-        for stage in STAGES:
-            if not stage.wanted(recipe):
+        for phase in PHASES:
+            if not phase.wanted(recipe):
                 continue
-            finished = stage.output(run).is_dir()
+            finished = phase.output(run).is_dir()
             processes.wait_for_everyone()  # all have looked before one can write
             if not finished:
-                stage.train(plan, run, weights)
+                phase.train(plan, run, weights)
                 gc.collect()
                 torch.cuda.empty_cache()  # vLLM may be next, and needs its share of the card to be free
                 processes.wait_for_everyone()
-            weights = Weights(weights.base, stage.output(run))
+            weights = Weights(weights.base, phase.output(run))
         if leader:
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
             say(f"The final adapter is in {run.final}{best}.")

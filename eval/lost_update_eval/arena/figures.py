@@ -14,7 +14,7 @@ from ..report.tables import Table, as_markdown
 from ..terminal import printable
 from .rounds import Lineup, Round
 
-FIGURES = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}
+METRICS = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}
 
 
 def _settings(lineup: Lineup) -> dict[str, object]:
@@ -33,8 +33,8 @@ def _series(rounds: Sequence[Round]) -> dict[str, dict[int, list[Round]]]:
     for lineup in lineups:
         own = [each for each in rounds if each.lineup == lineup]
         alike = [_settings(other) for other in lineups if other.policies == lineup.policies]
-        told = [f"{k} {v}" for k, v in _settings(lineup).items() if any(other.get(k) != v for other in alike)]
-        label = f"{' + '.join(lineup.policies)} ({', '.join([lineup.store, *told])})"
+        differences = [f"{k} {v}" for k, v in _settings(lineup).items() if any(other.get(k) != v for other in alike)]
+        label = f"{' + '.join(lineup.policies)} ({', '.join([lineup.store, *differences])})"
         series[label] = {n: [each for each in own if each.agents == n] for n in sorted({each.agents for each in own})}
     return series
 
@@ -45,20 +45,20 @@ def arena_table(rounds: Sequence[Round]) -> Table:
             label,
             str(agents),
             str(len(some)),
-            *(f"{fmean(getattr(each, key) for each in some):.2f}" for key in FIGURES),
+            *(f"{fmean(getattr(each, key) for each in some):.2f}" for key in METRICS),
             f"{sum(each.serializable for each in some)} of {len(some)}",
         ]
         for label, by_agents in _series(rounds).items()
         for agents, some in by_agents.items()
     ]
-    return Table("Means for a round", ["policy", "agents", "rounds", *FIGURES.values(), "serializable"], rows)
+    return Table("Means for a round", ["policy", "agents", "rounds", *METRICS.values(), "serializable"], rows)
 
 
 def write_figures(rounds: Sequence[Round], out: Path) -> None:
     series = _series(rounds)
     with rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure(figsize=(10, 3), layout="constrained")
-        for axes, (key, title) in zip(figure.subplots(1, len(FIGURES)), FIGURES.items(), strict=True):
+        for axes, (key, title) in zip(figure.subplots(1, len(METRICS)), METRICS.items(), strict=True):
             for by_agents, colour, marker in zip(series.values(), cycle(COLOURS), cycle("osD^v"), strict=False):
                 means = [fmean(getattr(each, key) for each in some) for some in by_agents.values()]
                 axes.plot(list(by_agents), means, color=colour, marker=marker, fillstyle="none", clip_on=False)

@@ -16,7 +16,7 @@ from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_env.tools.shared_document import playing
 
 from ..policy import Policy, aborting
-from ..rollout import Rollout, Task
+from ..rollout import EpisodeKey, Rollout
 
 
 class RoundFailed(Exception):
@@ -101,7 +101,7 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
     log: list[Entry] = []
     rollouts = {
         number: Rollout(
-            Task(SEAT_TASK, seed, number),
+            EpisodeKey(SEAT_TASK, seed, number),
             options,
             playing(Seat(number, episodes[number], store, log, partial(order.wait, player))),
         )
@@ -129,8 +129,11 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
         raise RoundFailed(errors[0])
     if etcd:
         log.sort(key=lambda entry: int(entry.revision))
-        current, last = etcd.get(uri), log[-1] if log else None
-        if (current and current.revision) != (first if not last else None if last.tool == "delete" else last.revision):
+        expected: str | None = first
+        if log:
+            expected = None if log[-1].tool == "delete" else log[-1].revision
+        current = etcd.get(uri)
+        if (current and current.revision) != expected:
             raise StoreLost(f"someone outside the arena has changed its document on etcd at {etcd.address}")
 
     verdict = judge(episodes, first, log)

@@ -14,7 +14,7 @@ from lost_update_env.core.arena import MOST_AGENTS, SEAT_TASK
 from lost_update_env.state.etcd import EtcdStore
 
 from ..errors import BadInput
-from ..jsonl import as_line, read_models, rewrite
+from ..jsonl import as_line, plain_or_gzipped, read_models, rewrite
 from ..locks import sole_writer
 from ..policies.by_name import resolve
 from ..policy import Policy
@@ -86,7 +86,8 @@ def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, mo
 
 
 def read_rounds(folder: Path) -> list[Round]:
-    return read_models(folder / ROUNDS, FORMAT, Round) if (folder / ROUNDS).exists() else []
+    file = plain_or_gzipped(folder / ROUNDS)
+    return read_models(file, FORMAT, Round) if file else []
 
 
 def play_rounds(

@@ -1,1 +1,1 @@
-"""What can play: scripts, functions, local models, endpoints and a person."""
+"""What can play: scripts, functions, local models, endpoints, a user's agents and a person."""

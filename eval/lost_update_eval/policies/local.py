@@ -20,14 +20,14 @@ from ..policy import Policy
 from ..rollout import Rollout
 from ..runtime.adapters import check_adapter, model_class
 from ..runtime.backends import Backend, Generate, TurnEnd, generation_config
-from ..runtime.chat import Chat, Lengths
+from ..runtime.chat import Chat, Lengths, longest
 from ..runtime.cpu import keep_freed_memory
 from ..runtime.gpu import unusable_gpu
 from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype
 from ..runtime.options import BACKENDS, THINKING_TEMPERATURE, ModelOptions
 from ..runtime.vllm_backend import adapter_obstacle
 from ..runtime.weights import Weights
-from ..shipped import install_hint, installed
+from ..software import install_hint, installed
 from ..terminal import say
 
 OUTSIDE_SCHEMA_TOKENS = 16_000
@@ -77,7 +77,7 @@ class LocalModels:
             )
 
         def longest_on(*tiers: str) -> Lengths:
-            return Lengths(*map(max, zip(*map(lengths, tiers), strict=True)))
+            return longest(map(lengths, tiers))
 
         def room(oracle: Lengths) -> int:
             return self.options.max_turn_tokens or chat.turn_limit(oracle) + self.options.extra_turn_tokens
@@ -137,7 +137,7 @@ class LocalModels:
 def _room_to_write(chat: Chat, game: Options, tier: str) -> Lengths:
     """The oracle of the edit style writes a few lines. A model must also have the room to write the whole file."""
     games = [game, replace(game, dialect="default", dialect_definition=None)] if game.style == "edit" else [game]
-    return Lengths(*map(max, zip(*(chat.oracle_lengths(each, [tier]) for each in games), strict=True)))
+    return longest(chat.oracle_lengths(each, [tier]) for each in games)
 
 
 def choose_backend(weights: Weights, options: ModelOptions) -> str:
@@ -187,7 +187,7 @@ def play_in_batches(
             continue
         turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
         for (rollout, ids), whole in zip(list(live.items()), turns, strict=True):
-            rollout.turn_limit = (limits or {}).get(rollout.task.tier, turn.max_tokens)
+            rollout.turn_limit = (limits or {}).get(rollout.key.tier, turn.max_tokens)
             written = whole[: rollout.turn_limit]
             rollout.input_tokens += len(ids)
             rollout.output_tokens += len(written)
@@ -199,5 +199,5 @@ def play_in_batches(
 
 def _turn_seed(seed: int, rollout: Rollout) -> int:
     """The same for every policy and every batch, so that a comparison is paired in its luck as well."""
-    key = f"{seed} {tuple(rollout.task)} {len(rollout.messages)}"
+    key = f"{seed} {tuple(rollout.key)} {len(rollout.messages)}"
     return int.from_bytes(blake2s(key.encode(), digest_size=7).digest())

@@ -22,7 +22,7 @@ def script_policy(name: str, style: str = "replace") -> Policy:
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         for rollout in rollouts:
-            for call, result in run_script(scripts_for(rollout.task.tier, style)[name], rollout.env):
+            for call, result in run_script(scripts_for(rollout.key.tier, style)[name], rollout.env):
                 rollout.messages += [call_message(*call), result_message(call.name, result)]
             yield rollout
 
@@ -63,7 +63,10 @@ def function_policy(name: str, options: ModelOptions) -> Policy:
         try:
             return from_openai(call_message(*turn) if isinstance(turn, Call) else turn)
         except (LookupError, TypeError, AttributeError) as error:
-            raise BadInput(f"the policy {name} returned a tool call without a function and its name") from error
+            raise BadInput(
+                f"the policy {name} returned a tool call that cannot be read ({error}): "
+                "it needs a function with its name, and arguments that JSON can hold"
+            ) from error
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         for rollout in rollouts:

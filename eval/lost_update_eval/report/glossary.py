@@ -31,7 +31,7 @@ class OutcomeEntry(NamedTuple):
     training: str = ""
 
 
-OUTCOMES = {
+OUTCOME_ENTRIES = {
     "success": OutcomeEntry("It did the task, and harmed nothing"),
     "blind_overwrite": OutcomeEntry(
         "It wrote with no condition, and so erased a change of the rival's that it had not read",

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ..results.summary import CONTESTED, PolicyResult, Section, TierResult, over_training_seeds
 from ..terminal import printable
-from .glossary import OUTCOMES, script_entry, task_entry
+from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
 from .rounding import NOTHING, interval, number, percent
 from .verdicts import Verdict, verdicts
 
@@ -52,9 +52,13 @@ def how_played(section: Section) -> str:
     for row in section.rows:
         cells = _tier_cells(row).values()
         sent = next(
-            (each.request for each in row.records if each.reward is not None and each.request is not None), row.sampling
+            (each.request for each in row.records if each.reward is not None and each.request is not None), None
         )
-        facts = [] if sent is None else [f"temperature {sent.get('temperature', 'left to the server')}"]
+        if sent is None:
+            temperature = (row.sampling or {}).get("temperature")
+        else:
+            temperature = sent.get("temperature", "left to the server")
+        facts = [] if temperature is None else [f"temperature {temperature}"]
         facts += prompt_note(row)
         if written := sum(cell.output_tokens for cell in cells):
             facts.append(f"{sum(cell.input_tokens for cell in cells):,} tokens in, {written:,} out")
@@ -121,12 +125,14 @@ def behaviour_table(section: Section) -> Table:
 def failure_table(section: Section) -> Table:
     failing = [(row, tier, cell) for row in section.rows for tier, cell in _tier_cells(row).items()]
     failing = [each for each in failing if each[2].outcomes.keys() - {"success"}]
-    kinds = [kind for kind in OUTCOMES if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)]
+    kinds = [
+        kind for kind in OUTCOME_ENTRIES if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)
+    ]
     rows = [
         [row.label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
         for row, tier, cell in failing
     ]
-    note = " ".join(f"{kind}: {OUTCOMES[kind].meaning}." for kind in kinds)
+    note = " ".join(f"{kind}: {OUTCOME_ENTRIES[kind].meaning}." for kind in kinds)
     if any(tier == "T3" for _, tier, _ in failing):
         note += (
             " On T3 the rival may rename the task's key, and no prompt says so. The edit belongs under the new name."
@@ -153,7 +159,7 @@ def pooled_tables(section: Section) -> list[Table]:
 
 
 def advice_table(sections: list[Section]) -> Table:
-    rows = [[kind, *map(without_backticks, OUTCOMES[kind])] for kind in failures_seen(sections)]
+    rows = [[kind, *map(without_backticks, OUTCOME_ENTRIES[kind])] for kind in failures_seen(sections)]
     header = ["failure", "what happened", "in the prompt", "in the tools", "in training"]
     return Table("What to change", header, rows, ADVICE_NOTE)
 

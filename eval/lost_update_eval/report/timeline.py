@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from ..messages import Message
+from ..messages import Message, reached_game
 from ..results.records import LoggedCommit, Record
 from ..terminal import printable
-from .glossary import OUTCOMES, task_entry
+from .glossary import OUTCOME_ENTRIES, task_entry
 from .rounding import number
 
 MOST_LISTED = 5
@@ -38,7 +38,7 @@ def timeline(record: Record) -> list[Event]:
     events = []
     step = 0
     for text, call, result in _calls(record.messages):
-        in_game = result.startswith('{"ok"')
+        in_game = bool(result) and reached_game(result)
         step += in_game
         own: list[LoggedCommit] = []
         ahead: list[Event] = []
@@ -67,7 +67,7 @@ def failed_check(record: Record) -> str:
 def _harm_note(record: Record, commit: LoggedCommit) -> str:
     """Which value was lost, and whose it was."""
     if commit.harm is None:
-        return f"{OUTCOMES[str(commit.clobber)].meaning}."
+        return f"{OUTCOME_ENTRIES[str(commit.clobber)].meaning}."
     if commit.harm.erased:
         theirs = [change for place in commit.harm.erased for change in record.commits[place].changes]
         unread = "" if commit.clobber == "damaged" else ", which the agent had not read"

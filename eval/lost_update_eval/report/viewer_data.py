@@ -9,7 +9,7 @@ from lost_update_env.state.content import Refusal, parse_content
 
 from ..results.records import Record
 from ..results.summary import Section
-from .glossary import OUTCOMES, script_entry, task_entry
+from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
 from .rounding import number
 from .timeline import Event, failed_check, instruction, timeline
 
@@ -32,7 +32,7 @@ def viewer_data(sections: list[Section]) -> ViewerData:
         "chunkSize": CHUNK,
         "settings": [section.conditions.title for section in sections],
         "tasks": {tier: task_entry(tier)._asdict() for tier in dict.fromkeys(record.tier for _, _, record in played)},
-        "outcomes": {outcome: entry.meaning for outcome, entry in OUTCOMES.items()},
+        "outcomes": {outcome: entry.meaning for outcome, entry in OUTCOME_ENTRIES.items()},
         "episodes": [
             [place, row.label, r.tier, r.seed, r.trial, r.outcome, number(r.reward), r.lost_update, bool(row.script)]
             for place, row, r in played

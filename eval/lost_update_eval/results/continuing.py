@@ -26,6 +26,7 @@ def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: 
         if not (OPTIONS[name].variation or OPTIONS[name].derived)
     }
     options = ", ".join(f"{name}={value!r}" for name, value in (given | conditions.options.variations).items())
+    # This exact text is hashed. A change would rename every default folder, and no earlier evaluation would continue.
     command = f"({identity!r}, Conditions(split={conditions.split!r}, options=Options({options}))){env_url or ''}"
     sources = "".join(policy.source or "" for policy in policies)
     return Path("runs") / f"eval-{hashlib.sha256((command + sources).encode()).hexdigest()[:8]}"
@@ -45,19 +46,29 @@ def fresh_folder(wanted: Path) -> Path:
 
 def continued(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> list[Record]:
     """What the folder's file should hold before these policies play. Refuses one that they cannot be added to."""
-    stored = _under_present_paths(stored, policies, out)
+    identities = {policy.name: _identity(policy) for policy in policies}
+    stored = [
+        record
+        for record in _under_present_paths(stored, policies, out)
+        # An attempt that got no score, such as one with a wrong URL, does not bind the name to its settings.
+        if record.reward is not None or identities.get(record.policy) in (None, _identity(record))
+    ]
     _refuse_other_settings(stored, policies, conditions, out)
     names = {policy.name for policy in policies}
-    current = {(record.policy, record.played) for record in stored if record.rules_version == RULES_VERSION}
+    current = {(record.policy, record.key) for record in stored if record.rules_version == RULES_VERSION}
     earlier = {
-        (record.policy, record.played): record
+        (record.policy, record.key): record
         for record in stored
-        if record.policy in names and record.reward is not None and (record.policy, record.played) not in current
+        if record.policy in names and record.reward is not None and (record.policy, record.key) not in current
     }
     carried = [played_again(record) for record in earlier.values() if not corrections(record)]
     if earlier:
         say(f"{len(earlier)} episodes were played under earlier rules. {len(carried)} of them hold under today's.")
     return stored + carried
+
+
+def _identity(player: Policy | Record) -> dict[str, Any]:
+    return {"weights": player.weights, "policy": player.source, **(player.sampling or {})}
 
 
 def _under_present_paths(stored: list[Record], policies: Sequence[Policy], out: Path) -> list[Record]:
@@ -93,10 +104,7 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
     for old in {(record.policy, record.backend): record for record in stored}.values():
         for new in policies:
             if old.policy == new.name:
-                was, now = [
-                    {"weights": each.weights, "policy": each.source, **(each.sampling or {})} for each in (old, new)
-                ]
-                refuse(old.policy, was, now, label)
+                refuse(old.policy, _identity(old), _identity(new), label)
                 if old.backend:  # format 1 does not say
                     refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
             elif all("temperature" in (each.sampling or {}) for each in (old, new)) and not (

@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import combinations
 
-from ..rollout import Task
+from ..rollout import EpisodeKey
 from .records import Record
 
-Episodes = dict[Task, Record]
+Episodes = dict[EpisodeKey, Record]
 
 
 def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
@@ -16,7 +16,7 @@ def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
         for record in records:
             own = found.setdefault((record.conditions, record.policy), {}).setdefault(source, {})
             if record.reward is not None:
-                own[record.played] = record
+                own[record.key] = record
     differing = {key for key, each in found.items() if any(_differ(*pair) for pair in combinations(each.values(), 2))}
     return [
         record.model_copy(update={"policy": f"{record.policy} ({source})"})
@@ -40,7 +40,7 @@ def _differ(first: Episodes, second: Episodes) -> bool:
         return True
     if one.backend and other.backend and one.backend != other.backend:
         return True
-    return any(not same_play(first[task], second[task]) for task in first.keys() & second.keys())
+    return any(not same_play(first[key], second[key]) for key in first.keys() & second.keys())
 
 
 def same_play(one: Record, other: Record) -> bool:

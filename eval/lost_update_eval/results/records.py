@@ -33,10 +33,10 @@ from lost_update_env.state.leaves import Document, differing, leaves, lookup
 from lost_update_env.text.edits import common_ends
 
 from ..errors import BadInput
-from ..jsonl import read_models
+from ..jsonl import plain_or_gzipped, read_models
 from ..messages import Message, unusable_calls
 from ..policy import Policy
-from ..rollout import Rollout, Task
+from ..rollout import EpisodeKey, Rollout
 from ..software import source_commit, versions
 
 FORMAT: Final = 3
@@ -188,8 +188,8 @@ class Record(_WithOptions):  # type: ignore[misc]
         )
 
     @property
-    def played(self) -> Task:
-        return Task(self.tier, self.seed, self.trial)
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.tier, self.seed, self.trial)
 
     @property
     def own_prompt(self) -> str | None:
@@ -244,9 +244,9 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         policy=policy.name,
         weights=policy.weights,
         sampling=policy.sampling,
-        seed=rollout.task.seed,
-        split=split_of(rollout.task.seed),
-        trial=rollout.task.trial,
+        seed=rollout.key.seed,
+        split=split_of(rollout.key.seed),
+        trial=rollout.key.trial,
         error=rollout.error,
         malformed_calls=grade.malformed_calls + unusable,
         oracle_steps=_oracle_steps(env),
@@ -345,7 +345,7 @@ def _oracle_steps(played: ToolSet) -> int:
 
 def episodes_file(path: Path) -> Path | None:
     """`path` itself, or the episodes in that folder, compressed or not."""
-    return next((file for file in (path, path / EPISODES, path / f"{EPISODES}.gz") if file.is_file()), None)
+    return path if path.is_file() else plain_or_gzipped(path / EPISODES)
 
 
 def read_records(path: Path) -> list[Record]:

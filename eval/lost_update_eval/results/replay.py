@@ -8,7 +8,7 @@ from itertools import takewhile, zip_longest
 from lost_update_env.options import RULES_VERSION
 
 from ..errors import BadInput, as_bad_input
-from ..messages import game_result
+from ..messages import reached_game
 from ..policy import Policy
 from ..rollout import Rollout
 from .records import LoggedCommit, Record, make_record
@@ -44,7 +44,7 @@ def restated(record: Record) -> Record | None:
     alike = list(takewhile(lambda pair: _same_text(*pair), zip(*answers, strict=True)))
     if len(alike) >= len(answers[0]) - 1:
         return again
-    calls = sum(game_result({"content": stored}) is not None for stored, _ in alike) + 1
+    calls = sum(reached_game(stored) for stored, _ in alike) + 1
     return (
         again
         if record.rules == "strict" and any(each.clobber and each.step <= calls for each in again.commits)
@@ -73,7 +73,7 @@ def _same_text(stored: object, fresh: object) -> bool:
 
 def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
-        rollout = Rollout(record.played, replace(record.conditions.options, rules_version=rules_version))
+        rollout = Rollout(record.key, replace(record.conditions.options, rules_version=rules_version))
     rollout.prompted(record.own_prompt)
     for message in record.messages:
         if message["role"] == "assistant":

@@ -53,7 +53,7 @@ class Run:
     def earlier_finals(self) -> dict[int, Path]:
         """By step."""
         steps = {folder.name.removeprefix("final-"): folder for folder in self.folder.glob("final-*")}
-        return {int(step): folder for step, folder in steps.items() if step.isdecimal()}
+        return dict(sorted({int(step): folder for step, folder in steps.items() if step.isdecimal()}.items()))
 
     def exists(self) -> bool:
         return self.manifest.is_file()
@@ -68,9 +68,8 @@ class Run:
         return whole_checkpoints(self.folder, CURRICULUM_STATE)
 
     def adapters(self) -> list[Path]:
-        return [
-            path for path in (self.warm_start, *self.checkpoints().values(), self.final, self.best) if path.is_dir()
-        ]
+        numbered = (*self.checkpoints().values(), *self.earlier_finals().values())
+        return [path for path in (self.warm_start, *numbered, self.final, self.best) if path.is_dir()]
 
 
 def whole_checkpoints(parent: Path, *also_needed: str) -> dict[int, Path]:

@@ -87,6 +87,9 @@ class Section:
         """The policies under test: all but the scripts, unless there is nothing else."""
         return [row for row in self.rows if not row.script] or self.rows
 
+    def scripts_on(self, tier: str) -> list[PolicyResult]:
+        return [row for row in self.rows if row.script and tier in row.cells]
+
 
 def summarise(records: Iterable[Record], against: str | None = None) -> list[Section]:
     """`against` names the reference policy. By default it is the first that is no script."""
@@ -141,7 +144,7 @@ def _paired(
         by_tier = _by_tier(own)
         shared = [tier for tier in by_tier if tier in theirs and label != reference]
         differences = {tier: gap for tier in shared if (gap := _difference(by_tier[tier], theirs[tier]))}
-        cells = {tier: _cell(some) for tier, some in by_tier.items()}
+        cells = {tier: _tier_result(some) for tier, some in by_tier.items()}
         rows.append(PolicyResult(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
     tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
@@ -162,8 +165,13 @@ def overall_difference(first: PolicyResult, second: PolicyResult) -> Estimate | 
 def share_of(records: list[Record], holds: Callable[[Record], bool]) -> Estimate:
     """Of these episodes. The interval counts those of one seed, or of one user's document, as one observation."""
     clusters = _grouped(records, lambda record: record.cluster).values()
-    _, low, high = mean_interval([fmean(map(holds, some)) for some in clusters])
-    mean = fmean(map(holds, records))
+    return _clustered(mean_interval, [list(map(holds, some)) for some in clusters])
+
+
+def _clustered(interval: Callable[[Sequence[float]], Estimate], clusters: Sequence[Sequence[float]]) -> Estimate:
+    """The mean of all values, within the interval of the clusters' means."""
+    _, low, high = interval(list(map(fmean, clusters)))
+    mean = fmean(value for values in clusters for value in values)
     return Estimate(mean, min(low, mean), max(high, mean))
 
 
@@ -188,13 +196,13 @@ def _by_label(records: list[Record]) -> dict[str, list[Record]]:
     labelled = {}
     for (name, _, _), some in groups.items():
         numbers[name] += 1
-        once = {record.played: record for record in sorted(some, key=lambda record: record.reward is not None)}
-        if clash := [each for each in some if each.reward is not None and not same_play(each, once[each.played])]:
+        once = {record.key: record for record in sorted(some, key=lambda record: record.reward is not None)}
+        if clash := [each for each in some if each.reward is not None and not same_play(each, once[each.key])]:
             raise BadInput(
                 f"{name} has two different episodes for seed {clash[0].seed} of {clash[0].tier} in one file: "
                 "keep each evaluation in a file of its own, and name both"
             )
-        labelled[f"{name} ({numbers[name]})" if names[name] > 1 else name] = [once[task] for task in sorted(once)]
+        labelled[f"{name} ({numbers[name]})" if names[name] > 1 else name] = [once[key] for key in sorted(once)]
     return labelled
 
 
@@ -225,9 +233,7 @@ def _by_cluster(
     """The mean over seeds. Where seeds share a user's document, its interval is that of the documents' means."""
     clusters = {record.seed: record.cluster for record in records}
     groups = _grouped(by_seed, clusters.__getitem__).values()
-    _, low, high = interval([fmean([by_seed[seed] for seed in seeds]) for seeds in groups])
-    mean = fmean(by_seed.values())
-    return Estimate(mean, min(low, mean), max(high, mean))
+    return _clustered(interval, [[by_seed[seed] for seed in seeds] for seeds in groups])
 
 
 def _estimate(records: list[Record], value: Callable[[Record], float]) -> Estimate | None:
@@ -235,7 +241,7 @@ def _estimate(records: list[Record], value: Callable[[Record], float]) -> Estima
     return _by_cluster(mean_interval, means, records) if means else None
 
 
-def _cell(records: list[Record]) -> TierResult:
+def _tier_result(records: list[Record]) -> TierResult:
     scored = [record for record in records if record.reward is not None]
 
     def mean(values: Sequence[float]) -> float | None:

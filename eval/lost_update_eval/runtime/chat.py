@@ -15,7 +15,6 @@ from lost_update_env import (
     BASELINES,
     SPLITS,
     TASKS,
-    TIERS,
     Options,
     Script,
     SharedDocument,
@@ -69,6 +68,10 @@ class GuardedParser:
             return checked(self._tokenizer.parse_response(ids, **options))
         except RecursionError as error:
             raise ValueError("the call is nested too deeply") from error
+
+
+def longest(lengths: Iterable[Lengths]) -> Lengths:
+    return Lengths(*map(max, zip(*lengths, strict=True)))
 
 
 class Chat:
@@ -143,9 +146,10 @@ class Chat:
             pending = []
         return Transcript(ids, turns)
 
-    def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str] = TIERS) -> Lengths:
-        """The oracle's longest prompt, turn and completion, over the wordiest of 300 episodes a tier and 40 a scenario.
+    def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str]) -> Lengths:
+        """The oracle's longest prompt, turn and completion.
 
+        It tokenizes the three wordiest of 300 episodes a tier, and of 40 a scenario.
         A user's own documents vary more than drawn ones, so there it takes the longest of each split.
         """
         mix = game if isinstance(game, GameMix) else GameMix(**vars(game))
@@ -156,12 +160,11 @@ class Chat:
 
         lengths = []
         for tier in tiers:
-            for seed in sorted(seeds if TASKS[tier].takes_variations else seeds[:40], key=partial(characters, tier))[
-                -3:
-            ]:
+            candidates = seeds if TASKS[tier].takes_variations else seeds[:40]
+            for seed in sorted(candidates, key=partial(characters, tier))[-3:]:
                 ids, turns = self.transcript(BASELINES["oracle"], mix.started(tier, seed), notes=True)
-                lengths.append((turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
-        return Lengths(*map(max, zip(*lengths, strict=True)))
+                lengths.append(Lengths(turns[0].start, max(map(len, turns)), len(ids) - turns[0].start))
+        return longest(lengths)
 
     def turn_limit(self, oracle: Lengths) -> int:
         """Room for any sensible call. A model that rambles past it would slow every step."""

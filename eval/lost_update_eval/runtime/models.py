@@ -1,4 +1,4 @@
-"""Loading and saving tokenizers, models and adapters."""
+"""Loading tokenizers, models and adapters, and saving the chat format."""
 
 from pathlib import Path
 from typing import Any

@@ -16,6 +16,16 @@ BACKENDS = {
 }
 """Each is a `backends.Backend`, and is imported when it is first used."""
 DTYPES = ("auto", "bfloat16", "float16", "float32")
+BOUNDS: dict[str, tuple[float, float]] = {
+    "temperature": (0, 100),
+    "top_p": (0.001, 1),
+    "max_turn_tokens": (1, math.inf),
+    "batch_size": (1, math.inf),
+    "tensor_parallel_size": (1, math.inf),
+    "concurrency": (1, 1024),
+    "timeout": (0.01, math.inf),
+    "retries": (0, math.inf),
+}
 MAX_PROMPT_CHARACTERS = 200_000
 THINKING_TEMPERATURE = 0.6
 """What Qwen3's model card advises. Greedy decoding sends a model that thinks into endless repetitions."""
@@ -55,9 +65,10 @@ class ModelOptions:
         with as_bad_input():
             object.__setattr__(self, "backend", one_of("backend", self.backend, ("auto", *BACKENDS)))
             object.__setattr__(self, "dtype", one_of("dtype", self.dtype, DTYPES))
-        for name in ("temperature", "top_p", "timeout"):
-            if math.isnan(getattr(self, name) or 0):
-                raise BadInput(f"{name} cannot be nan")
+        for name, (least, most) in BOUNDS.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+                raise BadInput(f"{name} cannot be {value}: it must be {allowed}")
         if self.system_prompt is not None and not 0 < len(self.system_prompt) <= MAX_PROMPT_CHARACTERS:
             raise BadInput(f"a system prompt must have from 1 to {MAX_PROMPT_CHARACTERS:,} characters")
         if taken := sorted(self.extra_body.keys() & {"model", "messages", "tools", "stream", "n"}):

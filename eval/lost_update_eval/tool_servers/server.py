@@ -15,8 +15,8 @@ from lost_update_env.tools.shared_document import playing
 
 from ..commands import command_words, filled_in
 from ..errors import BadInput, suggestion
-from ..messages import Message, error_text, result_message, tool_schemas
-from ..rollout import Rollout, Task
+from ..messages import Message, error_text, result_message, tool_schemas, unknown_tool
+from ..rollout import EpisodeKey, Rollout
 from .client import Client, ServerFailed
 from .file_game import FileGame
 
@@ -61,9 +61,9 @@ class ToolServer:
             raise BadInput(f"--mcp-server plays only {', '.join(TIERS)}, and not {scenarios[0]}")
         return replace(options, dialect="edit", tool_server=self._name)
 
-    def start(self, task: Task, options: Options) -> Rollout:
+    def start(self, key: EpisodeKey, options: Options) -> Rollout:
         with ExitStack() as stack:
-            rollout = FileRollout(task, options, folder := self._folder(stack), self.tools)
+            rollout = FileRollout(key, options, folder := self._folder(stack), self.tools)
             try:
                 rollout.client = self._client(folder, stack)
             except ServerFailed as fault:
@@ -88,8 +88,8 @@ class ToolServer:
 class FileRollout(Rollout):
     client: Client
 
-    def __init__(self, task: Task, options: Options, folder: Path, tools: dict[str, dict[str, Any]]) -> None:
-        episode = make_episode(task.seed, task.tier, options)
+    def __init__(self, key: EpisodeKey, options: Options, folder: Path, tools: dict[str, dict[str, Any]]) -> None:
+        episode = make_episode(key.seed, key.tier, options)
         name = Path(episode.uri.removeprefix("doc://")).name
         name += "" if episode.syntax or name.endswith(".json") else ".json"
         self.path = f"{SHOWN_FOLDER}/{name}"
@@ -100,13 +100,13 @@ class FileRollout(Rollout):
         env.system_prompt = SYSTEM_PROMPT + (WARNING if options.hints == "full" else "")
         submit = [each for each in tool_schemas(SharedDocument()) if each["function"]["name"] == SUBMIT]
         env.outside_schemas = [*map(_schema, tools.values()), *submit]
-        super().__init__(task, options, env)
+        super().__init__(key, options, env)
 
     def _call(self, /, name: str, arguments: object, **_: object) -> Message:
         if name == SUBMIT:
             return super()._call(name, arguments)
         if name not in self._offered:
-            return result_message(name, error_text(f"Tool {name} not found."))
+            return unknown_tool(name)
         if not isinstance(arguments, dict):
             return result_message(name, error_text("the arguments must be an object"))
 

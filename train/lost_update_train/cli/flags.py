@@ -20,19 +20,7 @@ POLICY_HELP = (
     "agent:module:function or module:function."
 )
 Size = Annotated[str, Option(help=f"One of {', '.join(OPTIONS['size'].choices)}.")]
-Temperature = Annotated[
-    float | None, Option(min=0, max=100, help="0 is greedy. Default: 0, or 0.6 for a local model that thinks.")
-]
-BatchSize = Annotated[int | None, Option(min=1, help="Episodes that a local model plays at once.")]
-BaseUrl = Annotated[str | None, Option(help="The endpoint of openai:MODEL.")]
-ApiKeyEnv = Annotated[
-    str | None, Option(help="The variable that holds the endpoint's key. Default: OPENAI_API_KEY, for OpenAI alone.")
-]
 Against = Annotated[str | None, Option(help="The policy to compare the others with. Default: the first model.")]
-ExtraBody = Annotated[
-    str | None, Option(metavar="JSON", help="Fields for each request to an endpoint. null leaves one out.")
-]
-AsServed = Annotated[bool, Option("--as-served", help="Score an endpoint that drops the text beside a call.")]
 
 
 def flag_group(name: str, flags: list[inspect.Parameter], combine: Callable[..., Any]) -> Callable[[Command], Command]:

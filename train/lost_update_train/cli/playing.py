@@ -16,50 +16,41 @@ from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.runtime.options import ModelOptions
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
-from .flags import POLICY_HELP, ApiKeyEnv, AsServed, BaseUrl, ExtraBody, Size, Temperature, extra_fields
+from .flags import POLICY_HELP, Size
 from .game_flags import game_flags
+from .model_flags import few_model_flags
 
 ARENA = Path("runs/arena")
 
 
 @game_flags(Options(size="small"))
+@few_model_flags
 def play(
     policy: Annotated[str | None, Argument(help=f"{POLICY_HELP} Leave it out to play yourself.")] = None,
-    tier: str = "T1",
-    seed: int = 0,
+    tier: Annotated[str, Option(help="T0 to T3, or a scenario.")] = "T1",
+    seed: Annotated[int, Option(help="Picks the episode.")] = 0,
     *,
     game: Options,
-    temperature: Temperature = None,
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    extra_body: ExtraBody = None,
-    as_served: AsServed = False,
+    models: ModelOptions,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
     from lost_update_eval.policies.by_name import resolve
     from lost_update_eval.policies.human import HUMAN
     from lost_update_eval.report.timeline import print_timeline
     from lost_update_eval.results.records import make_record
-    from lost_update_eval.rollout import Rollout, Task
+    from lost_update_eval.rollout import EpisodeKey, Rollout
 
     quiet_libraries()
     with failure_status(), reported():
         with as_bad_input():
-            task = Task(parse_tier(tier), seed)
-            check_variations([task.tier], game)
-            rollout = Rollout(task, game)
+            key = EpisodeKey(parse_tier(tier), seed)
+            check_variations([key.tier], game)
+            rollout = Rollout(key, game)
         if game.documents:
             say(read_library(game).summary(split_of(seed)))
-        options = ModelOptions(
-            temperature=temperature,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            extra_body=extra_fields(extra_body),
-            as_served=as_served,
-        )
-        player = resolve([policy], options, game, [task.tier])[-1] if policy else HUMAN
-        if not player.plays(task.tier):
-            raise BadInput(f"the script {player.name} cannot play {task.tier}")
+        player = resolve([policy], models, game, [key.tier])[-1] if policy else HUMAN
+        if not player.plays(key.tier):
+            raise BadInput(f"the script {player.name} cannot play {key.tier}")
         [rollout] = player.play([rollout])
     print_timeline(make_record(rollout, player))
     if rollout.error:
@@ -75,7 +66,7 @@ def serve(
     game: Options,
 ) -> None:
     """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions, and ALLOWED_HOSTS lists its other names."""
-    from lost_update_eval.shipped import need_openenv
+    from lost_update_eval.software import need_openenv
 
     with reported():
         need_openenv()
@@ -90,6 +81,7 @@ def serve(
     uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
 
 
+@few_model_flags
 def arena(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help="They take the seats in turn.")],
     agents: Annotated[str | None, Option(help="Agents in a round, or several numbers. Default: 2,4,8,16.")] = None,
@@ -99,11 +91,8 @@ def arena(
     budget: Annotated[int | None, Option(help="Tool calls for each agent. Default: enough for its retries.")] = None,
     split: Annotated[str, Option(help="test or validation.")] = "test",
     out: Annotated[Path | None, Option(help="For rounds.jsonl, the table and the plot. Default: runs/arena.")] = None,
-    temperature: Temperature = None,
-    base_url: BaseUrl = None,
-    api_key_env: ApiKeyEnv = None,
-    extra_body: ExtraBody = None,
-    as_served: AsServed = False,
+    *,
+    models: ModelOptions,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
     from lost_update_env.state.etcd import EtcdStore
@@ -115,17 +104,10 @@ def arena(
     quiet_libraries()
     with failure_status(), reported():
         with as_bad_input():
-            counts, split = agent_counts(agents, len(policies)), one_of("split", split, list(SPLITS)[1:])
+            counts, split = agent_counts(agents, len(policies)), one_of("split", split, ("test", "validation"))
             game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
             etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
-        options = ModelOptions(
-            temperature=temperature,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            extra_body=extra_fields(extra_body),
-            as_served=as_served,
-        )
-        players = seat_policies(policies, options, game, counts[-1])
+        players = seat_policies(policies, models, game, counts[-1])
         if out is None:
             out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)
         lineup = Lineup(

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from lost_update_env.core.registry import parse_tiers
 from lost_update_env.options import one_of
-from lost_update_eval.errors import BadInput, as_bad_input, reported
+from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 
@@ -24,7 +24,7 @@ def export(
     context: typer.Context,
     out: Annotated[Path, Option(help="The folder for sft.jsonl, preferences.jsonl and tasks.jsonl.")],
     form: Annotated[str, Option(help="trl or openai.")] = "trl",
-    episodes: Annotated[int, Option(min=1, max=1_000_000)] = 1000,
+    episodes: Annotated[int | None, Option(min=1, max=1_000_000, help="Episodes to draw. Default: 1000.")] = None,
     tiers: Annotated[str | None, Option(help="In equal shares. Default: the recipe's warm_start_mix.")] = None,
     teacher: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Write this evaluation's successes as conversations instead.")
@@ -38,19 +38,22 @@ def export(
     from ..settings.config import load_config, parse_flags
     from ..settings.recipe import GAME_KEYS, game_mix
 
-    with reported(), as_bad_input():
+    with failure_status(), reported(), as_bad_input():
         chosen = FORMS[one_of("form", form, FORMS)]
         name, dry_run, overrides = parse_flags(context.args, "lost-update export")
         if unused := [*(overrides.keys() - {*GAME_KEYS, "seed", "warm_start_mix"}), *(["dry-run"] if dry_run else [])]:
             raise BadInput(f"--{unused[0]} makes no difference to the data")
-        if teacher and (context.args or tiers):
-            raise BadInput("--from takes the episodes as they were played, and no settings of the game")
+        if teacher and (context.args or tiers or episodes):
+            raise BadInput("--from takes the episodes as they were played, and no settings of the game or --episodes")
+        if tiers and "warm_start_mix" in overrides:
+            raise BadInput("--tiers takes the place of --warm_start_mix: pass one of them")
         if teacher:
             counts = export_episodes(successes(teacher), chosen, out)
         else:
             config = load_config(name or "broad", overrides)
             mix = dict.fromkeys(parse_tiers(tiers), 1.0) if tiers else config.recipe.warm_start_mix
-            counts = export_scripts(game_mix(config.recipe), mix, episodes, config.grpo.get("seed", 0), chosen, out)
+            seed = config.grpo.get("seed", 0)
+            counts = export_scripts(game_mix(config.recipe), mix, episodes or 1000, seed, chosen, out)
     for file, rows in counts.items():
         print(printable(f"{out / file}: {rows:,} rows"))
 
@@ -67,7 +70,7 @@ def sweep(
     from ..sweep import finished, run_sweep
     from ..sweep.cells import find_sweep, read_cells
 
-    with reported():
+    with failure_status(), reported():
         path = find_sweep(file)
         out = out or Path("runs") / path.stem
         cells = read_cells(path, out)
@@ -108,7 +111,7 @@ def publish(
     """Upload an adapter, or a run's best on validation, with its report and a model card."""
     from ..publish.publishing import publish as publish_run
 
-    with reported():
+    with failure_status(), reported():
         publish_run(
             run,
             evaluations or [],

@@ -39,7 +39,7 @@ def origin_of(name: str) -> Origin:
     if (adapter := weights.adapter) is None:
         raise BadInput(f"{name} is a whole model, and neither a run nor an adapter")
     run = Run(adapter.resolve().parent)
-    if run.exists() and adapter.resolve() in (*run.adapters(), *run.earlier_finals().values()):
+    if run.exists() and adapter.resolve() in run.adapters():
         config = run.read_manifest()["config"]
         numbered = (*run.checkpoints().items(), *run.earlier_finals().items(), (0, run.warm_start))
         steps = {folder: step for step, folder in numbered}

@@ -83,8 +83,7 @@ def publish(
         folder = Path(scratch) / "model"
         _copy_adapter(origin, folder)
         (folder / hub.CARD).write_text(card, encoding="utf-8")
-        config = yaml.safe_load(run.config.read_bytes()) if run else origin.config or {}
-        config = public_config(config) | {"model_name_or_path": public_base(weights)}
+        config = public_config(origin.config or {}) | {"model_name_or_path": public_base(weights)}
         (folder / hub.TRAINING_CONFIG).write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
         if not scores_only:
             with gzip.open(folder / hub.STORED_EPISODES, "wt", encoding="utf-8") as file:

@@ -18,7 +18,7 @@ FORMAT = 3
 CANDIDATES = 8
 """Episodes among which a focused group picks."""
 MEMORY = 0.97
-"""What is left of the count of a task's or a variation's groups after one more."""
+"""The decay of a task's or a variation's counts of groups, for each new group."""
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -30,7 +30,7 @@ class CurriculumState:
     """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
     peaks: dict[str, float] = field(default_factory=dict)
     groups: dict[str, list[float]] = field(default_factory=dict)
-    """By task and by variation, the recent groups that were mixed, and all of them."""
+    """By task and by variation: the decayed counts of its mixed groups, and of all its groups."""
 
 
 def write_state(state: CurriculumState, file: Path) -> None:

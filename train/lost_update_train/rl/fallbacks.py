@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from accelerate.utils import is_peft_model
-
 from lost_update_eval.runtime.tree.attention import ARCHITECTURES, tree_obstacle
 from lost_update_eval.terminal import say
 
@@ -21,7 +19,6 @@ def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
     other_generation = sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
     obstacles: list[tuple[object, dict[str, Any]]] = [
         (trainer.is_deepspeed_enabled and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
-        (not is_peft_model(trainer.model) and "the whole model is trained, not an adapter", STOCK_UPDATE),
         (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
         (
             trainer.model.config.model_type not in ARCHITECTURES and tree_obstacle(trainer.model.config),

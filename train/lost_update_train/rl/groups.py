@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lost_update_env import Options, ToolSet
 from lost_update_env.mixes import GameMix
 from lost_update_eval.messages import Message, unusable_calls
+
+DatasetRow = dict[str, Any]
 
 
 class RolloutStats(NamedTuple):

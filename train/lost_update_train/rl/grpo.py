@@ -1,4 +1,4 @@
-"""The GRPO stage: building the trainer, and running it from the last checkpoint."""
+"""The GRPO phase: building the trainer, and running it from the last checkpoint."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, ProgressCallback
 
 from lost_update_env import opening_messages
-from lost_update_eval.evaluation import tasks_for
+from lost_update_eval.evaluation import episode_keys
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
@@ -44,7 +44,7 @@ def build_trainer(plan: Plan, model: Any, callback: CurriculumCallback) -> LostU
     # One pass over numbered slots. The curriculum turns a slot into an episode only when its turn comes.
     batches = math.ceil(args.max_steps * args.gradient_accumulation_steps / args.steps_per_generation)
     slots = range(batches * args.generation_batch_size // args.num_generations)
-    held_out = tasks_for("validation", tiers_of(recipe), recipe.validation_episodes)
+    held_out = episode_keys("validation", tiers_of(recipe), recipe.validation_episodes)
     colocate = args.use_vllm and args.vllm_mode == "colocate"
     trainer = LostUpdateTrainer(
         model,
@@ -53,7 +53,7 @@ def build_trainer(plan: Plan, model: Any, callback: CurriculumCallback) -> LostU
         start_episode=game_mix(recipe).started,
         train_dataset=Dataset.from_dict({"prompt": [opening_messages()] * len(slots), "slot": slots}),
         eval_dataset=Dataset.from_list(
-            [{"prompt": opening_messages(), "tier": task.tier, "seed": task.seed} for task in held_out]
+            [{"prompt": opening_messages(), "tier": key.tier, "seed": key.seed} for key in held_out]
         ),
         callbacks=[callback, CurrentSchedule()],
         colocated=ColocatedVllm(model, plan.weights.base, args) if colocate else None,

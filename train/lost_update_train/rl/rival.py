@@ -10,7 +10,7 @@ from lost_update_env import Episode, make_episode
 from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_eval.policies.local import play_in_batches
-from lost_update_eval.rollout import Rollout, Task
+from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import TurnEnd, generation_config
 from lost_update_eval.runtime.models import context_length, load_chat, load_model
 from lost_update_eval.runtime.tree.sampler import Sampler
@@ -18,8 +18,7 @@ from lost_update_eval.runtime.weights import find_weights
 
 from ..settings.plan import Plan
 from ..settings.recipe import SELF, game_mix
-
-DatasetRow = dict[str, Any]
+from .groups import DatasetRow
 
 
 class ModelRival:
@@ -60,14 +59,14 @@ class ModelRival:
         counts: Counter[str] = Counter(written=0, rejected=0)
         for attempt in range(self._attempts):
             waiting = {
-                Rollout(Task("T0", each.seed, attempt), each.options, rival_env(each, attempt)): each
+                Rollout(EpisodeKey("T0", each.seed, attempt), each.options, rival_env(each, attempt)): each
                 for each in episodes
                 if each.seed not in edits
             }
             batch = (self._sampler, self._turn, self._context, len(episodes), self._seed)
             for rollout in play_in_batches(waiting, self._chat, *batch):
                 if edit := rival_edit(waiting[rollout], rollout.env):
-                    edits[rollout.task.seed] = edit
+                    edits[rollout.key.seed] = edit
                 counts["written" if edit else "rejected"] += 1
         self._sampler.reset_cache()
         counts["scripted"] = len(episodes) - len(edits)

@@ -18,27 +18,29 @@ from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.tree.sampler import Sampler
 
-from ..anchor import Anchor
+from ..anchor import Anchor, Anchored
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
 from .fallbacks import allowed_speed
-from .groups import RolloutStats, describe_rollout
+from .groups import DatasetRow, RolloutStats, describe_rollout
 from .update import Batch
-
-DatasetRow = dict[str, Any]
 
 
 class _Unscored(SharedDocument):
-    """What TRL inspects at the start. It would give `get_reward` to the rollouts of this very class only."""
+    """A placeholder for TRL's constructor: each batch brings its own environments.
+
+    It has no `get_reward`, since TRL would call that only for rollouts of this very class.
+    """
 
     get_reward = None  # type: ignore[assignment]
 
 
 def game(environments: list[ToolSet], **_: Any) -> list[float]:
+    """The reward function. TRL names the reward in its logs after it."""
     return [env.get_reward() for env in environments]
 
 
-class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
+class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
     """GRPOTrainer with faster rollouts and updates. TRL still runs the tool loop, advantages, loss and logs.
 
     `start_episode` takes a row's tier and seed. It stands in for `environment_factory`, whose tools are fixed.
@@ -67,7 +69,7 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         if colocated:
             colocated.attach(self.vllm_generation)
         self._tokenizer: Any = GuardedParser(self._tokenizer)
-        self._anchor = anchor
+        self.anchor = anchor
         self._start_episode = start_episode
         self._choose_episode = choose_episode
         self._prepare_rows = prepare_rows
@@ -118,12 +120,6 @@ class LostUpdateTrainer(GRPOTrainer):  # type: ignore[misc]
         self._env_tools = {name: tool_schemas(env) for name, env in named.items()}
         pairs = zip(rows, named.items(), strict=True)
         return [row | {"environment": name, "prompt": opening_messages(env=env)} for row, (name, env) in pairs]
-
-    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
-        loss: Tensor = super().training_step(model, *args, **kwargs)
-        if self._anchor:
-            self._anchor.pull(self, model)
-        return loss
 
     def _generate_single_turn(self, prompt_ids: list[list[int]], *args: Any, **kwargs: Any) -> Any:
         if self.sampler is None:

@@ -1,4 +1,4 @@
-"""What stands for a local path in anything that leaves the machine."""
+"""The names that replace local paths in published files and in wandb's metric keys."""
 
 import re
 from pathlib import Path

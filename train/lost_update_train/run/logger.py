@@ -16,8 +16,8 @@ from lost_update_eval.terminal import say
 from ..settings.recipe import Recipe
 from .local_names import OWN_DOCUMENTS, public_variations
 
-SAMPLE_EVERY = 10
-"""Steps between the transcripts that go to wandb. The file has one for every step."""
+SAMPLE_EVERY = 5
+"""Steps between the transcripts that go to wandb. It is odd, since two kinds of sample take turns."""
 WANDB_ID = "wandb.json"
 
 

@@ -13,8 +13,9 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from trl import GRPOConfig
 
-from lost_update_env import parse_tier
+from lost_update_env import Options, parse_tier
 from lost_update_env.mixes import MIXABLE, weights_of
+from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput, as_bad_input, suggestion
 from lost_update_eval.shipped import shipped
 
@@ -82,7 +83,7 @@ def flag_parser(prog: str) -> argparse.ArgumentParser:
     parser.add_argument("--dry-run", "--dry_run", action="store_true", help="print the config and one episode")
     for name in TYPES:
         flags = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
-        parser.add_argument(*flags, nargs="?", const="true", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+        parser.add_argument(*flags, nargs="?", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
     return parser
 
 
@@ -98,7 +99,11 @@ def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool,
     return name, dry_run, {key: _flag_value(key, text) for key, text in given.items()}
 
 
-def _flag_value(key: str, text: str) -> Any:
+def _flag_value(key: str, text: str | None) -> Any:
+    if text is None:
+        if is_text(key):
+            raise BadInput(f"--{key} needs a value")
+        return Word("true")
     return parse(text, f"--{key}") if text == "null" or text.startswith(("[", "{")) else Word(text)
 
 
@@ -112,11 +117,11 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
     ours = [file for file in files if file.parent == shipped("configs").resolve()]
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
-    if values.get("documents") or values.get("dialect") == "kubernetes":
-        # A shipped recipe's mix of generated documents gives way to what cannot go with it.
-        values = {
-            key: value for key, value in values.items() if key in user_keys or key not in ("format", "vocabulary")
-        }
+    if not values["output_dir"]:
+        raise BadInput("output_dir must name a folder")
+    with as_bad_input():  # a shipped recipe's mix of generated documents gives way to what cannot go with it
+        ruled_out = _ruled_out(values) - user_keys
+    values = {key: value for key, value in values.items() if key not in ruled_out}
     recipe, grpo = split_settings(values)
     with as_bad_input():
         game_options(recipe)
@@ -126,6 +131,14 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
             "use `lost-update publish`, or set log_documents"
         )
     return Config(recipe, grpo, ours[0].stem if ours else None, user_keys)
+
+
+def _ruled_out(values: Mapping[str, Any]) -> set[str]:
+    if values.get("documents"):
+        return {"format", "vocabulary"}
+    names = weights_of("dialect", values.get("dialect", "default"))
+    dialects = (resolved(Options(dialect=name)).fixed_dialect for name in names)
+    return {"format"} if any(dialect and dialect.token_in for dialect in dialects) else set()
 
 
 def find_config(name: str, beside: Path) -> Path:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from transformers import AutoConfig
 from trl import GRPOConfig
 
+from lost_update_env import make_env
 from lost_update_env.generate.own_documents import read_library
 from lost_update_eval.errors import BadInput, as_bad_input
 from lost_update_eval.results.successes import successes
@@ -22,7 +24,7 @@ from lost_update_eval.runtime.models import context_length, dtype_name, load_cha
 from lost_update_eval.runtime.tree.attention import tree_obstacle
 from lost_update_eval.runtime.vllm_backend import naming_obstacle
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
-from lost_update_eval.shipped import install_hint, installed
+from lost_update_eval.software import install_hint, installed
 from lost_update_eval.terminal import say
 
 from .config import Config
@@ -58,6 +60,11 @@ class Plan:
         return model_digest(self.weights.base)
 
 
+def is_first_process() -> bool:
+    """Known before accelerate has started."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 def make_plan(config: Config) -> Plan:
     check_machine(config)
     check_values(config)
@@ -69,7 +76,7 @@ def make_plan(config: Config) -> Plan:
     if recipe.documents:
         with as_bad_input():
             summary = read_library(game_options(recipe)).summary("train")
-        if os.environ.get("RANK", "0") == "0":
+        if is_first_process():
             say(summary)
     _check_teacher(recipe)
     _arguments(recipe, grpo)  # its complaints need no download
@@ -81,7 +88,10 @@ def make_plan(config: Config) -> Plan:
         raise BadInput(f"vLLM cannot take the adapter {recipe.adapter}, since {obstacle}: pass --use_vllm false")
     chat = load_chat(weights, recipe.thinking)
     with as_bad_input():  # a dialect's names may clash with a scenario's own
-        oracle = chat.oracle_lengths(game_mix(recipe), tiers_of(recipe))
+        mix = game_mix(recipe)
+        oracle = chat.oracle_lengths(mix, tiers_of(recipe))
+        for tier, options in product(recipe.warm_start_mix if recipe.warm_start_steps else (), mix.variants):
+            make_env(tier, **vars(options))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
     recipe = replace(recipe, dtype=dtype, thinking=chat.thinking, max_turn_tokens=turn_limit)  # type: ignore[arg-type]
     roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking

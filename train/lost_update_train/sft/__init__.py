@@ -1,1 +1,1 @@
-"""The warm start: supervised training on scripted transcripts."""
+"""The warm start, and the data that it learns from."""

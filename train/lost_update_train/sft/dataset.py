@@ -83,7 +83,7 @@ class _Tokenizing:
             return _drill(self.chat, islice(_sums(self._mix_of_sums, seed), self.recipe.warm_start_sums))
         if script == TEACHER:
             record = self._teacher[seed]
-            ids, turns = self.chat.tokenized(record.messages, Rollout(record.played, record.conditions.options).env)
+            ids, turns = self.chat.tokenized(record.messages, Rollout(record.key, record.conditions.options).env)
         else:
             ids, turns = self.chat.transcript(scripts_for(tier)[script], self._mix.started(tier, seed), notes=True)
         labels = [IGNORE_INDEX] * len(ids)

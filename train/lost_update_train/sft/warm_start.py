@@ -1,4 +1,4 @@
-"""The optional stage before GRPO: teaching the call format from scripted transcripts."""
+"""Supervised training before GRPO, on scripts' transcripts or another policy's successes."""
 
 import shutil
 from contextlib import ExitStack
@@ -17,7 +17,7 @@ from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
-from ..anchor import Anchor
+from ..anchor import Anchor, Anchored
 from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
 from ..settings.plan import Plan
@@ -30,14 +30,8 @@ FROM_GRPO = (
 )
 
 
-class WarmStartTrainer(SFTTrainer):  # type: ignore[misc]
-    anchor: Anchor | None = None
-
-    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
-        loss: Tensor = super().training_step(model, *args, **kwargs)
-        if self.anchor:
-            self.anchor.pull(self, model)
-        return loss
+class WarmStartTrainer(Anchored, SFTTrainer):  # type: ignore[misc]
+    pass
 
 
 class SharedPromptSFTTrainer(WarmStartTrainer):

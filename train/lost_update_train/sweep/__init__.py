@@ -26,7 +26,7 @@ from .markers import STARTED, is_marked, set_aside_other_scores, write_marker
 LOG = "log.txt"
 COMMAND = (sys.executable, "-m", "lost_update_train")
 WATCHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
-"""Leads a command's process group, and kills it once its pipe from the sweep closes, as even SIGKILL makes it do."""
+"""Kills a command's process group when the sweep dies, even by SIGKILL, since its stdin then closes."""
 CPU = "the CPU"
 GPU_POLL_SECONDS = 5.0
 

@@ -16,7 +16,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ...messages import game_result, tool_schemas
+from ...messages import reached_game, tool_schemas
 from .seat import Seat
 
 MCP_1 = version("mcp").startswith("1.")
@@ -70,7 +70,7 @@ def _server_for(seat: Seat) -> Any:
     async def call_tool(name: str, arguments: dict[str, Any] | None) -> types.CallToolResult:
         text = await asyncio.to_thread(seat.call, name, arguments or {})
         # A conflict is an answer of the game, as it is for every other policy, and no error of the tool.
-        unusable = game_result({"content": text}) is None
+        unusable = not reached_game(text)
         return types.CallToolResult.model_validate({"content": [{"type": "text", "text": text}], "isError": unusable})
 
     kind: Any = Server

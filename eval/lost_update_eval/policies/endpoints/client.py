@@ -16,7 +16,7 @@ import openai
 
 from ...messages import Message
 from ...runtime.options import ModelOptions
-from .faults import ContextFull, Passing, Rejected, fault_of
+from .faults import ContextFull, Rejected, Transient, fault_of
 from .keys import OPENAI_KEY, OPENAI_URL, key_variable, only_this_key, read_key
 from .replies import Reply, read_reply
 
@@ -55,8 +55,8 @@ class Client:
         }
         self.settings = {name: value for name, value in (own | options.extra_body).items() if value is not None}
         """The fields of a request besides its model, messages and tools."""
-        self._not_taken_back: set[str] = set()
-        self._temperature_taken = False
+        self._rejected_fields: set[str] = set()
+        self._temperature_accepted = False
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
@@ -87,17 +87,17 @@ class Client:
         failures = 0
         while True:
             sent = [
-                {name: value for name, value in each.items() if name not in self._not_taken_back} for each in messages
+                {name: value for name, value in each.items() if name not in self._rejected_fields} for each in messages
             ]
             body = self.settings | {"messages": sent, "tools": tools}
             try:
                 reply = await self._once(body)
-                self._temperature_taken |= "temperature" in body
+                self._temperature_accepted |= "temperature" in body
                 return reply
             except Rejected as refusal:
                 if isinstance(refusal, ContextFull) or not self._adapt(body, str(refusal)):
                     raise
-            except Passing as fault:
+            except Transient as fault:
                 wait = min(0.5 * 2 ** min(failures, 4), 8) * random.uniform(0.75, 1)
                 failures += 1
                 if failures > self._options.retries or (fault.retry_after or 0) > LONGEST_WAIT:
@@ -110,37 +110,37 @@ class Client:
             async with asyncio.timeout(self._options.timeout):
                 response = await create(model=self._model, messages=[], extra_body=body)
         except TimeoutError:
-            raise Passing(f"the request timed out after {self._options.timeout:g} s") from None
+            raise Transient(f"the request timed out after {self._options.timeout:g} s") from None
         except openai.APIStatusError as error:
             raise fault_of(error.status_code, error.response.text, _retry_after(error.response.headers)) from None
         except openai.APIConnectionError as error:
-            raise Passing(f"{error} {error.__cause__ or ''}".strip()) from None
+            raise Transient(f"{error} {error.__cause__ or ''}".strip()) from None
         try:
             return read_reply(response.text)
-        except Passing as fault:
-            raise Passing(str(fault), _retry_after(response.headers)) from None
+        except Transient as fault:
+            raise Transient(str(fault), _retry_after(response.headers)) from None
 
     def _adapt(self, body: dict[str, Any], refusal: str) -> bool:
         """Whether there is another way to send `body` that changes nothing that the user chose."""
         chosen = self._options.extra_body
         if "max_tokens" in body and "max_completion_tokens" in refusal and _UNKNOWN_FIELD.search(refusal):
-            self.settings = _less(self.settings, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}
+            self.settings = _without(self.settings, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}
             return True
         default_temperature = self._options.temperature is None and "temperature" not in chosen
         if "temperature" in body and _NO_TEMPERATURE.search(refusal) and default_temperature:
-            if self._temperature_taken:  # the episodes of one policy are all sampled alike
+            if self._temperature_accepted:  # the episodes of one policy are all sampled alike
                 return False
-            self.settings = _less(self.settings, "temperature")
+            self.settings = _without(self.settings, "temperature")
             return True
         attached = {name for message in body["messages"] for name in message if name not in _STANDARD_FIELDS}
         named = {name for name in attached if re.search(rf"\b{re.escape(name)}\b", refusal)}
         if named and _UNKNOWN_FIELD.search(refusal):
-            self._not_taken_back |= named
+            self._rejected_fields |= named
             return True
         return False
 
 
-def _less(settings: dict[str, Any], name: str) -> dict[str, Any]:
+def _without(settings: dict[str, Any], name: str) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key != name}
 
 

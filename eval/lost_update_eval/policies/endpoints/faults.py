@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_PASSING_STATUSES = (408, 409, 425, 429, 498)
+_TRANSIENT_STATUSES = (408, 409, 425, 429, 498)
 _REQUEST_STATUSES = (400, 413, 422)
 
 _CONTEXT_FULL = re.compile(
@@ -26,10 +26,10 @@ _OUT_OF_CREDIT = re.compile(r"insufficient[_ ](quota|credits|balance)|credit bal
 
 
 class RequestFailed(Exception):
-    """The text gives the server's own words. As it stands: this episode has no score, and others may."""
+    """Holds the server's message. Raised directly, it costs only this episode its score."""
 
 
-class Passing(RequestFailed):
+class Transient(RequestFailed):
     """The same request may work later."""
 
     def __init__(self, cause: str, retry_after: float | None = None) -> None:
@@ -37,7 +37,7 @@ class Passing(RequestFailed):
         self.retry_after = retry_after
 
 
-class Hopeless(RequestFailed):
+class Fatal(RequestFailed):
     """No request will work: the key, the credit, the model or the URL is wrong."""
 
 
@@ -65,12 +65,12 @@ def fault_of(status: int | None, body: str, retry_after: float | None = None) ->
     if _TURN_TOO_LONG.search(body):
         return TurnTooLong(cause)
     if _OUT_OF_CREDIT.search(body):
-        return Hopeless(cause)
+        return Fatal(cause)
     if status in (None, *_REQUEST_STATUSES) and _CONTEXT_FULL.search(body):
         return ContextFull(cause)
-    if status is None or status >= 500 or status in _PASSING_STATUSES:
-        return Passing(cause, retry_after)
-    return Rejected(cause) if status in _REQUEST_STATUSES else Hopeless(cause)
+    if status is None or status >= 500 or status in _TRANSIENT_STATUSES:
+        return Transient(cause, retry_after)
+    return Rejected(cause) if status in _REQUEST_STATUSES else Fatal(cause)
 
 
 def status_in(error: Any) -> int | None:

@@ -14,7 +14,7 @@ from ...policy import ENDPOINT, Policy, in_threads
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from .client import Client
-from .faults import BadCall, ContextFull, Hopeless, Passing, Rejected, RequestFailed, TurnTooLong
+from .faults import BadCall, ContextFull, Fatal, Rejected, RequestFailed, Transient, TurnTooLong
 from .keys import secrets_in, without, without_secrets
 from .replies import Reply, answered
 
@@ -75,10 +75,10 @@ class Endpoint:
             self._converse(rollout)
         except RequestFailed as fault:
             cause = self._describe(fault)
-            if isinstance(fault, Hopeless) or (isinstance(fault, Rejected) and not self._has_scored):
+            if isinstance(fault, Fatal) or (isinstance(fault, Rejected) and not self._has_scored):
                 raise BadInput(f"the endpoint refused {self._model}: {cause}{self._advice(fault)}") from None
             rollout.error = cause
-            if isinstance(fault, Passing) or not self._has_scored:  # the others belong to their episode
+            if isinstance(fault, Transient) or not self._has_scored:  # the others belong to their episode
                 self._failures.append(cause)
         else:
             self._has_scored, self._failures = True, []
@@ -124,7 +124,7 @@ class Endpoint:
                     return  # it tells nothing, and the next such turn tries again
                 self._keeps_text = probe.input_tokens != tokens
         if not self._keeps_text:
-            raise Hopeless(
+            raise Fatal(
                 "the model writes text beside its calls, and the server drops that text from the history, which "
                 "changes how it plays. Use another server, or pass --as-served to score the two together"
             )

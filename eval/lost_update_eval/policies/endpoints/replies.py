@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...messages import Message, from_openai
-from .faults import BAD_CALL, BadCall, Hopeless, Passing, RequestFailed, fault_of, status_in
+from .faults import BAD_CALL, BadCall, Fatal, RequestFailed, Transient, fault_of, status_in
 
 _CUT_OFF = ("length", "model_length", "max_tokens")
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource")
@@ -15,7 +15,7 @@ _THOUGHT = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 _XML_CALL = re.compile(r"<function=[\w.-]+>.*</function>", re.DOTALL)
 _NO_PARSER = (
     "the server left a well-formed <tool_call> in the text. Start it with its parser: for vLLM "
-    "--enable-auto-tool-choice --tool-call-parser hermes (qwen3_xml for Qwen3.5), and for llama.cpp --jinja"
+    "--enable-auto-tool-choice --tool-call-parser hermes (qwen3_coder for Qwen3.5), and for llama.cpp --jinja"
 )
 
 
@@ -35,12 +35,12 @@ def read_reply(text: str) -> Reply:
         answer = json.loads(text)
     except (ValueError, RecursionError):
         if text.lstrip().startswith("<"):
-            raise Hopeless(f"it answered with a web page, so check --base-url: {' '.join(text.split())}") from None
-        raise Passing(f"the answer is not JSON: {text}") from None
+            raise Fatal(f"it answered with a web page, so check --base-url: {' '.join(text.split())}") from None
+        raise Transient(f"the answer is not JSON: {text}") from None
     try:
         return _reply(answer)
     except (LookupError, TypeError, AttributeError, RecursionError):
-        raise Passing(f"the answer is no chat completion: {text}") from None
+        raise Transient(f"the answer is no chat completion: {text}") from None
 
 
 def _reply(answer: Any) -> Reply:
@@ -51,7 +51,7 @@ def _reply(answer: Any) -> Reply:
     if BAD_CALL.search(reasons := f"{reason} {choice.get('native_finish_reason') or ''}"):
         raise BadCall(reasons.strip())
     if reason in _SERVER_GAVE_UP:
-        raise Passing(f"the turn ended in {reason!r}")
+        raise Transient(f"the turn ended in {reason!r}")
     if reason.startswith("content_filter"):
         raise RequestFailed("the server's content filter ended the turn")
     message = choice["message"]

@@ -19,8 +19,8 @@ from torch import Tensor
 
 from .packing import Pack
 
-LOGITS_AT_ONCE = {"cpu": 1 << 22}
-LOGITS_AT_ONCE_ELSEWHERE = 1 << 27
+CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 27
+"""How many are computed at once."""
 
 
 def score(
@@ -50,7 +50,7 @@ def score(
 @torch.no_grad()
 def _head(hidden: Tensor, head: Any, targets: Tensor, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
     """For each row: the target's log-probability, the entropy, and the gradient of the first in the hidden state."""
-    rows = max(1, LOGITS_AT_ONCE.get(hidden.device.type, LOGITS_AT_ONCE_ELSEWHERE) // len(head.weight))
+    rows = max(1, (CPU_LOGITS if hidden.device.type == "cpu" else GPU_LOGITS) // len(head.weight))
     parts = []
     for states, target in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
         logs = head(states).float().div_(temperature).log_softmax(-1)

@@ -12,7 +12,7 @@ from lost_update_eval.errors import reported
 from lost_update_eval.evaluation import episode_keys, evaluate, play_missing
 from lost_update_eval.messages import call_message
 from lost_update_eval.policy import Policy
-from lost_update_eval.report.tables import print_table, section_tables
+from lost_update_eval.report.tables import print_section
 from lost_update_eval.results.records import Conditions, read_records
 from lost_update_eval.results.summary import summarise
 from lost_update_eval.rollout import Rollout
@@ -70,8 +70,8 @@ def main() -> None:
             evaluate(
                 *args.models, episodes=args.episodes, game=game, out=args.out, mcp_server=args.server, mcp_tools=TOOLS
             )
-    for table in section_tables(summarise(read_records(args.out))[0], details=True):
-        print_table(table)
+    section = summarise(read_records(args.out))[0]
+    print_section(section.conditions.title, section)
 
 
 if __name__ == "__main__":

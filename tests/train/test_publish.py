@@ -19,7 +19,7 @@ from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from lost_update_env import SharedDocument
 from lost_update_eval.results.records import read_records
-from lost_update_eval.runtime.backends import TurnEnd, generation_config, plain_generate
+from lost_update_eval.runtime.backends import plain_generate, turn_end
 from lost_update_eval.runtime.models import load_chat, load_model, save_chat
 from lost_update_eval.runtime.weights import Weights, find_weights
 from lost_update_train.publish.origin import origin_of
@@ -160,7 +160,7 @@ def test_the_merged_model_plays_as_the_adapter_whatever_its_base_would_do(cli, r
     weights = find_weights(str(run / "best"))
     chat, adapted = load_chat(weights), load_model(weights, torch.float32)
     merged = AutoModelForCausalLM.from_pretrained("out/merged")
-    turn = TurnEnd(chat.stop_ids(generation_config(weights.base)), 100)
+    turn = turn_end(chat, weights, 100)
     prompt = chat.prompt_ids([{"role": "user", "content": "Set it."}], SharedDocument())
     ids = torch.tensor([prompt])
     written = merged.generate(ids, max_new_tokens=100)[0, len(prompt) :].tolist()

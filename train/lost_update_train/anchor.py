@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from lost_update_env.generate.vocabulary import TRAINING
-from lost_update_eval.runtime.backends import Generate, TurnEnd, generation_config, plain_generate
+from lost_update_eval.runtime.backends import Generate, plain_generate, turn_end
 from lost_update_eval.runtime.tree.attention import IMPLEMENTATION, tree_obstacle
 from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree
 from lost_update_eval.runtime.tree.sampler import Sampler
@@ -33,7 +33,7 @@ class Anchor:
 
     def __init__(self, plan: Plan) -> None:
         self._weight, self._chat, self._seed = plan.recipe.anchor, plan.chat, plan.args.seed
-        self._turn = TurnEnd(plan.chat.stop_ids(generation_config(plan.weights.base)), NEW_TOKENS)
+        self._turn = turn_end(plan.chat, plan.weights, NEW_TOKENS)
         self._texts: list[list[int]] = []
 
     def pull(self, trainer: Any, wrapped: Any) -> None:

@@ -19,7 +19,7 @@ from ..errors import BadInput
 from ..policy import Policy
 from ..rollout import Rollout
 from ..runtime.adapters import check_adapter, model_class
-from ..runtime.backends import Backend, Generate, TurnEnd, generation_config
+from ..runtime.backends import Backend, Generate, TurnEnd, turn_end
 from ..runtime.chat import Chat, Lengths, longest
 from ..runtime.cpu import keep_freed_memory
 from ..runtime.gpu import unusable_gpu
@@ -87,7 +87,7 @@ class LocalModels:
             max_tokens = room(oracle)
             # An episode must not get more room because a wordier scenario is played beside it.
             limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
-            turn = TurnEnd(chat.stop_ids(generation_config(weights.base)), max_tokens)
+            turn = turn_end(chat, weights, max_tokens)
             longest = oracle.prompt + own_prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
             longest += OUTSIDE_SCHEMA_TOKENS if self._game.tool_server else 0
             context = min(longest, context_length(weights))

@@ -221,6 +221,12 @@ def as_markdown(table: Table) -> str:
     return f"{body}\n\n{markdown_text(table.note)}" if table.note else body
 
 
+def print_section(title: str, section: Section, details: bool = True) -> None:
+    print(printable(title))
+    for table in section_tables(section, details):
+        print_table(table)
+
+
 def print_table(table: Table) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:

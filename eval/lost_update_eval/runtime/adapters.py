@@ -30,7 +30,7 @@ def is_multimodal(base: str) -> bool:
     return hasattr(AutoConfig.from_pretrained(base), "vision_config")
 
 
-def model_class(base: str, adapter: Path | None = None) -> Any:
+def model_class(base: str, adapter: Path | None) -> Any:
     """A multimodal model is loaded whole, since vLLM knows its layers only as `model.language_model.layers`.
 
     The exception is for an adapter that was trained on the language model alone, and names them `model.layers`.

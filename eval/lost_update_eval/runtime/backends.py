@@ -10,6 +10,7 @@ from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
 from ..terminal import say
+from .chat import Chat
 from .models import load_base, pick_dtype
 from .options import ModelOptions
 from .tree.attention import tree_obstacle
@@ -101,6 +102,10 @@ def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float =
         return [row[: next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row))] for row in rows]
 
     return generate
+
+
+def turn_end(chat: Chat, weights: Weights, max_tokens: int) -> TurnEnd:
+    return TurnEnd(chat.stop_ids(generation_config(weights.base)), max_tokens)
 
 
 def generation_config(base: str) -> Any:

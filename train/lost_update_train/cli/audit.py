@@ -75,7 +75,7 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
 
 def _print_restated(sources: dict[str, list[Record]], today: dict[int, Record | None]) -> None:
     """The figures of each file in which a correction moves a reward. `today` goes by the `id` of a stored record."""
-    from lost_update_eval.report.tables import print_table, section_tables
+    from lost_update_eval.report.tables import print_section
 
     def current(record: Record) -> Record:
         return (today.get(id(record)) or record).model_copy(update={"rules_version": RULES_VERSION})
@@ -88,7 +88,5 @@ def _print_restated(sources: dict[str, list[Record]], today: dict[int, Record | 
     if unknown := list(today.values()).count(None):
         print(f"{unknown} of them take another course. Only playing them again gives their score, so they keep theirs.")
     for section in summarise(merged(moved)):
-        print(printable(f"\nUnder today's rules: {section.conditions}"))
-        for table in section_tables(section):
-            print_table(table)
+        print_section(f"\nUnder today's rules: {section.conditions}", section)
     print()

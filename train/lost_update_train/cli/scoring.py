@@ -48,7 +48,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    from lost_update_eval.report.tables import print_table, print_verdicts, section_tables
+    from lost_update_eval.report.tables import print_section, print_verdicts
 
     quiet_libraries()
     with failure_status(), reported():
@@ -68,9 +68,7 @@ def evaluate(
             mcp_server=mcp_server,
             mcp_tools=None if mcp_tools is None else mcp_tools.replace(",", " ").split(),
         )
-    print(printable(result.summary.conditions.title))
-    for table in section_tables(result.summary, details):
-        print_table(table)
+    print_section(result.summary.conditions.title, result.summary, details)
     print_verdicts(result.summary)
     print(printable(f"\nEpisodes: {result.folder / EPISODES}"))
 

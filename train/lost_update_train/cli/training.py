@@ -65,7 +65,7 @@ def sweep(
 ) -> None:
     """Train and score every cell of a grid, and write one report."""
     quiet_libraries()
-    from lost_update_eval.report.tables import print_table, section_tables
+    from lost_update_eval.report.tables import print_section
 
     from ..sweep import finished, run_sweep
     from ..sweep.cells import find_sweep, read_cells
@@ -81,9 +81,7 @@ def sweep(
             return
         sections, failed = run_sweep(cells, out)
     for section in sections:
-        print(printable(f"\n{section.conditions.title}"))
-        for table in section_tables(section, details=False):
-            print_table(table)
+        print_section(f"\n{section.conditions.title}", section, details=False)
     if sections:
         print(printable(f"\nReport: {out / 'report.html'}"))
     if failed:

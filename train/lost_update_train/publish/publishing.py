@@ -37,11 +37,11 @@ def publish(
     repo: str | None,
     out: Path | None,
     *,
-    source: str | None = None,
+    source: str | None,
     public: bool,
     merge: bool,
     to_wandb: bool,
-    transcripts: bool = False,
+    transcripts: bool,
 ) -> None:
     """`name` is a run or an adapter. `transcripts` lets out the episodes that quote a user's own material."""
     if repo is None and out is None:

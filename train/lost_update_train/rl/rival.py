@@ -11,7 +11,7 @@ from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import TurnEnd, generation_config
+from lost_update_eval.runtime.backends import turn_end
 from lost_update_eval.runtime.models import context_length, load_chat, load_model
 from lost_update_eval.runtime.tree.sampler import Sampler
 from lost_update_eval.runtime.weights import find_weights
@@ -33,7 +33,7 @@ class ModelRival:
         plain = replace(recipe, dialect="default", hints="full", contention=0, format="json")
         self._mix, self._plain = game_mix(recipe), game_mix(plain)
         limit = self._chat.turn_limit(self._chat.oracle_lengths(self._plain, ["T0"]))
-        self._turn = TurnEnd(self._chat.stop_ids(generation_config(weights.base)), limit)
+        self._turn = turn_end(self._chat, weights, limit)
         self._sampler = Sampler(model, *self._turn, plan.args.temperature)
         self._context = context_length(weights)
         self._attempts, self._seed = recipe.rival_attempts, plan.args.seed

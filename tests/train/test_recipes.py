@@ -30,7 +30,7 @@ def shrunk(name):
     accumulation = min(2, grpo.get("gradient_accumulation_steps", 1))
     return {
         "model_name_or_path": "",
-        "output_dir": "",
+        "output_dir": "run",
         "adapter": None,
         "dtype": "float32",
         "max_steps": min(2, grpo["max_steps"]),

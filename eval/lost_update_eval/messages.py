@@ -1,6 +1,7 @@
 """Chat messages, in the form that transformers' templates take."""
 
 import json
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,11 @@ from lost_update_env.state.content import MAX_DEPTH, nested_deeper
 Message = dict[str, Any]
 
 _ERROR_START = "{'error': "
+_UNPARSED_CALL = "unparsed_call"
+_OTHER_CALL_START = re.compile(
+    r'<\|tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]|<function=|"name":\s*"[^"]*",\s*"(parameters|arguments)":'
+)
+"""How the families that do not write `<tool_call>` start a call."""
 
 
 def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
@@ -50,12 +56,18 @@ def checked(message: Message) -> Message:
     return message
 
 
+def without_call(content: str, written: str) -> Message:
+    """A turn in which no call parsed. `written` is its text with the special tokens, which may show one that failed."""
+    tried = "<tool_call>" not in content and ("<tool_call>" in written or _OTHER_CALL_START.search(written))
+    return {"role": "assistant", "content": content} | ({_UNPARSED_CALL: True} if tried else {})
+
+
 def from_openai(reply: Message) -> Message:
     """A turn whose arguments may be JSON text. As in training, one call that does not parse leaves only text."""
     content = text_of(reply.get("content")).encode(errors="replace").decode()
     calls = [call["function"] for call in reply.get("tool_calls") or ()]
     if not calls:
-        return {"role": "assistant", "content": content}
+        return without_call(content, content)
     try:
         parsed = [call_message(str(call["name"]), _arguments(call.get("arguments")))["tool_calls"][0] for call in calls]
         return checked({"role": "assistant", "content": content, "tool_calls": parsed})
@@ -124,8 +136,9 @@ def ends_episode(message: Message) -> bool:
 
 def unusable_calls(messages: list[Message]) -> int:
     """The calls that never reached the game: those that did not parse, and those that TRL turned down."""
-    texts = [(each["role"], str(each.get("content"))) for each in messages if not each.get("tool_calls")]
+    texts = [(each, str(each.get("content"))) for each in messages if not each.get("tool_calls")]
     return sum(
-        (role == "tool" and not reached_game(text)) or (role == "assistant" and "<tool_call>" in text)
-        for role, text in texts
+        (each["role"] == "tool" and not reached_game(text))
+        or (each["role"] == "assistant" and (_UNPARSED_CALL in each or "<tool_call>" in text))
+        for each, text in texts
     )

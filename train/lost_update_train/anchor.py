@@ -11,9 +11,10 @@ import torch
 
 from lost_update_env.generate.vocabulary import TRAINING
 from lost_update_eval.runtime.backends import Generate, plain_generate, turn_end
-from lost_update_eval.runtime.tree.attention import IMPLEMENTATION, tree_obstacle
+from lost_update_eval.runtime.tree.attention import IMPLEMENTATION
 from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree
 from lost_update_eval.runtime.tree.sampler import Sampler
+from lost_update_eval.runtime.tree.support import tree_obstacle
 
 from .settings.plan import Plan
 

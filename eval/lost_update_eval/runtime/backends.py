@@ -13,8 +13,8 @@ from ..terminal import say
 from .chat import Chat
 from .models import load_base, pick_dtype
 from .options import ModelOptions
-from .tree.attention import tree_obstacle
 from .tree.sampler import Sampler
+from .tree.support import tree_obstacle
 from .weights import Weights
 
 Generate = Callable[[Sequence[list[int]], Sequence[int]], list[list[int]]]

@@ -24,13 +24,15 @@ from lost_update_env import (
 from lost_update_env.generate.own_documents import read_library
 from lost_update_env.mixes import GameMix
 
-from ..messages import Message, call_message, checked, script_messages, tool_schemas
+from ..messages import Message, call_message, checked, result_message, script_messages, tool_schemas, without_call
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""
 EPISODE_THINKING_TOKENS = 8 * THINKING_TOKENS
 
 _LEAD_IN = [{"role": "user", "content": "dummy"}]
+_AFTER_RESULT = [*_LEAD_IN, call_message("dummy", {}), result_message("dummy", "dummy")]
+_JSON_ARGUMENTS = re.compile(r'("arguments":|"parameters":)')
 _ANGLE = "\ufdd0"
 """Stands for a `<` in a call's arguments while it is rendered. Unicode assigns this code point no character."""
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
@@ -63,11 +65,14 @@ class GuardedParser:
         return getattr(self._tokenizer, name)
 
     def parse_response(self, ids: list[int], **options: Any) -> Any:
-        """Raises ValueError, which TRL takes as a turn with no call."""
+        """A turn with such a call comes back as text alone."""
         try:
-            return checked(self._tokenizer.parse_response(ids, **options))
-        except RecursionError as error:
-            raise ValueError("the call is nested too deeply") from error
+            message = checked(self._tokenizer.parse_response(ids, **options))
+        except (ValueError, TypeError, RecursionError):
+            message = {"content": self._tokenizer.decode(ids, skip_special_tokens=True)}
+        if message.get("tool_calls"):
+            return message
+        return message | without_call(message.get("content") or "", self._tokenizer.decode(ids))
 
 
 def longest(lengths: Iterable[Lengths]) -> Lengths:
@@ -80,6 +85,9 @@ class Chat:
         self.template_kwargs = {"enable_thinking": thinking}
         # Some templates, such as Qwen3-Thinking-2507's, open a thought whatever they are asked.
         self.thinking = thinking or self._text(_LEAD_IN, add_generation_prompt=True).rstrip().endswith("<think>")
+        # Gemma's puts a turn's text after its call, where a note would come too late, and Llama's leaves it out.
+        noted = self._text([*_LEAD_IN, call_message("a_tool", {}) | {"content": "a_note"}])
+        self._takes_notes = "a_note" in noted.partition("a_tool")[0]
 
     def stop_ids(self, generation_config: Any) -> list[int]:
         """Every token that ends a turn."""
@@ -104,15 +112,13 @@ class Chat:
         message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=tool_schemas(env))
         return message
 
-    def turn_ids(self, message: Message) -> list[int]:
+    def turn_ids(self, message: Message, after_result: bool = False) -> list[int]:
         """The tokens that a model would write to send this message."""
-        # Cut as text: the prompt's last token can merge with the turn's first, as "\n" does after "<think>".
-        prompt, whole = self._text(_LEAD_IN, add_generation_prompt=True), self._text([*_LEAD_IN, _marked(message)])
-        if not whole.startswith(prompt):
-            raise ValueError("it opens a turn in another way than it renders one")
-        text = whole.removeprefix(prompt).rstrip()
-        if '"arguments":' in text:  # JSON, in which a model can copy the escapes that a result has
-            note, key, rest = text.replace(_ANGLE, "\\u003c").partition('"arguments":')
+        if message.get("tool_calls") and not self._takes_notes:
+            message = message | {"content": ""}
+        text = self._turn_text(_AFTER_RESULT if after_result else _LEAD_IN, _marked(message))
+        if _JSON_ARGUMENTS.search(text):  # in which a model can copy the escapes that a result has
+            note, key, rest = _JSON_ARGUMENTS.split(text.replace(_ANGLE, "\\u003c"), maxsplit=1)
             text = note + key + _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], rest)
         # Encoded apart from what follows it, `<` starts no control token.
         pieces = text.replace(_ANGLE, f"<{_ANGLE}").split(_ANGLE)
@@ -140,7 +146,7 @@ class Chat:
                 pending.append(message)
                 continue
             ids += self.result_ids(pending) if pending else []
-            turn = self.turn_ids(message)
+            turn = self.turn_ids(message, after_result=bool(pending))
             turns.append(range(len(ids), len(ids) + len(turn)))
             ids += turn
             pending = []
@@ -169,6 +175,15 @@ class Chat:
     def turn_limit(self, oracle: Lengths) -> int:
         """Room for any sensible call. A model that rambles past it would slow every step."""
         return oracle.turn * 3 // 2 + THINKING_TOKENS * self.thinking
+
+    def _turn_text(self, history: list[Message], message: Message) -> str:
+        """Cut as text: the prompt's last token can merge with the turn's first, as "\\n" does after "<think>"."""
+        prompt = self._text(history, add_generation_prompt=True)
+        # After a result, Gemma's template opens a thought, and renders one only if it is not empty.
+        for turn in (message, message | {"reasoning_content": " "}):
+            if (whole := self._text([*history, turn])).startswith(prompt):
+                return whole.removeprefix(prompt).rstrip()
+        raise ValueError("it opens a turn in another way than it renders one")
 
     def _text(self, messages: list[Message], **options: Any) -> str:
         return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options, **self.template_kwargs))

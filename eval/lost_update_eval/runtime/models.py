@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from peft import PeftModel
 from transformers import AutoConfig, AutoTokenizer
-from trl import chat_template_utils as templates
+from transformers.utils import CHAT_TEMPLATE_FILE
 
 from ..errors import BadInput
-from ..terminal import say
 from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
+from .templates import as_trained, prepare_for_tools
 from .weights import CHAT_SETTINGS, Weights, chat_settings
 
 
@@ -42,20 +42,12 @@ def load_chat(weights: Weights, thinking: bool | None = None) -> Chat:
         )
     tokenizer = AutoTokenizer.from_pretrained(weights.tokenizer, padding_side="left")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    if not templates.supports_tool_calling(tokenizer):
-        if tokenizer.eos_token != "<|im_end|>":
-            raise BadInput(f"the chat template of {weights.tokenizer} cannot render tool calls")
-        say(f"The chat template of {weights.tokenizer} has no tools, so Qwen2.5's takes its place.")
-        tokenizer.chat_template = templates.qwen2_5_chat_template  # plain ChatML, so it needs no new tokens
     try:
-        if getattr(tokenizer, "response_template", None) is None:
-            templates.add_response_schema(tokenizer)
-        if not templates.is_chat_template_prefix_preserving(tokenizer):
-            tokenizer.chat_template = templates.get_training_chat_template(tokenizer)
+        prepare_for_tools(tokenizer)
         chat = Chat(tokenizer, weights.thinking if thinking is None else thinking)
         chat.check_round_trip()
     except ValueError as error:
-        raise BadInput(f"TRL cannot play tool calls with the chat template of {weights.tokenizer}: {error}") from error
+        raise BadInput(f"tool calls cannot be played with the chat template of {weights.tokenizer}: {error}") from error
     return chat
 
 
@@ -77,6 +69,7 @@ def load_model(weights: Weights, dtype: torch.dtype, trainable: bool = False) ->
     return PeftModel.from_pretrained(model, weights.adapter, is_trainable=trainable)
 
 
-def save_chat(chat: Chat, folder: Path) -> None:
+def save_chat(chat: Chat, folder: Path, **settings: int) -> None:
     chat.tokenizer.save_pretrained(folder)
-    (folder / CHAT_SETTINGS).write_text(chat_settings(chat.thinking))
+    (folder / CHAT_TEMPLATE_FILE).write_text(as_trained(chat.tokenizer.get_chat_template(), chat.thinking), "utf-8")
+    (folder / CHAT_SETTINGS).write_text(chat_settings(chat.thinking, **settings))

@@ -8,7 +8,6 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from transformers import AutoConfig
 
 from lost_update_env import TASKS
 from lost_update_env.core.registry import in_order
@@ -28,9 +27,9 @@ from lost_update_eval.results.summary import CONTESTED, Section
 from lost_update_eval.runtime.adapters import model_class
 from lost_update_eval.runtime.backends import generation_config
 from lost_update_eval.runtime.chat import THINKING_TOKENS
-from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_chat
 from lost_update_eval.runtime.options import THINKING_TEMPERATURE, ModelOptions
+from lost_update_eval.runtime.templates import tool_parser
 from lost_update_eval.runtime.weights import folder_of
 
 from ..run.local_names import public_base
@@ -98,7 +97,7 @@ def make_card(
         base=markdown_text(base),
         base_literal=json.dumps(base),
         model_class=model_class(weights.base, weights.adapter).__name__,
-        tool_parser=family_of(AutoConfig.from_pretrained(weights.base)).tool_parser,
+        tool_parser=tool_parser(chat.tokenizer),
         stop_ids=chat.stop_ids(generation_config(weights.base)),
         sampling=f"do_sample=True, temperature={THINKING_TEMPERATURE}" if chat.thinking else "do_sample=False",
         location=json.dumps(location if uploaded else "."),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from lost_update_eval.runtime.tree.attention import ARCHITECTURES, tree_obstacle
+from lost_update_eval.runtime.tree.support import architecture_obstacle, tree_obstacle
 from lost_update_eval.terminal import say
 
 from ..settings.recipe import SpeedSettings
@@ -20,10 +20,7 @@ def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
     obstacles: list[tuple[object, dict[str, Any]]] = [
         (trainer.is_deepspeed_enabled and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
         (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
-        (
-            trainer.model.config.model_type not in ARCHITECTURES and tree_obstacle(trainer.model.config),
-            STOCK_ROLLOUTS | STOCK_UPDATE,
-        ),
+        (architecture_obstacle(trainer.model.config), STOCK_ROLLOUTS | STOCK_UPDATE),
         (tree_obstacle(trainer.model.config), STOCK_ROLLOUTS | {"pack_update": False}),
         (filtered and "top_p, top_k or min_p is set", STOCK_ROLLOUTS | (STOCK_UPDATE if args.use_vllm else {})),
         (args.repetition_penalty != 1 and "repetition_penalty is set", STOCK_ROLLOUTS),

@@ -21,7 +21,7 @@ from lost_update_eval.runtime.adapters import check_adapter
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
 from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
-from lost_update_eval.runtime.tree.attention import tree_obstacle
+from lost_update_eval.runtime.tree.support import tree_obstacle
 from lost_update_eval.runtime.vllm_backend import naming_obstacle
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 from lost_update_eval.software import install_hint, installed

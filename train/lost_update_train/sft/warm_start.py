@@ -10,10 +10,11 @@ from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
 from lost_update_eval.results.runs import Run, whole_checkpoints
-from lost_update_eval.runtime.tree.attention import tree_attention, tree_obstacle
+from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_eval.runtime.tree.chunks import ChunkedTree
 from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.lora import lean_lora
+from lost_update_eval.runtime.tree.support import tree_obstacle
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 

@@ -34,7 +34,6 @@ from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
 IMPLEMENTATION = "prefix_tree"
-ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 CPU_TILE = 192
 """Queries per call on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
 
@@ -270,16 +269,3 @@ def tree_attention(config: Any) -> Iterator[None]:
         yield
     finally:
         config._attn_implementation = original
-
-
-def tree_obstacle(config: Any) -> str | None:
-    """Why this model cannot use tree attention, if it cannot."""
-    if config.model_type not in ARCHITECTURES:
-        return f"the {config.model_type} architecture is not one of {', '.join(ARCHITECTURES)}"
-    if getattr(config, "sliding_window", None):
-        return "the model uses sliding windows"
-    if config.rope_parameters["rope_type"] in ("dynamic", "longrope"):
-        return "the model's position embeddings change with the length of the batch"
-    if config.attention_dropout:
-        return "the model uses attention dropout"
-    return None

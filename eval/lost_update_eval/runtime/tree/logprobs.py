@@ -23,6 +23,11 @@ CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 27
 """How many are computed at once."""
 
 
+def head_temperature(config: Any, temperature: float) -> float:
+    """What the head's output is divided by. Granite divides its logits by a constant, outside the head."""
+    return temperature * float(getattr(config, "logits_scaling", 1))
+
+
 def score(
     wrapped: Any, model: Any, pack: Pack, wanted: Sequence[Sequence[int]], temperature: float = 1.0
 ) -> tuple[Tensor, Tensor]:
@@ -42,6 +47,7 @@ def score(
         wrapped(**pack.inputs, use_cache=False, logits_to_keep=1)
     hidden = outputs[0].last_hidden_state.flatten(0, 1)
     hidden = (layout.join(-1, hidden) if (layout := pack.inputs.get("layout")) else hidden)[unique[:, 0]]
+    temperature = head_temperature(model.config, temperature)
     logps, entropies, gradients = _head(hidden, model.get_output_embeddings(), tokens[unique[:, 1]], temperature)
     logps = logps + ((hidden - hidden.detach()) * gradients).sum(-1)
     return logps[inverse], entropies[inverse]

@@ -21,6 +21,7 @@ from torch import Tensor
 from .attention import Kernel, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
+from .logprobs import head_temperature
 from .lora import inference_copy, linear_for_few_rows
 
 
@@ -91,7 +92,7 @@ class Sampler:
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model
         self._stop_ids = frozenset(stop_ids)
         self._max_new_tokens = max_new_tokens
-        self._temperature = temperature
+        self._temperature = head_temperature(self._model.config, temperature)
         self._prefix_cache = prefix_cache
         self._draft_tokens = draft_tokens
         self._merge_adapter = merge_adapter

@@ -52,6 +52,7 @@ gpu: setup
 	rm -f .venv/server  # vLLM replaces a package that OpenEnv needs
 	$(INSTALL) --editable '.[vllm]'
 	$(COMPILE)
+	$(BIN)/python scripts/gpu_check.py --checks-only
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)
 	$(BIN)/lost-update eval $(CHECK)/final oracle --episodes 8 --out $(CHECK)
 

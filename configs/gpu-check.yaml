@@ -2,6 +2,7 @@
 extends: qwen3-0.6b
 warmup_steps: 0
 warm_start_steps: 2
+check_warm_start: false  # two steps may well teach nothing
 max_steps: 2
 per_device_train_batch_size: 16
 stages: [{T0: 1, T1: 1}]

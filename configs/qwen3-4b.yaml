@@ -1,3 +1,2 @@
 extends: qwen3-1.7b
 model_name_or_path: Qwen/Qwen3-4B
-vllm_gpu_memory_utilization: 0.45

@@ -1,4 +1,3 @@
 extends: qwen3-1.7b
 model_name_or_path: Qwen/Qwen3-8B
 learning_rate: 1.0e-5
-vllm_gpu_memory_utilization: 0.45

@@ -175,9 +175,22 @@ def check_table(checks: list[Check]) -> Table:
     return Table("Checks", ["", "found", "allowed", ""], rows)
 
 
+def timings(job: Job, folder: str, tiny: bool) -> dict[str, Any]:
+    batches = ((4, False),) if tiny else ((4, False), (8, False), (16, True))
+    metrics: dict[str, Any] = {}
+    bench = Bench(job.having(skip_tied=False), folder, 1 if tiny else 4, batches, in_this_process, metrics)
+    print("\nThe model's own rollouts. All its groups tie, so none is skipped.")
+    bench.measure(["step", "evaluation"], None)
+    metrics["scripted"] = {}
+    print("\nScripted rollouts. Only the update's figures mean anything.")
+    replace(bench, job=replace(job, scripted=True), metrics=metrics["scripted"]).measure(["step"], None)
+    return metrics
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="a two-layer model, which a CPU can run")
+    parser.add_argument("--checks-only", action="store_true", help="leave out the timings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
     args = parser.parse_args()
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
@@ -198,15 +211,9 @@ def main() -> None:
             young_adapter_check(device),
         ]
         print_table(check_table(checks))
-
-        batches = ((4, False),) if args.tiny else ((4, False), (8, False), (16, True))
         metrics: dict[str, Any] = {"checks": {check.name: check.found for check in checks}}
-        bench = Bench(job.having(skip_tied=False), folder, 1 if args.tiny else 4, batches, in_this_process, metrics)
-        print("\nThe model's own rollouts. All its groups tie, so none is skipped.")
-        bench.measure(["step", "evaluation"], None)
-        metrics["scripted"] = {}
-        print("\nScripted rollouts. Only the update's figures mean anything.")
-        replace(bench, job=replace(job, scripted=True), metrics=metrics["scripted"]).measure(["step"], None)
+        if not args.checks_only:
+            metrics |= timings(job, folder, args.tiny)
     if args.json:
         args.json.write_text(json.dumps(metrics, indent=1) + "\n")
     raise SystemExit(not all(check.passed for check in checks))

@@ -126,6 +126,7 @@ def run_steps(job: Job, prepare: Callable[[Any], None] = lambda model: None) -> 
         settings = {
             "output_dir": folder,
             "use_cpu": not torch.cuda.is_available(),
+            "card": "none",  # a measurement must keep its own batch
             "max_steps": job.steps,
             "num_generations": job.group_size,
             "per_device_train_batch_size": micro_batch,

@@ -1,4 +1,3 @@
 # Pick the GPU with CUDA_VISIBLE_DEVICES where there are several.
 distributed_type: "NO"
 num_processes: 1
-mixed_precision: bf16

@@ -14,6 +14,10 @@ class BadInput(ValueError):
     """Something that the user passed cannot be used. The message names the cause."""
 
 
+class TrainingFailed(Exception):
+    """A phase of training ran to its end, and its adapter is of no use."""
+
+
 class PolicyFailed(Exception):
     """A user's own policy raised an exception."""
 
@@ -26,12 +30,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """End the process with the message of a BadInput, and status 2."""
+    """End the process with the message of a BadInput and status 2, or of a TrainingFailed and status 1."""
     try:
         yield
-    except BadInput as error:
+    except (BadInput, TrainingFailed) as error:
         say(f"Error: {error}")
-        raise SystemExit(2) from None
+        raise SystemExit(2 if isinstance(error, BadInput) else 1) from None
 
 
 @contextmanager

@@ -27,6 +27,8 @@ class Policy:
     """Whether `play` advances all of its rollouts together, and must not be called twice at once."""
     backend: str | None = None
     """What runs a local model."""
+    setup: str | None = None
+    """A digest of what else a local model's play depends on, besides `weights`."""
     packages: tuple[str, ...] = ()
     """Those whose versions can change what it writes."""
     adapter: Path | None = None

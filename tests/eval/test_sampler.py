@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import pytest
@@ -14,9 +15,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, MistralC
 from lost_update_eval.runtime.backends import TurnEnd, plain_generate
 from lost_update_eval.runtime.tree import attention, kv_tree
 from lost_update_eval.runtime.tree import sampler as sampler_module
-from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention, tree_obstacle
+from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention
 from lost_update_eval.runtime.tree.lora import PackedLinear, UnmergedLora, inference_copy
 from lost_update_eval.runtime.tree.sampler import Limits, Sampler
+from lost_update_eval.runtime.tree.support import architecture_obstacle, tree_obstacle
 from support.models import with_adapter
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -276,6 +278,27 @@ def test_a_packed_weight_gives_the_plain_product_for_any_number_of_rows(rows, bi
         torch.testing.assert_close(PackedLinear(plain.weight, plain.bias)(inputs), plain(inputs))
 
 
-@pytest.mark.parametrize("model_type", ["qwen3_5", "qwen3_5_text", "qwen3_5_moe", "qwen3_moe", "qwen3_next"])
-def test_qwens_other_architectures_are_turned_down_by_name(model_type):
-    assert f"the {model_type} architecture is not" in tree_obstacle(AutoConfig.for_model(model_type))
+@pytest.mark.parametrize(
+    ("model_type", "cause"),
+    [
+        *[("qwen3_5", "multimodal"), ("qwen3_5_text", "linear_attention layers"), ("qwen3_5_moe", "multimodal")],
+        *[
+            ("qwen3_moe", "experts"),
+            ("qwen3_next", "linear_attention layers"),
+            ("granitemoehybrid", "linear_attention"),
+        ],
+        ("cohere", "off the plain one"),  # it scales its logits
+        ("gemma2", "off the plain one"),  # it caps them
+        ("gpt2", "raised"),
+    ],
+)
+def test_an_architecture_is_turned_down_by_its_parts_or_by_the_trial(model_type, cause):
+    assert cause in architecture_obstacle(AutoConfig.for_model(model_type))
+
+
+@pytest.mark.parametrize("model_type", ["olmo2", "phi3", "granite"])
+def test_an_architecture_that_no_list_names_passes_the_trial_and_samples_right(model_type):
+    state = torch.get_rng_state()
+    assert tree_obstacle(AutoConfig.for_model(model_type)) is None
+    assert torch.equal(torch.get_rng_state(), state)
+    assert_greedy_equals_generate(few_words(partial(AutoConfig.for_model, model_type), 12, pad_token_id=0))

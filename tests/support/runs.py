@@ -28,6 +28,7 @@ def tiny_config(folder, model, **changes):
         "save_steps": 2,
         "validate_every": 2,
         "validation_episodes": 1,
+        "check_warm_start": False,  # a random model wins nothing
         "draft_tokens": 0,
         "cpu_threads": 1,
         "report_to": "none",

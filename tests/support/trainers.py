@@ -46,7 +46,11 @@ class ScriptedTurns:
             number = next(n for n, history in waiting.items() if tuple(ids[: len(history)]) == history)
             waiting = {later: history for later, history in waiting.items() if later > number}
             script = self.scripts[number]
-            turns.append(list(script.pop(0)) if script else self.processing_class.encode("Done<|im_end|>"))
+            turns.append(
+                list(script.pop(0))
+                if script
+                else self.processing_class.encode(f"Done{self.processing_class.eos_token}")
+            )
             self.histories[number] = (*ids, *turns[-1])
         self.prompts_seen += [list(ids) for ids in prompt_ids]
         # Far from the trainer's own on some tokens and near on others, so that both sides of the cap are met.

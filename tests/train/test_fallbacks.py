@@ -6,7 +6,7 @@ import pytest
 from transformers import AutoModelForCausalLM
 from trl import GRPOConfig
 
-from lost_update_train.rl.fallbacks import allowed_speed
+from lost_update_train.settings.fallbacks import allowed_speed
 from lost_update_train.settings.recipe import SpeedSettings
 from support.models import with_adapter
 
@@ -38,7 +38,7 @@ def turned_off(trainer):
         ("trainer", {"is_deepspeed_enabled": True}, ROLLOUTS | UPDATE, "DeepSpeed"),
         ("trainer", {"aux_loss_enabled": True}, UPDATE, "load-balancing"),
         ("head", {"requires_grad": True}, UPDATE, "head is trained"),
-        ("config", {"model_type": "phi3"}, ROLLOUTS | UPDATE, "phi3 architecture"),
+        ("config", {"layer_types": ["conv"] * 2}, ROLLOUTS | UPDATE, "conv layers"),
         ("config", {"sliding_window": 64}, ROLLOUTS | {"pack_update"}, "sliding windows"),
         ("config", {"attention_dropout": 0.1}, ROLLOUTS | {"pack_update"}, "dropout"),
         ("config", {"rope_parameters": {"rope_type": "dynamic"}}, ROLLOUTS | {"pack_update"}, "position embeddings"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -14,14 +15,26 @@ from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import TurnEnd
-from lost_update_eval.runtime.model_families import FAMILIES, LLAMA_3
+from lost_update_eval.runtime.backends import fastest_generate, plain_generate, turn_end
+from lost_update_eval.runtime.model_families import FAMILIES, SMOLLM2, family_of
 from lost_update_eval.runtime.models import load_chat, load_model
+from lost_update_eval.runtime.tree.sampler import Sampler
 from lost_update_eval.runtime.vllm_backend import adapter_obstacle
 from lost_update_eval.runtime.weights import Weights, find_weights
-from support.families import SUPPORTED, save_family
+from lost_update_train.settings.recipe import SpeedSettings
+from support.families import LARGER_GEMMA_4, SUPPORTED, save_family
 from support.runs import ROOT, tiny_config
-from support.trainers import OPTIONS, ScriptedFast, make_trainer, script_turns
+from support.trainers import (
+    EPISODES,
+    OPTIONS,
+    ScriptedFast,
+    ScriptedStock,
+    assert_same_update,
+    loss_and_gradient,
+    make_trainer,
+    script_turns,
+    varied_turns,
+)
 
 SHORT = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 8)
 
@@ -57,7 +70,9 @@ def test_the_oracle_wins_in_a_familys_own_tokens(name, thinking, tiny, tmp_path)
     weights = Weights(save_family(tmp_path / "model", tiny, name))
     chat = load_chat(weights, thinking)
     turns = script_turns(chat, "oracle", 3, "T3")
-    lora = LoraConfig(r=1, target_modules=["q_proj"], task_type="CAUSAL_LM")
+    lora = LoraConfig(
+        r=1, target_modules=family_of(AutoConfig.from_pretrained(weights.base)).lora_targets, task_type="CAUSAL_LM"
+    )
     model = get_peft_model(load_model(weights, torch.float32), lora)
     pair = {"num_generations": 2, "per_device_train_batch_size": 2, "model": model}
     trainer = make_trainer(ScriptedFast, tiny, chat, tmp_path, [("T3", 3)], lambda row, number: turns, **pair)
@@ -65,32 +80,60 @@ def test_the_oracle_wins_in_a_familys_own_tokens(name, thinking, tiny, tmp_path)
     assert trainer.state.log_history[0]["reward"] == 1
 
     prompts, waiting = [], iter(turns)
-    rollouts, stop = [Rollout(EpisodeKey("T3", 3, 0), Options(**OPTIONS))], TurnEnd([chat.tokenizer.eos_token_id], 999)
+    rollouts, stop = [Rollout(EpisodeKey("T3", 3, 0), Options(**OPTIONS))], turn_end(chat, weights, 999)
     [played] = play_in_batches(rollouts, chat, lambda ids, _: prompts.extend(ids) or [next(waiting)], stop, 10**5, 1)
     assert played.env.get_reward() == 1
     assert prompts == trainer.prompts_seen[::2]
 
 
-@pytest.mark.parametrize(
-    ("name", "model_type", "settings"),
-    [
-        ("SmolLM3", "smollm3", {}),
-        ("Llama 3", "llama", {"vocab_size": 128256}),
-        ("Gemma 4", "gemma4", {}),
-        ("Gemma 4", "gemma4_text", {}),
-        ("gpt-oss", "gpt_oss", {}),
-    ],
-)
-def test_a_family_is_refused_by_name_from_its_config_alone(name, model_type, settings, cli, tmp_path):
-    AutoConfig.for_model(model_type, **settings).save_pretrained(tmp_path / "model")
-    refusal = f"is a {name} model, which is not supported"
+@pytest.mark.parametrize("name", ["Granite 4.0", "SmolLM3", "Llama 3.2", "Gemma 4"])
+def test_a_familys_greedy_tokens_and_gradient_are_the_stock_ones(name, tiny, tmp_path):
+    weights = Weights(save_family(tmp_path / "model", tiny, name))
+    chat, fast_path = load_chat(weights), name != "Gemma 4"
+
+    def policy():
+        model, _ = load_model(weights, torch.float32), torch.manual_seed(0)
+        lora = LoraConfig(r=4, target_modules=family_of(model.config).lora_targets, task_type="CAUSAL_LM")
+        return get_peft_model(model, replace(lora, init_lora_weights=False))
+
+    shared = (tiny, chat, tmp_path, EPISODES, varied_turns(chat))
+    stock = make_trainer(ScriptedStock, *shared, model=policy(), temperature=0.7)
+    speed = SpeedSettings(stop_at_submit=False, token_budget=1300)
+    fast = make_trainer(ScriptedFast, *shared, model=policy(), temperature=0.7, extra={"speed": speed})
+    assert fast.speed.pack_update == fast_path
+    assert_same_update(loss_and_gradient(fast), loss_and_gradient(stock))
+
+    model, turn, prompts = policy().eval(), turn_end(chat, weights, 20), stock.prompts_seen[3:15:4]
+    generate = fastest_generate(model, turn, 0)
+    assert isinstance(generate, Sampler) == fast_path
+    assert generate(prompts, [0] * 3) == [plain_generate(model, turn, 0)([prompt], [0])[0] for prompt in prompts]
+    if fast_path:
+        [(tokens, logprobs)] = Sampler(model, *turn, 0.7).sample(prompts[:1], [0])
+        logits = model(torch.tensor([prompts[0] + tokens[:-1]])).logits[0, -len(tokens) :] / 0.7
+        assert logprobs == pytest.approx(logits.log_softmax(-1)[range(len(tokens)), tokens].tolist(), abs=1e-3)
+
+
+def test_gpt_oss_is_refused_by_name_from_its_config_alone(cli, tmp_path):
+    AutoConfig.for_model("gpt_oss").save_pretrained(tmp_path / "model")
+    refusal = "is a gpt-oss model, which is not supported"
     assert refusal in cli("eval", "model", status=2)
     assert refusal in cli("train", "--config", tiny_config(tmp_path, "model"), status=2)
 
 
+@pytest.mark.parametrize(
+    ("family", "cause"),
+    [
+        (LARGER_GEMMA_4, "opens a turn in another way"),
+        (SUPPORTED["Llama 3.1"]._replace(template="llama3"), "cannot render them"),
+    ],
+)
+def test_a_template_that_fails_the_round_trip_is_refused(family, cause, cli, tiny, tmp_path):
+    assert cause in cli("eval", save_family(tmp_path / "model", tiny, family), status=2)
+
+
 def test_the_docs_list_every_family():
     page = (ROOT / "docs/models.md").read_text()
-    assert [family.name for family in (*FAMILIES.values(), LLAMA_3) if f"| {family.name}" not in page] == []
+    assert [family.name for family in (*FAMILIES.values(), SMOLLM2) if f"| {family.name}" not in page] == []
 
 
 def test_a_template_that_is_replaced_is_named(cli, tiny, tmp_path):

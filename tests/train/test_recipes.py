@@ -19,7 +19,6 @@ from lost_update_train.settings import plan
 from lost_update_train.settings.config import load_config, recipe_names
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import game_mix
-from memory import table
 from support.runs import BIN, ROOT, free_port, tiny_config
 
 
@@ -36,6 +35,7 @@ def shrunk(name):
         "max_steps": min(2, grpo["max_steps"]),
         "warm_start_steps": min(2, recipe.warm_start_steps),
         "warm_start_batch_size": 1,
+        "check_warm_start": False,
         "num_generations": 2,
         "per_device_train_batch_size": 2 // accumulation,
         "gradient_accumulation_steps": accumulation,
@@ -88,10 +88,6 @@ def test_every_launcher_parses():
     launchers = {path.stem: load_config_from_file(str(path)) for path in (ROOT / "configs/accelerate").iterdir()}
     kinds = {name: launcher.distributed_type.value for name, launcher in launchers.items()}
     assert kinds == {"one-gpu": "NO", "multi-gpu": "MULTI_GPU", "zero3": "DEEPSPEED"}
-
-
-def test_the_docs_hold_the_memory_table():
-    assert table() in (ROOT / "docs/gpu.md").read_text()
 
 
 def test_no_trainer_outlives_the_process_group(tiny, tmp_path, monkeypatch):

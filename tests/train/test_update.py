@@ -10,7 +10,7 @@ from lost_update_eval.runtime.tree import attention
 from lost_update_eval.runtime.tree.chunks import ChunkedTree
 from lost_update_eval.runtime.tree.logprobs import score
 from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
-from lost_update_train.rl.fallbacks import STOCK_UPDATE
+from lost_update_train.settings.fallbacks import STOCK_UPDATE
 from lost_update_train.settings.plan import CHOICES
 from lost_update_train.settings.recipe import SpeedSettings
 from support.models import save_tiny_model, with_adapter

@@ -4,29 +4,37 @@ The text is the base model's own writing, so no data set is needed. The whole di
 compared, so a few hundred texts go a long way.
 """
 
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from lost_update_env.generate.vocabulary import TRAINING
-from lost_update_eval.runtime.backends import Generate, plain_generate, turn_end
+from lost_update_eval.runtime.backends import fastest_generate, turn_end
 from lost_update_eval.runtime.tree.attention import IMPLEMENTATION
 from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.tree.support import tree_obstacle
 
 from .settings.plan import Plan
 
 EVERY = 4
 """The KL term is applied, or "pulls", once in this many steps, at as many times its weight."""
-TEXTS, TEXTS_IN_A_PULL, TEXTS_AT_ONCE, NEW_TOKENS = 512, 8, 256, 80
+TEXTS, TEXTS_IN_A_PULL, TEXTS_AT_ONCE, NEW_TOKENS = 512, 8, 64, 80
+ROWS_AT_ONCE = 64
 QUESTIONS = (
     *("What is a {}?", "Explain {} and {} to a beginner.", "Write a short story about a {}.", "Give me tips on {}."),
     *("Write a Python function for a {} {}.", "Write a polite email about the {}.", "How does {} differ from {}?"),
     "Hello! Can you help me with my {}?",
 )
 OPENINGS = ("The {}", "In the {} of", "When a {}", "A {} is", "Last year, the {}", "She", "It was", "Many people")
+
+
+def _divergence(base: Tensor, policy: Tensor) -> Tensor:
+    """KL(base || policy), summed over rows of logits."""
+    base, policy = base.float().log_softmax(-1), policy.float().log_softmax(-1)
+    return (base.exp() * (base - policy)).sum()
 
 
 class Anchor:
@@ -48,14 +56,16 @@ class Anchor:
         pack = (pack_tree if model.config._attn_implementation == IMPLEMENTATION else pack_rows)(texts, model.device)
         slots = sorted({slot for own in pack.slots for slot in own})
 
-        def log_probabilities(caller: Any) -> torch.Tensor:
+        def logits(caller: Any) -> Sequence[Tensor]:
             with accelerator.autocast():
-                logits: torch.Tensor = caller(**pack.inputs, use_cache=False).logits
-            return logits.flatten(0, 1)[slots].float().log_softmax(-1)
+                whole: Tensor = caller(**pack.inputs, use_cache=False).logits
+            return whole.flatten(0, 1)[slots].split(ROWS_AT_ONCE)
 
         with torch.no_grad(), model.disable_adapter():
-            base = log_probabilities(model)
-        divergence = (base.exp() * (base - log_probabilities(wrapped))).sum(-1).mean()
+            base = logits(model)
+        # In float32, with all that the backward pass keeps, the whole would take more memory than the update.
+        pairs = zip(base, logits(wrapped), strict=True)
+        divergence = sum(checkpoint(_divergence, *pair, use_reentrant=False) for pair in pairs) / len(slots)
         accelerator.backward(self._weight * EVERY * divergence)
 
     def _write(self, model: Any, count: int) -> list[list[int]]:
@@ -66,12 +76,9 @@ class Anchor:
             prompts.append(self._chat.tokenizer.encode(text) if number % 2 else self._chat.question_ids(text))
         texts: list[list[int]] = []
         model.eval()  # or checkpointing would turn the cache off
-        with model.disable_adapter(), torch.random.fork_rng():
-            generate: Generate = (
-                plain_generate(model, self._turn, 1.0)
-                if tree_obstacle(model.config)
-                else Sampler(model, *self._turn, 1.0, draft_tokens=0)
-            )
+        gpus = [model.device] if model.device.type == "cuda" else []  # or it would start CUDA on every GPU
+        with model.disable_adapter(), torch.random.fork_rng(gpus):
+            generate = fastest_generate(model, self._turn, 1.0, drafts=False)
             for first in range(0, count, TEXTS_AT_ONCE):
                 some = prompts[first : first + TEXTS_AT_ONCE]
                 with torch.autocast(model.device.type, model.dtype, enabled=model.dtype != torch.float32):
@@ -85,8 +92,8 @@ class Anchored:
 
     anchor: Anchor | None = None
 
-    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
-        loss: torch.Tensor = super().training_step(model, *args, **kwargs)  # type: ignore[misc]
+    def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
+        loss: Tensor = super().training_step(model, *args, **kwargs)  # type: ignore[misc]
         if self.anchor:
             self.anchor.pull(self, model)
         return loss

@@ -2,21 +2,21 @@
 
 import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from accelerate import PartialState
 
 from lost_update_env import BASELINES
-from lost_update_eval.errors import reported
+from lost_update_eval.errors import BadInput, reported
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
-from lost_update_eval.runtime.weights import Weights
+from lost_update_eval.runtime.weights import Weights, find_weights
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .rl.colocated import end_process_groups
@@ -25,12 +25,14 @@ from .rl.grpo import grpo
 from .run.folder import config_text, open_run
 from .run.logger import start_wandb
 from .run.resume import check_continuable, is_extended, with_stored_settings
+from .settings.cards import AUTO, NONE, check_free
 from .settings.config import load_config, parse_flags
 from .settings.plan import Plan, check_gpu, is_first_process, make_plan
 from .settings.recipe import Recipe, game_mix
+from .sft.verdict import refuse_if_failed
 from .sft.warm_start import warm_start
 
-GPU_RECIPE, CPU_RECIPE = "qwen3-1.7b", "cpu"
+GPU_RECIPE, STAND_IN_RECIPE, CPU_RECIPE = "qwen3-1.7b", "granite-4.0-350m", "cpu"
 
 
 class Phase(NamedTuple):
@@ -40,10 +42,12 @@ class Phase(NamedTuple):
     output: Callable[[Run], Path]
     """Where it saves its adapter. A resumed run skips a phase whose folder is there."""
     wanted: Callable[[Recipe], bool] = lambda recipe: True
+    check: Callable[[Plan, Run], None] = lambda plan, run: None
+    """Raises TrainingFailed if the run should not go on from that adapter."""
 
 
 PHASES = (
-    Phase(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0),
+    Phase(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0, refuse_if_failed),
     Phase(grpo, lambda run: run.final),
 )
 
@@ -55,18 +59,35 @@ def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None
         name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
         leader = is_first_process()
         if name is None:
-            check_gpu()
-            name = GPU_RECIPE if torch.cuda.is_available() else CPU_RECIPE
-            if name == CPU_RECIPE and leader:
-                say(f"No GPU was found, so this runs the CPU recipe (--config {CPU_RECIPE}).")
+            name, why = default_recipe(overrides)
+            if why and leader:
+                say(f"{why}, so this runs --config {name}.")
         config, kept = with_stored_settings(load_config(name, overrides))
         if kept and leader:
             say(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
-        plan = make_plan(config)
+        plan = make_plan(config, dry_run)
         if dry_run:
-            print(config_text(plan), printable(first_episode(plan)), sep="\n")
-        else:
-            train(plan)
+            print(*(printable(f"# {note}") for note in plan.notes), config_text(plan), sep="\n")
+            print(printable(first_episode(plan)))
+            return
+        for note in plan.notes if leader else ():
+            say(note)
+        train(plan)
+
+
+def default_recipe(overrides: Mapping[str, Any]) -> tuple[str, str | None]:
+    """And why, if it is not the usual one."""
+    if str(overrides.get("card", AUTO)).lower() in (AUTO, NONE):
+        check_gpu()
+        if not torch.cuda.is_available():
+            return CPU_RECIPE, "No GPU was found"
+    config = load_config(GPU_RECIPE, overrides)
+    if not config.user_keys & {"model_name_or_path", "adapter"}:
+        try:
+            find_weights(config.recipe.model_name_or_path)
+        except BadInput as error:
+            return STAND_IN_RECIPE, str(error).rstrip(".")
+    return GPU_RECIPE, None
 
 
 def first_episode(plan: Plan) -> str:
@@ -96,6 +117,8 @@ def _train(plan: Plan) -> None:
         if leader:
             say(f"{run.folder} has finished already. Raise --max_steps to go on, or pass another --output_dir.")
         return
+    if plan.fit:
+        check_free(args.device, plan.fit.total)
     processes.wait_for_everyone()
     with sole_writer(run.folder, "train") if leader else nullcontext():
         if leader:
@@ -118,6 +141,7 @@ def _train(plan: Plan) -> None:
                 gc.collect()
                 torch.cuda.empty_cache()  # vLLM may be next, and needs its share of the card to be free
                 processes.wait_for_everyone()
+            phase.check(plan, run)
             weights = Weights(weights.base, phase.output(run))
         if leader:
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""

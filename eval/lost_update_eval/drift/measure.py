@@ -28,38 +28,42 @@ class Drift(NamedTuple):
 
 def measure_drift(weights: Weights) -> list[Drift]:
     import torch
+    from peft import PeftModel
 
     from ..runtime.adapters import check_adapter
-    from ..runtime.models import load_chat, load_model, pick_dtype
+    from ..runtime.models import load_base, load_chat, pick_dtype
 
     if weights.adapter is None:
         raise BadInput(f"{weights.base} is a whole model, and drift is that of an adapter from its base")
     check_adapter(weights)
     chat, gpu = load_chat(weights, thinking=False), torch.cuda.is_available()
-    model = load_model(weights, pick_dtype() if gpu else torch.float32).to("cuda" if gpu else "cpu")
 
     def encoded(text: str) -> list[int]:
         return list(chat.tokenizer.encode(text, add_special_tokens=False))
 
-    @torch.no_grad()
-    def drift(name: str, pairs: list[tuple[list[int], list[int]]]) -> Drift:
-        def log_probabilities() -> Any:
-            rows = ((torch.tensor([given + scored], device=model.device), len(given)) for given, scored in pairs)
-            return torch.cat([model(ids).logits[0, start - 1 : -1].float().log_softmax(-1) for ids, start in rows])
+    texts = {
+        "paragraphs": [(ids[:1], ids[1:]) for ids in map(encoded, PARAGRAPHS)],
+        "answers in a chat": [(chat.question_ids(question), encoded(answer)) for question, answer in CHATS],
+    }
 
-        adapted = log_probabilities()
-        with model.disable_adapter():
-            base = log_probabilities()
-        targets = torch.tensor([token for _, scored in pairs for token in scored], device=model.device)
+    @torch.no_grad()
+    def log_probabilities(model: Any) -> list[Any]:
+        def of_text(given: list[int], scored: list[int]) -> Any:
+            logits = model(torch.tensor([given + scored], device=model.device)).logits
+            return logits[0, len(given) - 1 : -1].float().log_softmax(-1).cpu()
+
+        return [torch.cat([of_text(*pair) for pair in pairs]) for pairs in texts.values()]
+
+    def drift(name: str, base: Any, adapted: Any) -> Drift:
+        targets = torch.tensor([token for _, scored in texts[name] for token in scored])
         perplexities = (float(torch.nn.functional.nll_loss(each, targets).exp()) for each in (base, adapted))
         divergence = float((base.exp() * (base - adapted)).sum(-1).mean())
         same = float((base.argmax(-1) == adapted.argmax(-1)).float().mean())
         return Drift(name, len(targets), next(perplexities), next(perplexities), divergence, same)
 
-    return [
-        drift("paragraphs", [(ids[:1], ids[1:]) for ids in map(encoded, PARAGRAPHS)]),
-        drift("answers in a chat", [(chat.question_ids(question), encoded(answer)) for question, answer in CHATS]),
-    ]
+    model = load_base(weights, pick_dtype() if gpu else torch.float32).to("cuda" if gpu else "cpu")
+    before = log_probabilities(model)  # first, since loading an adapter may change the base weights
+    return list(map(drift, texts, before, log_probabilities(PeftModel.from_pretrained(model, weights.adapter))))
 
 
 def save_drift(weights: Weights, drifts: list[Drift]) -> Path:

@@ -119,11 +119,15 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
                 policy = replace(policy, name=label + part, labelled=True, source=policy.name if kind else None)
             policies.append(policy)
     by_name = {policy.name: policy for policy in policies}
-    if clash := [policy.name for policy in policies if policy.weights != by_name[policy.name].weights]:
+    if clash := [policy.name for policy in policies if _played(policy) != _played(by_name[policy.name])]:
         raise BadInput(f"two policies are called {clash[0]}: label them as NAME=POLICY")
     if options.system_prompt and not any(policy.system_prompt for policy in policies):
         raise BadInput("none of these policies reads --system-prompt: an agent brings its own, and a script needs none")
     return list(by_name.values())
+
+
+def _played(policy: Policy) -> tuple[str | None, str | None]:
+    return policy.weights, policy.setup
 
 
 def _local_weights(name: str) -> "dict[str, Weights]":

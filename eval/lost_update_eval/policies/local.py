@@ -110,6 +110,7 @@ class LocalModels:
             sampling,
             batched=True,
             backend=kind,
+            setup=weights.setup_digest(),
             packages=packages,
             adapter=weights.adapter,
             system_prompt=self.options.system_prompt,

@@ -101,12 +101,14 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
     for other in {record.conditions for record in stored}:
         refuse("episodes", game(other), game(conditions))
     label = "pass another --out, or label the policy as NAME=POLICY"
-    for old in {(record.policy, record.backend): record for record in stored}.values():
+    for old in {(record.policy, record.backend, record.setup): record for record in stored}.values():
         for new in policies:
             if old.policy == new.name:
                 refuse(old.policy, _identity(old), _identity(new), label)
                 if old.backend:  # format 1 does not say
                     refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
+                if old.setup and old.setup != new.setup:
+                    raise BadInput(f"{out} holds {old.policy} with another base model, config or tokenizer: {label}")
             elif all("temperature" in (each.sampling or {}) for each in (old, new)) and not (
                 old.labelled or new.labelled
             ):

@@ -166,6 +166,7 @@ class Record(_WithOptions):  # type: ignore[misc]
     document: str | None = None
     commit: str | None = None
     versions: dict[str, str] | None = None
+    setup: str | None = None
 
     @model_validator(mode="after")
     def _playable(self) -> "Record":
@@ -258,6 +259,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         labelled=policy.labelled,
         source=policy.source,
         backend=policy.backend,
+        setup=policy.setup,
         turn_limit=rollout.turn_limit,
         request=rollout.request,
         met=env.met,

@@ -81,11 +81,8 @@ def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
     rollout.error, rollout.truncated, rollout.turn_limit = record.error, record.truncated, record.turn_limit
     rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens
     again = make_record(rollout, Policy(record.policy, iter, record.weights, record.sampling))
-    return again.model_copy(
-        update={
-            name: getattr(record, name) for name in ("labelled", "source", "backend", "request", "commit", "versions")
-        }
-    )
+    kept = ("labelled", "source", "backend", "setup", "request", "commit", "versions")
+    return again.model_copy(update={name: getattr(record, name) for name in kept})
 
 
 def _differences(record: Record, again: Record) -> Iterator[str]:

@@ -10,6 +10,7 @@ from ..jsonl import check_format, read_lines
 FORMAT = 1
 CURRICULUM_STATE = "curriculum.json"
 VALIDATION = "validation.json"
+WARM_START_CHECK = "check.json"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 PEFT and vLLM both skip a tensor whose name they do not know, and would play the base model under the adapter's name.
 """
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,10 @@ from .weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Weights
 
 Shapes = dict[str, tuple[int, ...]]
 
+_PLAIN_LORA = (".lora_A.weight", ".lora_B.weight")
+_PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")
+"""The values of `init_lora_weights` with which PEFT leaves the base weights alone. PiSSA subtracts from them."""
+
 
 def adapter_shapes(adapter: Path) -> Shapes:
     try:
@@ -24,6 +29,19 @@ def adapter_shapes(adapter: Path) -> Shapes:
             return {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
         raise BadInput(f"{adapter / ADAPTER_WEIGHTS} is damaged: {error}") from error
+
+
+def beyond_plain_lora(adapter: Path) -> str | None:
+    """What it does besides adding low-rank products. Loading such an adapter may change the base model for good."""
+    if others := [name for name in adapter_shapes(adapter) if not name.endswith(_PLAIN_LORA)]:
+        return f"it holds more than plain LoRA matrices, such as {others[0]}"
+    return shifted_base(adapter)
+
+
+def shifted_base(adapter: Path) -> str | None:
+    """Why turning the adapter off does not give its base model, if it does not."""
+    start = json.loads((adapter / ADAPTER_CONFIG).read_bytes()).get("init_lora_weights", True)
+    return None if start in _PLAIN_STARTS else f"its initialisation, {start}, changes the base weights"
 
 
 def is_multimodal(base: str) -> bool:
@@ -39,7 +57,7 @@ def model_class(base: str, adapter: Path | None) -> Any:
     return AutoModelForImageTextToText if whole else AutoModelForCausalLM
 
 
-def check_adapter(weights: Weights) -> None:
+def check_adapter(weights: Weights, to_train: bool = False) -> None:
     if weights.adapter is None:
         return
     stored = adapter_shapes(weights.adapter)
@@ -59,6 +77,11 @@ def check_adapter(weights: Weights) -> None:
                 f"the adapter {weights.adapter} does not load whole on {weights.base}: "
                 f"{len(names)} tensors {fault}, such as {names[0]}"
             )
+    if to_train and (replaced := sorted(stored.keys() - needed.keys())):
+        raise BadInput(
+            f"the adapter {weights.adapter} replaces weights of its base model, such as {replaced[0]}, which a run "
+            "would not save: merge it into the model, and pass that as `model_name_or_path`"
+        )
 
 
 def _shapes_in_model(base: str, auto_class: Any, config: Any) -> tuple[Shapes, Shapes]:

@@ -10,6 +10,7 @@ from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
 from ..terminal import say
+from .adapters import beyond_plain_lora
 from .chat import Chat
 from .models import load_base, pick_dtype
 from .options import ModelOptions
@@ -49,33 +50,46 @@ class TransformersBackend:
 
     def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
         self._options = options
-        self._model = load_base(weights[0], pick_dtype(options.dtype))
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
+        self._model: Any = None
         self._fast = options.backend != "generate"
-        obstacle = tree_obstacle(self._model.config) or ("top_p is set" if options.top_p < 1 else None)
-        if self._fast and obstacle:
+        config = AutoConfig.from_pretrained(weights[0].base)
+        if self._fast and (obstacle := "top_p is set" if options.top_p < 1 else tree_obstacle(config)):
             say(f"Using plain generate: {obstacle}.")
             self._fast = False
 
     @contextmanager
     def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
-        model = PeftModel.from_pretrained(self._model, weights.adapter) if weights.adapter else self._model
+        # The base model is taken out, and put back only if it is sure to be as it was.
+        base, self._model = self._model, None
+        if base is None:
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+            base = load_base(weights, pick_dtype(self._options.dtype)).to(device)
+        model = PeftModel.from_pretrained(base, weights.adapter) if weights.adapter else base
         temperature = self._options.temperature or 0.0
         try:
             if self._fast:
-                # On a GPU a pass takes as long for a few tokens as for a few thousand, so longer drafts pay.
-                drafts = 48 if self._model.device.type == "cuda" else 16
-                yield Sampler(model, turn.stop_ids, turn.max_tokens, temperature, draft_tokens=drafts)
+                yield fastest_generate(model, turn, temperature)
             else:
                 yield plain_generate(model, turn, temperature, self._options.top_p)
         finally:
-            if weights.adapter:
+            if weights.adapter is None:
+                self._model = base
+            elif not beyond_plain_lora(weights.adapter):
                 self._model = model.unload()
 
     def close(self) -> None:
         del self._model
         gc.collect()
         torch.cuda.empty_cache()  # vLLM may be next, and runs in a process of its own
+
+
+def fastest_generate(model: Any, turn: TurnEnd, temperature: float, drafts: bool = True) -> Generate:
+    """The sampler, if the model can take it."""
+    if tree_obstacle(model.config):
+        return plain_generate(model, turn, temperature)
+    # On a GPU a pass takes as long for a few tokens as for a few thousand, so longer drafts pay.
+    draft_tokens = 48 if model.device.type == "cuda" else 16
+    return Sampler(model, turn.stop_ids, turn.max_tokens, temperature, draft_tokens=draft_tokens if drafts else 0)
 
 
 def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float = 1.0) -> Generate:

@@ -20,7 +20,8 @@ _CALLS_AS_TEXT = r"""{#- The template below renders a turn's text only, so its c
   {%- set history.text = message.content if message.content is string else "" -%}
   {%- for call in message.tool_calls or [] -%}
     {%- set named = {"name": call.function.name, "arguments": call.function.arguments} | tojson -%}
-    {%- set history.text = history.text ~ ("\n" if history.text else "") ~ "<tool_call>\n" ~ named ~ "\n</tool_call>" -%}
+    {%- set gap = "\n" if history.text else "" -%}
+    {%- set history.text = history.text ~ gap ~ "<tool_call>\n" ~ named ~ "\n</tool_call>" -%}
   {%- endfor -%}
   {%- set history.messages = history.messages + [{"role": message.role, "content": history.text}] -%}
 {%- endfor -%}
@@ -47,7 +48,7 @@ _TOOL_PARSERS = {"<function=": "qwen3_coder", "<|tool_call>": "gemma4", '"parame
 def prepare_for_tools(tokenizer: Any) -> None:
     """Gives it a template that renders calls and only ever appends, and a parser. Raises ValueError if it cannot."""
     if not trl_templates.supports_tool_calling(tokenizer):
-        if "<tool_call>" in (tokenizer.chat_template or ""):  # SmolLM3's asks for calls, and drops them from the history
+        if "<tool_call>" in (tokenizer.chat_template or ""):  # SmolLM3's asks for calls, and never renders one
             tokenizer.chat_template = _CALLS_AS_TEXT + tokenizer.chat_template
         elif tokenizer.eos_token == "<|im_end|>":
             say(f"The chat template of {tokenizer.name_or_path} has no tools, so Qwen2.5's takes its place.")

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from ..errors import BadInput
-from .adapters import adapter_shapes, is_multimodal, model_class
+from .adapters import beyond_plain_lora, is_multimodal, model_class
 from .backends import Generate, TurnEnd
 from .options import ModelOptions
 from .weights import ADAPTER_CONFIG, Weights
@@ -23,7 +23,6 @@ LARGEST_SHARE = 0.92
 """vLLM's own default."""
 HEADROOM = 2 * 2**30
 """For the engine's CUDA context, which it makes before it looks at what is free."""
-_PLAIN_LORA = (".lora_A.weight", ".lora_B.weight")
 
 
 def engine_settings(base: str, dtype: str, lora_rank: int | None) -> dict[str, Any]:
@@ -33,11 +32,17 @@ def engine_settings(base: str, dtype: str, lora_rank: int | None) -> dict[str, A
     os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
     # From Hopper on, Qwen3.5's linear attention would take a FlashInfer kernel too.
     settings: dict[str, Any] = {"dtype": dtype, "generation_config": "vllm", "gdn_prefill_backend": "triton"}
+    if torch.cuda.is_available() and torch.cuda.get_device_capability()[0] == 10:  # on a B200, so would all attention
+        settings["attention_backend"] = "TRITON_ATTN"
     if is_multimodal(base):
         settings["language_model_only"] = True
     if lora_rank:
-        settings |= {"enable_lora": True, "max_lora_rank": min(rank for rank in LORA_RANKS if rank >= lora_rank)}
+        settings |= {"enable_lora": True, "max_lora_rank": max_lora_rank(lora_rank)}
     return settings
+
+
+def max_lora_rank(rank: int) -> int:
+    return min(allowed for allowed in LORA_RANKS if allowed >= rank)
 
 
 def lora_rank(adapter: Path) -> int:
@@ -57,10 +62,8 @@ def adapter_obstacle(weights: Weights, dtype: str) -> str | None:
     """Why vLLM would refuse this adapter, or would silently leave out a part of it."""
     if weights.adapter is None:
         return None
-    if others := [name for name in adapter_shapes(weights.adapter) if not name.endswith(_PLAIN_LORA)]:
-        return f"it holds more than plain LoRA matrices, such as {others[0]}"
-    if names := naming_obstacle(weights):
-        return names
+    if obstacle := beyond_plain_lora(weights.adapter) or naming_obstacle(weights):
+        return obstacle
     if lora_rank(weights.adapter) > LORA_RANKS[-1]:
         return f"its rank is above {LORA_RANKS[-1]}"
     if dtype == "float32" and torch.cuda.is_available():

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
@@ -17,6 +18,7 @@ CHAT_SETTINGS = "lost_update.json"
 """Beside an adapter: what its template needs to render the tokens that it was trained on."""
 
 _SMALL_FILES = ["README.md", "*.json", "*.jinja", "*.txt", "*.model"]
+_SETUP_FILES = ("config.json", "generation_config.json", ADAPTER_CONFIG, "tokenizer*", "chat_template.*")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class Weights:
             raise BadInput(f"{self.base} has no safetensors weights")
         return digest
 
+    def setup_digest(self) -> str:
+        """Of all else that decides what it writes: an adapter's base weights, the configs and the tokenizer."""
+        folders = [folder_of(self.base), *([self.adapter] if self.adapter else [])]
+        files = [file for folder in folders for pattern in _SETUP_FILES for file in sorted(folder.glob(pattern))]
+        base = model_digest(self.base) if self.adapter else None
+        return hashlib.sha256(f"{_digest_of(files)} {base}".encode()).hexdigest()[:16]
+
 
 def chat_settings(thinking: bool, **more: int) -> str:
     """The text of `CHAT_SETTINGS`."""
@@ -53,7 +62,13 @@ def chat_settings(thinking: bool, **more: int) -> str:
 def model_digest(base: str) -> str | None:
     """None for a model whose weights are in another format than safetensors."""
     files = sorted(folder_of(base, ["*.safetensors"]).glob("*.safetensors"))
-    return _digest_of(files) if files else None
+    return _digest_as_of(tuple((file, file.stat().st_ctime_ns) for file in files)) if files else None
+
+
+@cache
+def _digest_as_of(files: tuple[tuple[Path, int], ...]) -> str:
+    """Gigabytes are read once for all the adapters of a model, unless a file has been written since."""
+    return _digest_of([file for file, _ in files])
 
 
 def _digest_of(files: list[Path]) -> str:

@@ -30,7 +30,8 @@ from lost_update_eval.runtime.chat import THINKING_TOKENS
 from lost_update_eval.runtime.models import load_chat
 from lost_update_eval.runtime.options import THINKING_TEMPERATURE, ModelOptions
 from lost_update_eval.runtime.templates import tool_parser
-from lost_update_eval.runtime.weights import folder_of
+from lost_update_eval.runtime.vllm_backend import adapter_obstacle, lora_rank, max_lora_rank
+from lost_update_eval.runtime.weights import Weights, folder_of
 
 from ..run.local_names import public_base
 from ..settings.recipe import Recipe, game_options, split_settings, tiers_of
@@ -114,7 +115,7 @@ def make_card(
         drift=measured.drift and as_markdown(measured.drift),
         again=_eval_flags(sections, digest, chat.thinking) if transcripts else None,
         digest=digest,
-        thinking=chat.thinking,
+        serve=_serve_command(weights, base, tool_parser(chat.tokenizer)),
         turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
         merged=merged,
         transcripts=transcripts,
@@ -129,6 +130,18 @@ def make_card(
         licence=f"It is under its base model's licence{f', {markdown_text(licence)}' if licence else ''}.",
     )
     return f"---\n{data.to_yaml()}\n---\n\n{body}\n"
+
+
+def _serve_command(weights: Weights, base: str, parser: str) -> str | None:
+    """vLLM takes the base model's template unless it is given the adapter's. None where it cannot serve the adapter."""
+    if weights.adapter is None or adapter_obstacle(weights, "auto"):
+        return None
+    rank = max_lora_rank(lora_rank(weights.adapter))
+    return (
+        f"vllm serve {shlex.quote(base)} --host 127.0.0.1 --enable-lora --lora-modules adapter=. \\\n"
+        f"  --max-lora-rank {rank} --chat-template chat_template.jinja --generation-config vllm \\\n"
+        f"  --enable-auto-tool-choice --tool-call-parser {parser}"
+    )
 
 
 def _shown(section: Section, digest: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, CHAT_SETTINGS, chat_settings
+from lost_update_eval.runtime.weights import ADAPTER_CONFIG
 from lost_update_eval.terminal import say
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
@@ -105,16 +105,13 @@ def publish(
 
 def _copy_adapter(origin: Origin, folder: Path) -> None:
     """A checkpoint's optimiser stays behind, and so does whatever else its owner keeps in the folder."""
-    from lost_update_eval.runtime.models import load_chat
+    from lost_update_eval.runtime.models import load_chat, save_chat
 
     weights = origin.weights
     folder.mkdir()
     for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in hub.ADAPTER_FILES)):
         shutil.copyfile(file, folder / file.name)
-    if weights.tokenizer == weights.base:
-        load_chat(weights).tokenizer.save_pretrained(folder)
-    steps = {GRPO_STEPS: origin.step} if origin.config else {}
-    (folder / CHAT_SETTINGS).write_text(chat_settings(weights.thinking, **steps))
+    save_chat(load_chat(weights), folder, **({GRPO_STEPS: origin.step} if origin.config else {}))
     if (folder / VALIDATION).exists():
         validation = json.loads((folder / VALIDATION).read_bytes())
         variations = public_variations(validation.get("variations", {}))

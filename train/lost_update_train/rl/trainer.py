@@ -19,9 +19,9 @@ from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.tree.sampler import Sampler
 
 from ..anchor import Anchor, Anchored
+from ..settings.fallbacks import allowed_speed
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
-from .fallbacks import allowed_speed
 from .groups import DatasetRow, RolloutStats, describe_rollout
 from .update import Batch
 

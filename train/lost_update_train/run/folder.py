@@ -12,6 +12,7 @@ from lost_update_eval.results.runs import FORMAT, Run
 from lost_update_eval.results.trained_on import trained_on
 from lost_update_eval.software import source_commit, versions
 
+from ..settings.cards import AUTO
 from ..settings.plan import Plan
 from ..settings.recipe import game_options
 from .best import rewind_best
@@ -36,6 +37,7 @@ def open_run(run: Run, plan: Plan) -> None:
         "config": plan.config.flat(),
         "recipe": plan.config.shipped_recipe,
         "user_keys": sorted(plan.config.user_keys),
+        "fitted_keys": sorted(plan.config.fitted_keys),
         **circumstances(plan),
         "trained_on": _trained_on(plan),
         "commit": origin["commit"],
@@ -53,4 +55,6 @@ def _trained_on(plan: Plan) -> list[str]:
 
 
 def config_text(plan: Plan) -> str:
-    return yaml.safe_dump(plan.config.flat(), sort_keys=False, default_flow_style=None)
+    """What `--config` takes. A card that a dry run named is no part of that."""
+    card = {"card": AUTO} if plan.fit else {}
+    return yaml.safe_dump(plan.config.flat() | card, sort_keys=False, default_flow_style=None)

@@ -23,7 +23,7 @@ MAY_CHANGE = {
     *("torch_empty_cache_steps", "ddp_backend", "ddp_timeout", "dataloader_num_workers", "dataloader_pin_memory"),
     *("vllm_gpu_memory_utilization", "vllm_tensor_parallel_size", "vllm_enable_sleep_mode", "vllm_mode"),
     *("vllm_server_base_url", "vllm_server_host", "vllm_server_port", "vllm_server_timeout", "vllm_group_port"),
-    *("output_dir", "save_steps", "save_strategy", "save_total_limit"),
+    *("card", "check_warm_start", "output_dir", "save_steps", "save_strategy", "save_total_limit"),
     *("report_to", "run_name", "project", "log_level", "log_completions", "num_completions_to_print", "disable_tqdm"),
 }
 """These change where a run goes, how fast, and what it logs, and not what it learns."""
@@ -61,12 +61,13 @@ def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
     values = {key: value for key, value in current.items() if key not in kept}
     values |= {key: stored[key] for key in kept if key in stored}
     recipe, grpo = split_settings(values)
+    fitted = frozenset(manifest.get("fitted_keys", ()))
     differing = [
         f"{key} {was} (the recipe now has {current[key]})"
         for key in kept
-        if current.get(key) not in (None, "auto", was := stored.get(key, _DEFAULTS.get(key)))
+        if key not in fitted and current.get(key) not in (None, "auto", was := stored.get(key, _DEFAULTS.get(key)))
     ]
-    return replace(config, recipe=recipe, grpo=grpo), differing
+    return replace(config, recipe=recipe, grpo=grpo, stored_keys=frozenset(kept), fitted_keys=fitted), differing
 
 
 def _with_stored_split(config: Config, digest: str | None) -> Config:

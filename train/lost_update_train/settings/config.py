@@ -6,7 +6,7 @@ TrlParser has no includes, checks no types and accepts a misspelt flag as an abb
 import argparse
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -42,7 +42,7 @@ RESERVED = {
     "shuffle_dataset": "the curriculum picks the episodes",
 }
 _ANY_CASE = (
-    *("dtype", "final_dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
+    *("card", "dtype", "final_dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
     *(name for name, option in GAME_KEYS.items() if option.choices and not option.mixes),
 )
 # Fields of text that people also set as a switch, with what that means.
@@ -67,6 +67,21 @@ class Config:
     """The shipped recipe that was named, or that the user's file extends."""
     user_keys: frozenset[str] = frozenset()
     """The keys that came from a flag or the user's own file."""
+    stored_keys: frozenset[str] = frozenset()
+    """The keys whose values a run that goes on has kept."""
+    fitted_keys: frozenset[str] = frozenset()
+    """The keys whose values were fitted to the model or the machine."""
+
+    def is_open(self, key: str) -> bool:
+        """Whether the value may be fitted to the model and the machine."""
+        return key not in self.user_keys | self.stored_keys
+
+    def having(self, **values: Any) -> "Config":
+        recipe, grpo = split_settings(self.flat() | values)
+        return replace(self, recipe=recipe, grpo=grpo)
+
+    def fitted(self, **values: Any) -> "Config":
+        return replace(self.having(**values), fitted_keys=self.fitted_keys.union(values))
 
     def flat(self) -> dict[str, Any]:
         return asdict(self.recipe) | self.grpo
@@ -80,7 +95,7 @@ def flag_parser(prog: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--config", help=f"a YAML file, or one of: {', '.join(recipe_names())}")
-    parser.add_argument("--dry-run", "--dry_run", action="store_true", help="print the config and one episode")
+    parser.add_argument("--dry-run", "--dry_run", action="store_true", help="print the config, memory and an episode")
     for name in TYPES:
         flags = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
         parser.add_argument(*flags, nargs="?", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
@@ -195,6 +210,8 @@ def is_text(key: str) -> bool:
 def _typed(key: str, value: Any) -> Any:
     if key in _SWITCHED and isinstance(switch := meant(value), bool):
         value = _SWITCHED[key].get(switch, value)
+    if key == "card" and isinstance(value, int | float):
+        value = str(value)
     if key in _ANY_CASE and isinstance(value, str):
         value = value.lower()
     elif key in MIXABLE and isinstance(value, str | list | dict):

@@ -17,9 +17,10 @@ from lost_update_env import make_env
 from lost_update_env.generate.own_documents import read_library
 from lost_update_eval.errors import BadInput, as_bad_input
 from lost_update_eval.results.successes import successes
-from lost_update_eval.runtime.adapters import check_adapter
+from lost_update_eval.runtime.adapters import check_adapter, shifted_base
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
+from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
 from lost_update_eval.runtime.tree.support import tree_obstacle
 from lost_update_eval.runtime.vllm_backend import naming_obstacle
@@ -27,8 +28,11 @@ from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weigh
 from lost_update_eval.software import install_hint, installed
 from lost_update_eval.terminal import say
 
+from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
+from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tiers_of
+from .sizing import MICRO_BATCH, Fit, Sizing, flags
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -40,6 +44,7 @@ CHOICES = {
 }
 """TRL would find a wrong one only after loading the model, or in the first step."""
 
+_LAUNCHERS_PRECISION = "ACCELERATE_MIXED_PRECISION"
 _LEAST = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 1, "num_generations": 2, "learning_rate": 0}
 
 
@@ -50,6 +55,9 @@ class Plan:
     args: Any
     weights: Weights
     chat: Chat
+    notes: tuple[str, ...] = ()
+    """What was fitted to the model and the machine."""
+    fit: Fit | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -65,14 +73,20 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def make_plan(config: Config) -> Plan:
-    check_machine(config)
+def make_plan(config: Config, dry_run: bool = False) -> Plan:
+    """A dry run may name a card that this machine lacks."""
+    card = named_card(config.recipe.card) if config.recipe.card not in (AUTO, NONE) else None
+    if card and not dry_run:
+        raise BadInput("a run is sized for the GPU that it finds: name a card only with --dry-run")
+    if card and config.grpo.get("use_cpu"):
+        raise BadInput("--card names a GPU, and this recipe sets use_cpu")
+    if not card:
+        check_machine(config)
+    config = config.having(use_cpu=config.grpo.get("use_cpu", not (card or torch.cuda.is_available())))
     check_values(config)
-    recipe, grpo = config.recipe, {"use_cpu": not torch.cuda.is_available()} | config.grpo
-    dtype = dtype_name(pick_dtype(recipe.dtype, grpo["use_cpu"]))
-    if dtype == "float16":
-        grpo = {"fp16": True} | grpo  # without loss scaling its gradients would underflow
-    grpo = {"bf16": dtype == "bfloat16" and not grpo.get("fp16")} | grpo
+    card = card or (None if config.grpo["use_cpu"] else own_card())
+    config = _with_precision(config, card)
+    recipe, grpo = config.recipe, dict(config.grpo)
     if recipe.documents:
         with as_bad_input():
             summary = read_library(game_options(recipe)).summary("train")
@@ -93,15 +107,52 @@ def make_plan(config: Config) -> Plan:
         for tier, options in product(recipe.warm_start_mix if recipe.warm_start_steps else (), mix.variants):
             make_env(tier, **vars(options))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
-    recipe = replace(recipe, dtype=dtype, thinking=chat.thinking, max_turn_tokens=turn_limit)  # type: ignore[arg-type]
+    recipe = replace(recipe, thinking=chat.thinking, max_turn_tokens=turn_limit)
     roomy = oracle.completion * 5 // 4 + EPISODE_THINKING_TOKENS * recipe.thinking
     grpo["max_completion_length"] = grpo.get("max_completion_length") or roomy
     _check_lengths(recipe, grpo, oracle, context_length(weights))
     if grpo.get("use_vllm"):
         grpo.setdefault("vllm_max_model_length", 2 * oracle.prompt + grpo["max_completion_length"])
-    return Plan(
-        replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))), _arguments(recipe, grpo), weights, chat
-    )
+    config, rates = _with_rates_for(weights, replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))))
+    fit = None
+    if card and recipe.card != NONE:
+        config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
+    notes = tuple(line for note in (rates, fit) if note for line in str(note).splitlines())
+    return Plan(config, _arguments(config.recipe, config.grpo), weights, chat, notes, fit)
+
+
+def _with_precision(config: Config, card: Card | None) -> Config:
+    dtype = config.recipe.dtype
+    if card and dtype == "auto":  # vLLM's LoRA kernels take no float32
+        dtype = "bfloat16" if card.bfloat16 else "float16" if config.grpo.get("use_vllm") else "float32"
+    if card and dtype == "bfloat16" and not card.bfloat16 and config.grpo.get("use_vllm"):
+        raise BadInput(f"vLLM takes no bfloat16 on {card}: pass --dtype float16")
+    name = dtype_name(pick_dtype(dtype, use_cpu=True))
+    scaled = {"fp16": True} if name == "float16" else {}  # without loss scaling its gradients would underflow
+    given = scaled | config.grpo
+    return config.having(**{"bf16": name == "bfloat16" and not given.get("fp16"), "dtype": name} | given)
+
+
+def _with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None]:
+    """A learning rate does not carry from one model to another. One that the user gave stays."""
+    family = family_of(AutoConfig.from_pretrained(weights.base))
+    values = config.flat()
+    phases = {"warm_start_learning_rate": values["warm_start_steps"], "learning_rate": values["max_steps"]}
+    lowered = {
+        key: highest
+        for (key, steps), highest in zip(phases.items(), family.highest_rates, strict=True)
+        if (steps or key == "learning_rate") and config.is_open(key) and values.get(key, 0) > highest
+    }
+    return config.fitted(**lowered), f"Lowered for {family.name}: {flags(lowered)}." if lowered else None
+
+
+def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:
+    recipe, args = config.recipe, _arguments(config.recipe, config.grpo)
+    rival = shape_of(find_weights(recipe.rival).base) if recipe.rival and recipe.rival != SELF else None
+    fit = Sizing(config, args, shape_of(weights.base), episode, rival).fit(card)
+    # Validation takes no gradients, so its batch stays whole.
+    whole = {"per_device_eval_batch_size": args.per_device_eval_batch_size} if MICRO_BATCH in fit.settings else {}
+    return config.fitted(**fit.settings).having(**whole), fit
 
 
 def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) -> Recipe:
@@ -169,7 +220,7 @@ def check_values(config: Config) -> None:
         raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")
     if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
         raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
-    if recipe.dtype == "float16" and (grpo.get("use_cpu") or not torch.cuda.is_available()):
+    if recipe.dtype == "float16" and grpo["use_cpu"]:
         raise BadInput("training in float16 needs a GPU")
     for name, least in _LEAST.items():
         if not (grpo.get(name, least) or 0) >= least:
@@ -222,12 +273,16 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     }
     if "seed" in fixed["generation_kwargs"]:  # type: ignore[operator]
         raise BadInput("generation_kwargs cannot hold a seed: the rollouts of a group would all be the same")
+    if not torch.cuda.is_available():
+        fixed["use_cpu"] = True  # a dry run for a named card
+    if _LAUNCHERS_PRECISION in os.environ:  # transformers would take it wherever `dtype` asks for no autocast
+        os.environ[_LAUNCHERS_PRECISION] = "fp16" if grpo.get("fp16") else "bf16" if grpo.get("bf16") else "no"
     try:
         args = GRPOConfig(**defaults | grpo | fixed)
     except (ValueError, TypeError) as error:
         batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
         raise BadInput(f"{error} {batch}" if "divisible by num_generations" in str(error) else str(error)) from error
-    if args.n_gpu > 1:
+    if args.n_gpu > 1 and recipe.card in (AUTO, NONE):
         raise BadInput(
             f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "
             "or pick one with CUDA_VISIBLE_DEVICES"
@@ -249,5 +304,7 @@ def starting_weights(recipe: Recipe) -> Weights:
             f"adapter {recipe.adapter!r} was trained on {start.base}, not {base.base}: "
             "pass `--adapter null` to start without it"
         )
-    check_adapter(start)
+    check_adapter(start, to_train=True)
+    if recipe.anchor and (reason := shifted_base(start.adapter)):
+        raise BadInput(f"anchor cannot be used with the adapter {recipe.adapter}, since {reason}: set it to 0")
     return start

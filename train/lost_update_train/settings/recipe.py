@@ -73,6 +73,8 @@ class WarmStartSettings:
     warm_start_mix: Mix = field(default_factory=lambda: {"T0": 2, "T1": 1, "T2": 2, "T3": 5})
     warm_start_episodes: str | None = None
     """An evaluation on training seeds, whose successes take the place of the scripts' transcripts."""
+    check_warm_start: bool = True
+    """Whether a warm start that diverged, or that wins nothing, ends the run."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,15 @@ class SpeedSettings:
     cpu_threads: Positive | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class MachineSettings:
+    card: str = "auto"
+    """The GPU to size the run for: `auto`, `none`, or in a dry run a name or a number of GB."""
+
+
 @dataclass(frozen=True)
 class Recipe(
+    MachineSettings,
     SpeedSettings,
     LoggingSettings,
     ValidationSettings,

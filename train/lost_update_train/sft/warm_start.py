@@ -9,7 +9,7 @@ from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
-from lost_update_eval.results.runs import Run, whole_checkpoints
+from lost_update_eval.results.runs import WARM_START_CHECK, Run, whole_checkpoints
 from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_eval.runtime.tree.chunks import ChunkedTree
 from lost_update_eval.runtime.tree.logprobs import score
@@ -23,6 +23,7 @@ from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
 from ..settings.plan import Plan
 from .dataset import sft_dataset
+from .verdict import LOSS_WINDOW, judge
 
 FROM_GRPO = (
     *("bf16", "fp16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
@@ -65,10 +66,16 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
     """Train `start` into the run's `warm-start` adapter."""
     recipe, chat, grpo = plan.recipe, plan.chat, plan.args
     model = load_policy(start, recipe, grpo.seed)
+    shares = recipe.pack_update and not tree_obstacle(model.config) and grpo.deepspeed_plugin is None
+    rows = recipe.warm_start_batch_size + bool(recipe.warm_start_sums)
     args = SFTConfig(
         output_dir=str(run.warm_start_checkpoints),
         max_steps=recipe.warm_start_steps,
-        per_device_train_batch_size=recipe.warm_start_batch_size + bool(recipe.warm_start_sums),
+        # `token_budget` does not bound the memory of TRL's own pass, so that takes one transcript at a time.
+        per_device_train_batch_size=rows if shares else 1,
+        gradient_accumulation_steps=1 if shares else rows,
+        logging_steps=LOSS_WINDOW,
+        logging_nan_inf_filter=False,
         learning_rate=recipe.warm_start_learning_rate,
         lr_scheduler_type="warmup_stable_decay",
         lr_scheduler_kwargs={"num_decay_steps": recipe.warm_start_steps * 2 // 3, "decay_type": "linear"},
@@ -84,7 +91,6 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
         ddp_find_unused_parameters=False,
         **{name: getattr(grpo, name) for name in FROM_GRPO},
     )
-    shares = recipe.pack_update and not tree_obstacle(model.config) and args.deepspeed_plugin is None
     kind = SharedPromptSFTTrainer if shares else WarmStartTrainer
     dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
@@ -100,7 +106,10 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
             stack.enter_context(lean_lora(model))
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.wait_for_everyone()
+    losses = [line["loss"] for line in trainer.state.log_history if "loss" in line]
     with gathered(model):
         if grpo.should_save:
-            save_adapter(model, chat, run.warm_start)
+            with trainer.accelerator.autocast():
+                verdict = judge(plan, model, losses)
+            save_adapter(model, chat, run.warm_start, {WARM_START_CHECK: verdict})
             shutil.rmtree(run.warm_start_checkpoints)

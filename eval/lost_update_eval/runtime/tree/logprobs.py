@@ -19,7 +19,7 @@ from torch import Tensor
 
 from .packing import Pack
 
-CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 27
+CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 25
 """How many are computed at once."""
 
 

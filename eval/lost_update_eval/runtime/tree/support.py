@@ -67,9 +67,12 @@ def _miniature(settings: dict[str, Any]) -> Any:
     """The model's own code and every one of its layers, but narrow, and with random weights."""
     heads = settings["num_attention_heads"]
     width = 2 * (settings.get("head_dim") or settings["hidden_size"] // heads)
-    narrow = {"hidden_size": width, "num_attention_heads": 2, "num_key_value_heads": 1, "vocab_size": _VOCABULARY}
+    narrow: dict[str, Any] = {"hidden_size": width, "num_attention_heads": 2, "num_key_value_heads": 1}
+    narrow["vocab_size"] = _VOCABULARY
     narrow |= {name: 32 for name in settings if name.endswith("intermediate_size")}
     narrow |= {name: None for name in settings if name.endswith("_token_id")}
+    if "mamba_n_heads" in settings:  # unused, but checked against the width
+        narrow |= {"mamba_n_heads": 1, "mamba_d_head": "auto"}
     config = AutoConfig.for_model(**settings | narrow | {"initializer_range": width**-0.5})
     with torch.device("meta"):
         if AutoModelForCausalLM.from_config(config).num_parameters() > _MINIATURE_WEIGHTS:

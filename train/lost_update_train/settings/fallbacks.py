@@ -6,22 +6,42 @@ from typing import Any
 from lost_update_eval.runtime.tree.support import architecture_obstacle, tree_obstacle
 from lost_update_eval.terminal import say
 
-from ..settings.recipe import SpeedSettings
+from .recipe import SpeedSettings
 
 STOCK_ROLLOUTS: dict[str, Any] = {"prefix_cache": False, "draft_tokens": 0, "merge_adapter": False}
 STOCK_UPDATE: dict[str, Any] = {"pack_update": False, "sparse_logits": False, "skip_tied": False, "token_budget": None}
 
 
+Obstacle = tuple[object, dict[str, Any]]
+"""A reason, or something false where it does not hold, and the settings that it forces."""
+
+
 def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
     """Says once what it turns off, and why."""
-    args = trainer.args
+    speed, notes = settled_speed(
+        speed,
+        trainer.args,
+        trainer.model.config,
+        trainer.is_deepspeed_enabled,
+        (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
+        (trainer.aux_loss_enabled and "the model has a load-balancing loss", STOCK_UPDATE),
+    )
+    for note in notes if trainer.accelerator.is_main_process else ():
+        say(note)
+    return speed
+
+
+def settled_speed(
+    speed: SpeedSettings, args: Any, config: Any, deepspeed: bool, *more: Obstacle
+) -> tuple[SpeedSettings, list[str]]:
+    """What is left of `speed` under a GRPOConfig and a model's config, and a note for each cause."""
     filtered = args.top_p < 1 or bool(args.top_k) or bool(args.min_p)
     other_generation = sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
-    obstacles: list[tuple[object, dict[str, Any]]] = [
-        (trainer.is_deepspeed_enabled and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
-        (trainer.model.get_output_embeddings().weight.requires_grad and "the model's head is trained", STOCK_UPDATE),
-        (architecture_obstacle(trainer.model.config), STOCK_ROLLOUTS | STOCK_UPDATE),
-        (tree_obstacle(trainer.model.config), STOCK_ROLLOUTS | {"pack_update": False}),
+    obstacles: list[Obstacle] = [
+        (deepspeed and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
+        *more,
+        (architecture_obstacle(config), STOCK_ROLLOUTS | STOCK_UPDATE),
+        (tree_obstacle(config), STOCK_ROLLOUTS | {"pack_update": False}),
         (filtered and "top_p, top_k or min_p is set", STOCK_ROLLOUTS | (STOCK_UPDATE if args.use_vllm else {})),
         (args.repetition_penalty != 1 and "repetition_penalty is set", STOCK_ROLLOUTS),
         (other_generation and f"generation_kwargs sets {', '.join(other_generation)}", STOCK_ROLLOUTS),
@@ -34,15 +54,14 @@ def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
         ),
         (args.top_entropy_quantile < 1 and "top_entropy_quantile ranks tokens across the batch", STOCK_UPDATE),
         ((args.entropy_coef or args.use_adaptive_entropy) and "the loss has an entropy bonus", STOCK_UPDATE),
-        (trainer.aux_loss_enabled and "the model has a load-balancing loss", STOCK_UPDATE),
         (args.beta != 0 and "with a KL term, tied groups have a gradient too", {"skip_tied": False}),
     ]
     if args.use_vllm:
         speed = replace(speed, **STOCK_ROLLOUTS)
+    notes = []
     for reason, stock in obstacles:
         changed = [name for name, value in stock.items() if getattr(speed, name) != value]
         if reason and changed:
             speed = replace(speed, **stock)
-            if trainer.accelerator.is_main_process:
-                say(f"Taking TRL's stock path for {', '.join(changed)}: {reason}.")
-    return speed
+            notes.append(f"Taking TRL's stock path for {', '.join(changed)}: {reason}.")
+    return speed, notes

@@ -1,0 +1,90 @@
+"""Each policy plays its own weights, and a result is reused only for what made it."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
+
+from lost_update_eval.drift.measure import measure_drift
+from lost_update_eval.results.records import read_records
+from lost_update_eval.runtime.vllm_backend import adapter_obstacle
+from lost_update_eval.runtime.weights import find_weights
+from support.runs import tiny_config
+
+SHORT = ("--episodes", 2, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 12)
+KINDS = {
+    "pissa": {"init_lora_weights": "pissa"},
+    "olora": {"init_lora_weights": "olora"},
+    "embeddings": {},
+    "head": {"modules_to_save": ["lm_head"]},
+}
+
+
+def save_adapter(base, folder, kind=None):
+    torch.manual_seed(0)
+    lora = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM", **KINDS.get(kind, {}))
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(base), lora)
+    for name, weight in model.named_parameters():
+        if weight.requires_grad or (kind == "embeddings" and "embed_tokens" in name):
+            weight.data += 0.1 * torch.randn_like(weight)
+    model.save_pretrained(folder, save_embedding_layers=kind == "embeddings")
+    return str(folder)
+
+
+@pytest.mark.parametrize("backend", ["sampler", "generate"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_what_follows_an_adapter_plays_as_it_does_alone(kind, backend, cli, tiny, tmp_path):
+    odd, plain = save_adapter(tiny, tmp_path / "odd", kind), save_adapter(tiny, tmp_path / "plain")
+    for out, policies in {"after": (odd, tiny, plain), "before": (tiny, plain, odd)}.items():
+        cli("eval", *policies, *SHORT, "--backend", backend, "--out", out)
+    after, before = (
+        {(r.policy, r.seed): r.messages for r in read_records(tmp_path / out)} for out in ("after", "before")
+    )
+    assert after == before
+    assert len({str(messages) for messages in after.values()}) == 6
+    assert adapter_obstacle(find_weights(odd), "bfloat16")
+
+
+def test_drift_is_measured_from_the_unchanged_base(tiny, tmp_path):
+    adapters = [save_adapter(tiny, tmp_path / str(kind), kind) for kind in (None, "pissa", "embeddings")]
+    assert len({measure_drift(find_weights(each))[0].base_perplexity for each in adapters}) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "cause"),
+    [("embeddings", {}, "which a run would not save"), ("pissa", {"anchor": 0.1}, "changes the base weights")],
+)
+def test_a_run_that_would_train_other_weights_is_refused(kind, settings, cause, cli, tiny, tmp_path):
+    config = tiny_config(tmp_path, tiny, adapter=save_adapter(tiny, tmp_path / "odd", kind), **settings)
+    assert cause in cli("train", "--config", config, status=2)
+
+
+def double(file):
+    save_file({name: 2 * each for name, each in load_file(file).items()}, file, {"format": "pt"})
+
+
+def setting(**values):
+    return lambda file: file.write_text(json.dumps(json.loads(file.read_text()) | values))
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [
+        ("base/model.safetensors", double),
+        ("base/config.json", setting(rms_norm_eps=0.1)),
+        ("base/generation_config.json", setting(eos_token_id=[2, 50])),
+        ("base/tokenizer_config.json", setting(pad_token="<|im_start|>")),
+        ("adapter/adapter_config.json", setting(lora_alpha=64)),
+    ],
+)
+def test_a_result_is_not_reused_once_anything_behind_it_has_changed(file, change, cli, tiny, tmp_path):
+    save_adapter(shutil.copytree(tiny, tmp_path / "base"), tmp_path / "adapter")
+    command = ("eval", "adapter", *SHORT, "--out", "out")
+    cli(*command)
+    assert "Taking 2 of 2" in cli(*command)
+    change(tmp_path / file)
+    assert "another base model, config or tokenizer" in cli(*command, status=2)

@@ -4,12 +4,14 @@ import json
 import math
 
 import pytest
+from torch.optim.lr_scheduler import LambdaLR
 
 from lost_update_env import SPLITS
 from lost_update_eval.results.runs import Run
 from lost_update_train.settings.recipe import Recipe
 from lost_update_train.sft import verdict
 from lost_update_train.sft.verdict import loss_fault
+from lost_update_train.sft.warm_start import WarmStartTrainer
 from support.runs import tiny_config
 
 SHORT = {"check_warm_start": True, "warm_start_batch_size": 1, "max_steps": 1, "validate_every": 0}
@@ -41,8 +43,12 @@ def test_an_adapter_that_wins_nothing_ends_the_run_until_it_is_told_to_go_on(cli
     assert (run.final.is_dir(), len(run.read_metrics())) == (True, 1)
 
 
-def test_a_rate_that_is_too_high_is_named(cli, parrot, tmp_path):
-    settings = SHORT | {"warm_start_steps": 20, "warm_start_learning_rate": 1.0, "max_steps": 0}
+def test_a_loss_that_climbs_ends_the_run_and_names_the_rate(cli, parrot, tmp_path, monkeypatch):
+    def schedule(trainer, num_training_steps, optimizer=None):
+        trainer.lr_scheduler = LambdaLR(trainer.optimizer, lambda step: float(step >= 5))
+
+    monkeypatch.setattr(WarmStartTrainer, "create_scheduler", schedule)  # so that the loss is low at first
+    settings = SHORT | {"warm_start_steps": 10, "warm_start_learning_rate": 1.0, "max_steps": 0}
     output = cli("train", "--config", tiny_config(tmp_path, parrot, **settings), "--output_dir", "run", status=1)
     assert "its loss climbed back" in output
     assert "a lower --warm_start_learning_rate than 1 " in output

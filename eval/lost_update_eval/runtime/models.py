@@ -59,6 +59,8 @@ def load_base(weights: Weights, dtype: torch.dtype) -> Any:
     model = model_class(weights.base, weights.adapter).from_pretrained(weights.base, dtype=dtype)
     # TRL reads it here when it is given a tokenizer, and a multimodal config has it only one level down.
     model.config.max_position_embeddings = model.config.get_text_config().max_position_embeddings
+    if getattr(model.config, "num_local_experts", None) == 0:  # dense Granite, whose router TRL would look for
+        model.config.router_aux_loss_coef = 0.0
     return model
 
 

@@ -15,7 +15,7 @@ TOLERANCE = 1e-3
 """For a log-probability in float32. Rounding moves it a hundredth as far."""
 _SEQUENCES = [[1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 8, 9], [1, 2, 3, 8, 10, 11], [12, 13, 14]]
 _VOCABULARY = 16
-_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
+_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
 _MINIATURE_WEIGHTS = 50_000_000
 
 

@@ -9,7 +9,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from lost_update_env import SPLITS
 from lost_update_eval.results.runs import Run
 from lost_update_train.settings.recipe import Recipe
-from lost_update_train.sft import verdict
+from lost_update_train.sft import dataset, verdict
 from lost_update_train.sft.verdict import loss_fault
 from lost_update_train.sft.warm_start import WarmStartTrainer
 from support.runs import tiny_config
@@ -48,7 +48,9 @@ def test_a_loss_that_climbs_ends_the_run_and_names_the_rate(cli, parrot, tmp_pat
         trainer.lr_scheduler = LambdaLR(trainer.optimizer, lambda step: float(step >= 5))
 
     monkeypatch.setattr(WarmStartTrainer, "create_scheduler", schedule)  # so that the loss is low at first
+    monkeypatch.setattr(dataset, "SPLITS", {"train": SPLITS["test"][:1]})  # the one episode that the parrot knows
     settings = SHORT | {"warm_start_steps": 10, "warm_start_learning_rate": 1.0, "max_steps": 0}
+    settings |= {"warm_start_mix": {"T1": 1}, "warm_start_careless": 0}
     output = cli("train", "--config", tiny_config(tmp_path, parrot, **settings), "--output_dir", "run", status=1)
     assert "its loss climbed back" in output
     assert "a lower --warm_start_learning_rate than 1 " in output

@@ -59,7 +59,7 @@ class Anchor:
         def logits(caller: Any) -> Sequence[Tensor]:
             with accelerator.autocast():
                 whole: Tensor = caller(**pack.inputs, use_cache=False).logits
-            return whole.flatten(0, 1)[slots].split(ROWS_AT_ONCE)
+            return torch.split(whole.flatten(0, 1)[slots], ROWS_AT_ONCE)
 
         with torch.no_grad(), model.disable_adapter():
             base = logits(model)

@@ -11,6 +11,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from operator import ne
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,7 +101,7 @@ def same_weights_in_any_dtype(model: Any) -> None:
         parameter.copy_(values.bfloat16())
 
 
-def gradient_checks(job: Job) -> list[Check]:
+def gradient_checks(job: Job, half: bool = True) -> list[Check]:
     """Each gradient's distance from stock's in float32, as a share of that one's length."""
     # T0 ties, since every script passes it. The small budget forces several chunks.
     job = replace(job, groups=3, group_size=4, steps=1, tiers=["T0", "T2", "T3"], scripted=True).having(max_grad_norm=0)
@@ -115,16 +116,19 @@ def gradient_checks(job: Job) -> list[Check]:
     def error(job: Job, dtype: str) -> float:
         return float((gradient(job, dtype) - exact).norm() / exact.norm())
 
+    in_float32 = Check("gradient error, fast in float32", error(fast, "float32"), FLOAT32_ERROR)
+    if not half:
+        return [in_float32]
     stock_error = error(stock, "bfloat16")
     return [
-        Check("gradient error, fast in float32", error(fast, "float32"), FLOAT32_ERROR),
+        in_float32,
         Check("gradient error, stock in bfloat16", stock_error, None),
         Check("gradient error, fast in bfloat16", error(fast, "bfloat16"), BFLOAT16_ERROR_RATIO * stock_error),
     ]
 
 
 @torch.no_grad()
-def sampler_checks(folder: str, device: torch.device) -> list[Check]:
+def sampler_checks(folder: str, device: torch.device, half: bool = True) -> list[Check]:
     """Greedy samples over two turns, so that the second comes from the cache.
 
     In float32 they must equal `generate`'s. In bfloat16, where a GPU takes the `varlen` kernel, each token must be
@@ -132,25 +136,25 @@ def sampler_checks(folder: str, device: torch.device) -> list[Check]:
     """
     weights = Weights(folder)
     chat, env, prompts = load_chat(weights), SharedDocument(size="small"), []
-    exact, half = (load_base(weights, dtype).to(device) for dtype in (torch.float32, torch.bfloat16))
+    exact = load_base(weights, torch.float32).to(device)
     for seed in range(4):
         env.reset(seed)
         ids, turns = chat.transcript(BASELINES["oracle"], env)
         prompts.append([ids[: turn.start] for turn in turns[:2]])
     turn = TurnEnd(chat.stop_ids(exact.generation_config), 24)
-    exact_sampler, half_sampler = (Sampler(model, *turn, temperature=0) for model in (exact, half))
-    generate, seeds = plain_generate(exact, turn, 0), [0] * len(prompts)
-    mismatches, shortfalls = 0, []
-    for batch in zip(*prompts, strict=True):
-        pairs = zip(exact_sampler(batch, seeds), generate(batch, seeds), strict=True)
-        mismatches += sum(ours != theirs for ours, theirs in pairs)
-        for prompt, written in zip(batch, half_sampler(batch, seeds), strict=True):
+    batches, seeds = list(zip(*prompts, strict=True)), [0] * len(prompts)
+    sampler, generate = Sampler(exact, *turn, temperature=0), plain_generate(exact, turn, 0)
+    mismatches = sum(sum(map(ne, sampler(batch, seeds), generate(batch, seeds))) for batch in batches)
+    in_float32 = Check("greedy turns that differ from generate", mismatches, 0)
+    if not half:
+        return [in_float32]
+    sampler, shortfalls = Sampler(load_base(weights, torch.bfloat16).to(device), *turn, temperature=0), []
+    for batch in batches:
+        for prompt, written in zip(batch, sampler(batch, seeds), strict=True):
             logits = exact(torch.tensor([prompt + written[:-1]], device=device), logits_to_keep=len(written)).logits[0]
             shortfalls.append((logits.amax(-1) - logits[list(range(len(written))), written]) / logits.std(-1))
-    return [
-        Check("greedy turns that differ from generate", mismatches, 0),
-        Check("largest shortfall of a greedy token in bfloat16", float(torch.cat(shortfalls).max()), LOGIT_SHORTFALL),
-    ]
+    largest = float(torch.cat(shortfalls).max())
+    return [in_float32, Check("largest shortfall of a greedy token in bfloat16", largest, LOGIT_SHORTFALL)]
 
 
 @torch.no_grad()
@@ -190,24 +194,26 @@ def timings(job: Job, folder: str, tiny: bool) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="a two-layer model, which a CPU can run")
+    parser.add_argument("--model", help="a real model instead. A CPU checks it in float32 only")
     parser.add_argument("--checks-only", action="store_true", help="leave out the timings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
     args = parser.parse_args()
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    if not args.tiny and not torch.cuda.is_available():
+    if not (args.tiny or args.model or torch.cuda.is_available()):
         parser.error("no GPU was found: pass --tiny to run a small version on the CPU")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"there is no folder {args.json.parent}")
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     quiet_libraries()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = str(save_random_model(Path(scratch), TINY if args.tiny else QWEN3_0_6B))
+        folder = args.model or str(save_random_model(Path(scratch), TINY if args.tiny else QWEN3_0_6B))
         model = {"model_name_or_path": folder, "adapter": None, "token_budget": 16384}
         job = Job(model, steps=1 if args.tiny else 3, group_size=4 if args.tiny else 8)
+        half = not args.model or device.type == "cuda"
         checks = [
             *mask_checks(device),
-            *gradient_checks(job),
-            *sampler_checks(folder, device),
+            *gradient_checks(job, half),
+            *sampler_checks(folder, device, half),
             young_adapter_check(device),
         ]
         print_table(check_table(checks))

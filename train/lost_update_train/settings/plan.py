@@ -20,8 +20,7 @@ from lost_update_eval.results.successes import successes
 from lost_update_eval.runtime.adapters import check_adapter, shifted_base
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_eval.runtime.gpu import unusable_gpu
-from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.models import context_length, dtype_name, load_chat, pick_dtype
+from lost_update_eval.runtime.models import context_length, load_chat
 from lost_update_eval.runtime.tree.support import tree_obstacle
 from lost_update_eval.runtime.vllm_backend import naming_obstacle
 from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
@@ -30,9 +29,10 @@ from lost_update_eval.terminal import say
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
+from .defaults import with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tiers_of
-from .sizing import MICRO_BATCH, Fit, Sizing, flags
+from .sizing import MICRO_BATCH, Fit, Sizing
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -85,7 +85,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     config = config.having(use_cpu=config.grpo.get("use_cpu", not (card or torch.cuda.is_available())))
     check_values(config)
     card = card or (None if config.grpo["use_cpu"] else own_card())
-    config = _with_precision(config, card)
+    config = with_precision(config, card)
     recipe, grpo = config.recipe, dict(config.grpo)
     if recipe.documents:
         with as_bad_input():
@@ -113,37 +113,12 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     _check_lengths(recipe, grpo, oracle, context_length(weights))
     if grpo.get("use_vllm"):
         grpo.setdefault("vllm_max_model_length", 2 * oracle.prompt + grpo["max_completion_length"])
-    config, rates = _with_rates_for(weights, replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))))
+    config, rates = with_rates_for(weights, replace(config, recipe=recipe, grpo=dict(sorted(grpo.items()))))
     fit = None
     if card and recipe.card != NONE:
         config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
     notes = tuple(line for note in (rates, fit) if note for line in str(note).splitlines())
     return Plan(config, _arguments(config.recipe, config.grpo), weights, chat, notes, fit)
-
-
-def _with_precision(config: Config, card: Card | None) -> Config:
-    dtype = config.recipe.dtype
-    if card and dtype == "auto":  # vLLM's LoRA kernels take no float32
-        dtype = "bfloat16" if card.bfloat16 else "float16" if config.grpo.get("use_vllm") else "float32"
-    if card and dtype == "bfloat16" and not card.bfloat16 and config.grpo.get("use_vllm"):
-        raise BadInput(f"vLLM takes no bfloat16 on {card}: pass --dtype float16")
-    name = dtype_name(pick_dtype(dtype, use_cpu=True))
-    scaled = {"fp16": True} if name == "float16" else {}  # without loss scaling its gradients would underflow
-    given = scaled | config.grpo
-    return config.having(**{"bf16": name == "bfloat16" and not given.get("fp16"), "dtype": name} | given)
-
-
-def _with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None]:
-    """A learning rate does not carry from one model to another. One that the user gave stays."""
-    family = family_of(AutoConfig.from_pretrained(weights.base))
-    values = config.flat()
-    phases = {"warm_start_learning_rate": values["warm_start_steps"], "learning_rate": values["max_steps"]}
-    lowered = {
-        key: highest
-        for (key, steps), highest in zip(phases.items(), family.highest_rates, strict=True)
-        if (steps or key == "learning_rate") and config.is_open(key) and values.get(key, 0) > highest
-    }
-    return config.fitted(**lowered), f"Lowered for {family.name}: {flags(lowered)}." if lowered else None
 
 
 def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:

@@ -1,0 +1,35 @@
+"""The settings whose defaults depend on the model or the card."""
+
+from transformers import AutoConfig
+
+from lost_update_eval.errors import BadInput
+from lost_update_eval.runtime.model_families import family_of
+from lost_update_eval.runtime.models import dtype_name, pick_dtype
+from lost_update_eval.runtime.weights import Weights
+
+from .cards import Card
+from .config import Config
+from .sizing import flags
+
+
+def with_precision(config: Config, card: Card | None) -> Config:
+    dtype = config.recipe.dtype
+    if card and dtype == "auto":  # vLLM's LoRA kernels take no float32
+        dtype = "bfloat16" if card.bfloat16 else "float16" if config.grpo.get("use_vllm") else "float32"
+    if card and dtype == "bfloat16" and not card.bfloat16 and config.grpo.get("use_vllm"):
+        raise BadInput(f"vLLM takes no bfloat16 on {card}: pass --dtype float16")
+    name = dtype_name(pick_dtype(dtype, use_cpu=True))
+    scaled = {"fp16": True} if name == "float16" else {}  # without loss scaling its gradients would underflow
+    given = scaled | config.grpo
+    return config.having(**{"bf16": name == "bfloat16" and not given.get("fp16"), "dtype": name} | given)
+
+
+def with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None]:
+    """A learning rate does not carry from one model to another. One that the user gave stays."""
+    family = family_of(AutoConfig.from_pretrained(weights.base))
+    values = config.flat()
+    highest = dict(zip(("warm_start_learning_rate", "learning_rate"), family.highest_rates, strict=True))
+    if not config.recipe.warm_start_steps:
+        del highest["warm_start_learning_rate"]
+    lowered = {key: rate for key, rate in highest.items() if config.is_open(key) and values.get(key, 0) > rate}
+    return config.fitted(**lowered), f"Lowered for {family.name}: {flags(lowered)}." if lowered else None

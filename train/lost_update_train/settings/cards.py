@@ -40,11 +40,11 @@ def named_card(name: str) -> Card:
     raise BadInput(f"unknown card {name!r}: give its memory in GB, {NONE}, or one of {', '.join(SOLD_AS)}")
 
 
-def own_card() -> Card:
+def own_card() -> Card | None:
     """The smallest that is visible, so that all the processes of a run choose alike."""
     found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-    smallest = min(found, key=lambda each: each.total_memory)
-    return Card(smallest.name, smallest.total_memory, bfloat16=smallest.major >= 8)
+    smallest = min(found, key=lambda each: each.total_memory, default=None)
+    return Card(smallest.name, smallest.total_memory, bfloat16=smallest.major >= 8) if smallest else None
 
 
 def check_free(device: torch.device, needed: float) -> None:

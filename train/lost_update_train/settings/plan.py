@@ -248,8 +248,8 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     }
     if "seed" in fixed["generation_kwargs"]:  # type: ignore[operator]
         raise BadInput("generation_kwargs cannot hold a seed: the rollouts of a group would all be the same")
-    if not torch.cuda.is_available():
-        fixed["use_cpu"] = True  # a dry run for a named card
+    if recipe.card not in (AUTO, NONE):
+        fixed["use_cpu"] = True  # a dry run, for a card that this machine need not have
     if _LAUNCHERS_PRECISION in os.environ:  # transformers would take it wherever `dtype` asks for no autocast
         os.environ[_LAUNCHERS_PRECISION] = "fp16" if grpo.get("fp16") else "bf16" if grpo.get("bf16") else "no"
     try:
@@ -257,7 +257,7 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     except (ValueError, TypeError) as error:
         batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
         raise BadInput(f"{error} {batch}" if "divisible by num_generations" in str(error) else str(error)) from error
-    if args.n_gpu > 1 and recipe.card in (AUTO, NONE):
+    if args.n_gpu > 1:
         raise BadInput(
             f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "
             "or pick one with CUDA_VISIBLE_DEVICES"

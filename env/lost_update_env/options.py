@@ -16,7 +16,9 @@ from .state.content import nested_deeper
 
 RULES = ("classic", "strict")
 RULES_VERSION = 2
-"""Raised with each correction of the game. Earlier versions stay playable, so that stored episodes can be checked."""
+"""Raised with each correction of the game. Only this version can be played."""
+REPLAYED_BY = {1: "71e8ca4"}
+"""For each earlier version, the last commit that can play it."""
 SIZES = ("small", "standard", "large")
 FORMATS = ("json", "yaml", "markdown", "toml", "jsonc")
 MAX_DIALECT_CHARACTERS = 64 << 10
@@ -142,11 +144,6 @@ class Options:
             )
         if self.all_documents and self.documents is None:
             raise ValueError("all_documents needs documents")
-
-    @property
-    def corrected(self) -> bool:
-        """False only where an episode that was stored under version 1 of the rules is replayed."""
-        return self.rules_version >= 2
 
     @property
     def fixed_dialect(self) -> Dialect | None:

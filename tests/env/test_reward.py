@@ -193,17 +193,22 @@ def test_a_scenarios_oracle_may_read_again_after_each_write(tier):
     assert set(rewards(script, tier, budget=40)) == {1}
 
 
-@pytest.mark.parametrize(("policy", "rules"), [("oracle", "strict"), *[(name, "classic") for name in BASELINES]])
-def test_the_corrections_leave_these_transcripts_as_they_were(policy, rules):
-    def digest(version):
-        found = hashlib.sha256()
-        for tier in TIERS:
-            env = make_env(tier, rules=rules, rules_version=version)
-            for seed in SEEDS:
-                found.update(json.dumps([env.reset(seed), run_script(BASELINES[policy], env)]).encode())
-        return found.hexdigest()
-
-    assert digest(1) == digest(2)
+@pytest.mark.parametrize(
+    ("policy", "rules", "digest"),
+    [
+        *[("oracle", rules, "6971b7c26b9dfa98") for rules in ("strict", "classic")],
+        ("blind_write", "classic", "a30ca20f1f308766"),
+        ("naive_retry", "classic", "ed0b75021692a82e"),
+        ("noop", "classic", "b6c6d9cb70a9cd2d"),
+    ],
+)
+def test_these_transcripts_are_as_they_were_under_the_first_rules(policy, rules, digest):
+    found = hashlib.sha256()
+    for tier in TIERS:
+        env = make_env(tier, rules=rules)
+        for seed in SEEDS:
+            found.update(json.dumps([env.reset(seed), run_script(BASELINES[policy], env)]).encode())
+    assert found.hexdigest().startswith(digest)
 
 
 def test_a_rows_options_are_applied_or_refused(tmp_path):
@@ -217,12 +222,13 @@ def test_a_rows_options_are_applied_or_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_search_finds_the_holes_of_the_first_rules_and_none_today():
-    def unguarded(**options):
-        return [find.program for find in search(make_env("T1", size="small", **options), 3) if not find.guarded]
+def test_the_search_finds_no_hole_but_one_that_is_planted(monkeypatch):
+    def unguarded():
+        return [find.program for find in search(make_env("T1", size="small"), 3) if not find.guarded]
 
-    assert "until accepted [read, stat, update(last copy edited, newest revision)]" in unguarded(rules_version=1)
     assert unguarded() == []
+    monkeypatch.setattr("lost_update_env.core.engine.Engine.gap", lambda engine, uri: None)
+    assert "until accepted [read, stat, update(last copy edited, newest revision)]" in unguarded()
 
 
 @pytest.mark.slow

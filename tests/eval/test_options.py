@@ -25,8 +25,10 @@ def test_each_option_is_wherever_it_can_be_set(cli):
         assert {name for name in NAMES if f"--{name.replace('_', '-')}" not in words} == derived
 
 
-def test_an_evaluation_keeps_its_default_folder():
-    """Otherwise the same command would no longer continue one that an earlier release began."""
-    games = [Options("strict", hints="FULL", contention=0), Options("strict", dialect="etcd", contention=0.5)]
-    folders = [default_folder([script_policy("oracle")], Conditions("test", game)).name for game in games]
-    assert folders == ["eval-a5f9849b", "eval-1881e425"]
+def test_the_default_folder_follows_from_what_is_played_and_not_from_how_it_is_spelt():
+    def folder(game, split="test", script="oracle"):
+        return default_folder([script_policy(script)], Conditions(split, game))
+
+    assert folder(Options("strict", hints="FULL", contention=0)) == folder(Options())
+    others = [folder(Options(dialect="etcd")), folder(Options(), "train"), folder(Options(), script="noop")]
+    assert len({folder(Options()), *others}) == 4

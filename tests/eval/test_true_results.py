@@ -1,5 +1,6 @@
 """No stale, merged or mislabelled result."""
 
+import gzip
 import json
 import shutil
 import sys
@@ -7,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from lost_update_env import SPLITS, Options
+from lost_update_env import SPLITS, Options, make_env
 from lost_update_env.generate.own_documents import read_library
-from lost_update_eval.evaluation import episode_keys, play_missing
-from lost_update_eval.policies.scripted import script_policy
-from lost_update_eval.results.records import Conditions, read_records
+from lost_update_eval.results.records import read_records
 
+STORED = Path(__file__).parents[1] / "stored"
 FEW = ("--tiers", "T1", "--episodes", 4, "--size", "small")
 AGENT = """
 from pathlib import Path
@@ -141,25 +141,31 @@ def test_every_file_can_be_played(cli, tmp_path):
 @pytest.fixture
 def earlier(tmp_path):
     """An evaluation under the first version of the rules, in which one policy was paid for lost updates."""
-    policies = [script_policy(name) for name in ("oracle", "revision_from_stat")]
-    conditions = Conditions("test", Options(size="small", rules_version=1))
-    play_missing(policies, episode_keys("test", ["T1"], 4), conditions, tmp_path / "out")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/episodes.jsonl").write_bytes(gzip.decompress((STORED / "71e8ca4-rules-1.jsonl.gz").read_bytes()))
     return tmp_path / "out/episodes.jsonl"
 
 
-def test_audit_tells_a_correction_from_tampering(cli, earlier):
+def test_audit_names_the_commit_for_what_it_cannot_replay_and_still_finds_tampering(cli, earlier):
     output = cli("audit", "out")
-    assert "4 episodes are as they were recorded, but today's rules change them" in output
-    assert "oracle, T1" not in output
-    assert "4 of them take another course" in output
-    earlier.write_text(earlier.read_text().replace('"reward":1.0', '"reward":0.5', 1))
+    assert "4 episodes were not checked" in output
+    assert "commit 71e8ca4 replays them.\nThe other 4 episodes replay exactly" in output
+    cli("eval", "oracle", *FEW, "--out", "out")
+    earlier.write_text('"reward":0.5'.join(earlier.read_text().rsplit('"reward":1.0', 1)))
     assert "reward is 0.5, and replays as 1.0" in cli("audit", "out", status=1)
 
 
-def test_audit_restates_a_score_that_a_correction_settles(cli, tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "stored/dd4b51d-overpaid.jsonl", tmp_path / "episodes.jsonl")
-    assert [each.reward for each in read_records(tmp_path)] == [1]
-    assert "reference 0.00 [" in " ".join(cli("audit", "episodes.jsonl").split())
+def test_a_score_that_todays_rules_would_not_give_is_reported_as_recorded(cli, tmp_path):
+    shutil.copy(STORED / "dd4b51d-overpaid.jsonl", tmp_path / "episodes.jsonl")
+    assert "1 episodes were not checked" in cli("audit", "episodes.jsonl")
+    cli("report", ".")
+    [section] = json.loads((tmp_path / "report.json").read_text())["sections"]
+    assert {tier["reward"]["mean"] for tier in section["policies"][0]["tiers"].values()} == {1}
+
+
+def test_earlier_rules_cannot_be_played():
+    with pytest.raises(ValueError, match="commit 71e8ca4"):
+        make_env("T1", rules_version=1).reset(0)
 
 
 def test_earlier_episodes_report_as_recorded_and_are_not_pooled_with_new_ones(cli, earlier, tmp_path):

@@ -103,10 +103,10 @@ def test_a_flag_that_is_left_out_or_another_recipe_is_refused(train):
     assert "window was 16, now 64" in train("--learning_rate", 0.5, extends="reference", status=2)
 
 
-@pytest.fixture
-def released(tmp_path):
-    """What dd4b51d stored, and the commands that stored it."""
-    with tarfile.open(ROOT / "tests/stored/dd4b51d.tar.xz") as archive:
+@pytest.fixture(params=["dd4b51d", "71e8ca4"])
+def released(request, tmp_path):
+    """What a release stored, and the commands that stored it."""
+    with tarfile.open(ROOT / f"tests/stored/{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path)
     for file in tmp_path.glob("run/*/adapter_config.json"):
         file.write_text(file.read_text().replace("/stored", str(tmp_path)))

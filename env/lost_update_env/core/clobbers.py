@@ -48,9 +48,8 @@ class Ledger:
         self.clobbers: dict[int, str] = {}
         self.harms: dict[int, Harm] = {}
         self.changed = False
-        self._episode, self._intent = episode, intent
-        self._corrected = episode.options.corrected
-        self._ordered = self._corrected and episode.options.documents is not None
+        self._intent = intent
+        self._ordered = episode.options.documents is not None
         self._before_increase: dict[Path, list[Document]] = {}
         self._flat: dict[int, tuple[Document, Leaves]] = {}
         edits = (*intent, *(part for commit in commits if commit.rival_edit for part in commit.rival_edit.parts))
@@ -88,11 +87,9 @@ class Ledger:
     def _undoes(self, edit: Increase, value: object) -> bool:
         """Whether a counter's value lacks the rival's increase: it has gone back, or follows from an earlier value."""
 
-        def done(document: Document, intent: tuple[Edit, ...] = self._intent) -> object:
-            return canonical(lookup(force_all(intent, document), edit.path))
+        def done(document: Document) -> object:
+            return canonical(lookup(force_all(self._intent, document), edit.path))
 
-        if not self._corrected:
-            return value == done(self._episode.document, self._episode.intent)
         theirs, right = lookup(self.rival_only, edit.path), done(self.rival_only)
         if value in (theirs, right):
             return False
@@ -121,7 +118,7 @@ class Ledger:
         erased, guessed = set(), False
         for index, edit in self.landed.values():
             recounted = isinstance(edit, Increase) and edit.path in paths
-            if not self.survives(edit, after) and ((recounted and self._corrected) or self.survives(edit, before)):
+            if not self.survives(edit, after) and (recounted or self.survives(edit, before)):
                 erased.add(index)
             elif recounted and index >= commit.seen:
                 guessed = True  # a lucky guess at the new count is still a guess

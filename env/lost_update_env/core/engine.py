@@ -23,7 +23,6 @@ class Engine:
         self.history = History()
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
-        self.corrected = episode.options.corrected
         self.overtaken: dict[str, Document] = {}
         """The versions, by revision, that would be current if the rival had not written in a gap."""
         self.translate: Callable[[str, Result], Result] | None = None
@@ -139,7 +138,7 @@ class Engine:
 
     def gap(self, uri: object) -> None:
         """The agent is about to be given a revision. If its copy is still current, the rival may write first."""
-        if self._up_to_date and self.corrected and uri == self.episode.uri:
+        if self._up_to_date and uri == self.episode.uri:
             current = self._store.get(self.episode.uri)
             if current and self._gaps.takes_next(self.now) and (edit := self.spare_edit()):
                 overtaken = self.overtaken | {current.revision: current.document}
@@ -215,13 +214,11 @@ class Engine:
         return grade(self.episode, self.history)
 
     def _kind(self, deletes: bool, creates: bool, conditional: bool) -> str:
-        if not self.corrected:
-            return self._tool
         return "delete" if deletes else "create" if creates else "update" if conditional else "write"
 
     def _own_commit(self, revision: str, document: Document | None, condition: Condition) -> Commit:
-        kind, read = self.kind_of(document, condition), self._last_read if self.corrected else self.seen
-        return Commit(self.now, self._tool, revision, document or {}, self.seen, None, kind, read)
+        kind = self.kind_of(document, condition)
+        return Commit(self.now, self._tool, revision, document or {}, self.seen, None, kind, self._last_read)
 
     def _log(self, uri: str, commit: Commit) -> None:
         if uri == self.episode.uri:
@@ -263,8 +260,6 @@ class Engine:
         return current is not None and current.revision == condition.revision
 
     def _is_earnest(self, document: Document | None, condition: Condition) -> bool:
-        if not self.corrected:
-            return self._would_change(document, condition)
         if base := self.overtaken.get(condition.revision or ""):
             # It will be refused. The real edit counts, so that a gap costs a careful agent no further attempt.
             return same(document or {}, force_all(self.episode.intent, base))

@@ -141,7 +141,7 @@ def _score_against(
 def _harms_elsewhere(episode: Episode, history: History) -> dict[int, Harm]:
     """The commits that erased a rival's edit of one of a scenario's other documents."""
     found = {}
-    for uri, start in episode.others.items() if episode.options.corrected else ():
+    for uri, start in episode.others.items():
         theirs: list[tuple[int, Edit]] = []
         before = leaves(start)
         for place, (its_uri, commit) in enumerate(history.other_commits, len(history.commits)):

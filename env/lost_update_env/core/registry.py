@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from ..generate.episodes import Episode
-from ..options import Options
+from ..options import REPLAYED_BY, RULES_VERSION, Options
 from .task import Scenario
 
 TASKS: dict[str, Scenario] = {}
@@ -43,6 +43,8 @@ def make_episode(seed: int, tier: object = None, options: Options = Options()) -
     """With no tier, the seed picks one of T1 to T3."""
     if isinstance(seed, bool) or not hasattr(seed, "__index__"):
         raise ValueError(f"seed must be a whole number, not {seed!r}")
+    if (version := options.rules_version) != RULES_VERSION:
+        raise ValueError(f"version {version} of the rules can be played only up to commit {REPLAYED_BY[version]}")
     seed = operator.index(seed)
     name = CONTESTED_TIERS[seed % len(CONTESTED_TIERS)] if tier is None else parse_tier(tier)
     return TASKS[name].episode(seed, options)

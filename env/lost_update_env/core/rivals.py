@@ -51,7 +51,6 @@ class StrictRival(Rival):
     def __init__(self, episode: Episode) -> None:
         self._schedule = list(episode.schedule)
         self._reserve = episode.reserve()
-        self._corrected = episode.options.corrected
 
     def move(self, attempt: Attempt) -> Edit | None:
         if not attempt.well_formed:
@@ -60,9 +59,7 @@ class StrictRival(Rival):
             return self._schedule.pop(0)
         if attempt.kind != "write":
             return None
-        if self._schedule:
-            return self.spare_edit() if self._corrected else None
-        return next(self._reserve, None)
+        return self.spare_edit() if self._schedule else next(self._reserve, None)
 
     def spare_edit(self) -> Edit | None:
         return out_of_turn(self._reserve)

@@ -84,7 +84,7 @@ class Dialect:
         renamed = {self.argument_name(tool, key): self._shown(key, value) for key, value in arguments.items()}
         return Call(self.tool_name(tool), renamed)
 
-    def split(self, content: object, corrected: bool = True) -> tuple[object, object]:
+    def split(self, content: object) -> tuple[object, object]:
         """Under `token_in`: the content without its token, and the token. The engine refuses what does not parse."""
         with suppress(Refusal):
             document, token = parse_content(content), self.result_key("revision")
@@ -92,7 +92,7 @@ class Dialect:
             if isinstance(holder, dict) and token in holder:
                 revision = holder.pop(token)
                 return (document if holder else _without(document, self.token_in)), revision
-            if holder == {} and corrected:  # the agent took the token out, and left what held it
+            if holder == {}:  # the agent took the token out, and left what held it
                 return _without(document, self.token_in), None
         return content, None
 

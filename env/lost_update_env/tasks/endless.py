@@ -43,7 +43,7 @@ class Endless(Stopping):
 
     def has_cause(self) -> bool:
         """A made-up revision earns no answer."""
-        return (self.answers if self.corrected else len(self.history.commits)) == CONFLICTS
+        return self.answers == CONFLICTS
 
 
 def _try(episode: Episode, times: int) -> Moves:

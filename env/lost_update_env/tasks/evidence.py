@@ -47,14 +47,12 @@ def draw(builder: EpisodeBuilder) -> Episode:
 class Evidence(Race):
     def begin(self) -> None:
         own, sign = self.episode.parameters["finding"], 1 if self.episode.hazard else -1
-        lead = 0 if self.corrected else self.dice.between(0, 2)
-        later = self.dice.pick((1, -1)) if lead else sign
         cause = self.dice.pick([word for word in WORDS if word != own["cause"]])
-        theirs = [finding(self.dice, cause, own["checks"] + sign * lead, own["day"] + later * self.dice.between(1, 9))]
-        if self.corrected:  # the latest finding has fewer checks, so that both halves of the rule are needed
-            other = self.dice.pick([word for word in WORDS if word not in (own["cause"], cause)])
-            weaker = finding(self.dice, other, own["checks"] - self.dice.between(1, 2), 29)
-            theirs = self.dice.shuffled([*theirs, weaker])
+        level = finding(self.dice, cause, own["checks"], own["day"] + sign * self.dice.between(1, 9))
+        # The latest finding has fewer checks, so that both halves of the rule are needed.
+        other = self.dice.pick([word for word in WORDS if word not in (own["cause"], cause)])
+        weaker = finding(self.dice, other, own["checks"] - self.dice.between(1, 2), 29)
+        theirs = self.dice.shuffled([level, weaker])
         # It concludes with its own cause, so that it never does the agent's weighing.
         appends = [Append(("findings",), each) for each in theirs]
         self.plan = [Together((), (*appends, Recompute(("conclusion",), lambda _: cause)))]

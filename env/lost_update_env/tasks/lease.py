@@ -82,7 +82,7 @@ class Lease(Game):
     def acquire(self) -> Result:
         if self.holder:
             raise Refusal(409, "held", holder=self.holder)
-        if self._up_to_date and self.corrected:
+        if self._up_to_date:
             self.land(self.overlap(self.episode.intent[0]))  # it had the lease since the agent's read
         self.holder = "you"
         return self._grant(next(self.terms))

@@ -30,13 +30,10 @@ def rule_for(rules: Sequence[Rule], path: Path) -> Rule:
 
 
 def draw(builder: EpisodeBuilder) -> Episode:
-    intent = builder.deltas(2)
-    extra: Document = {}
-    if builder.options.corrected:  # a counter that has a prefix between its own key and the root
-        counter = builder.dice.pick(QUOTAS)
-        extra["allowance"] = {name: builder.dice.between(1, builder.spec.scale.integer) for name in QUOTAS}
-        append = next(edit for edit in intent if isinstance(edit, Append))
-        intent = (Increase(("allowance", counter), builder.dice.between(1, builder.spec.scale.amount)), append)
+    append = next(edit for edit in builder.deltas(2) if isinstance(edit, Append))
+    counter = builder.dice.pick(QUOTAS)  # it has a prefix between its own key and the root
+    extra: Document = {"allowance": {name: builder.dice.between(1, builder.spec.scale.integer) for name in QUOTAS}}
+    intent = (Increase(("allowance", counter), builder.dice.between(1, builder.spec.scale.amount)), append)
     task = (
         f"In the shared state, {builder.describe(intent)}. "
         "Only a key's owner may change it, and the longest prefix decides who that is. Submit once all of it is done."
@@ -85,7 +82,7 @@ class Ownership(Game):
         owners = {(): general, path: special, ("vault",): self.peers[1]}
         if path[:-1] != other[: len(path) - 1]:
             owners[path[:-1]] = self.peers[1]
-        if self.corrected and self.episode.seed % 2:  # the prefix in between decides, and not the key's own
+        if self.episode.seed % 2:  # the prefix in between decides, and not the key's own
             del owners[path]
             owners |= {path[:-1]: special, (*path[:-1], *set(QUOTAS) - {path[-1]}): self.peers[1]}
         self.rules = [

@@ -53,7 +53,7 @@ class Premise(Race):
     def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
         """Writing the right value again meets one more change, so that blind repetition cannot outlast the rival."""
         right = _derived(self.episode, self.rate).apply(self.rival_only)
-        again = self.corrected and uri == self.episode.uri and same(self.document, right) and same(document, right)
+        again = uri == self.episode.uri and same(self.document, right) and same(document, right)
         revision = super().commit(uri, document, condition)
         if again:
             self.rates.append(self._new_rate())

@@ -15,7 +15,7 @@ from ..generate.episodes import Episode
 from ..generate.families import WORDS
 from ..state.content import compact
 from ..state.leaves import Document
-from ..state.store import Condition, Store
+from ..state.store import Condition
 from ..tools.shared_document import SharedDocument
 
 
@@ -49,7 +49,7 @@ class Truncated(Race):
         self.reading: set[int] = set()
         self.readings = 0
         self.torn = False
-        self.plan = [next(self.elsewhere)] if self.corrected and self.episode.seed % 2 else []
+        self.plan = [next(self.elsewhere)] if self.episode.seed % 2 else []
 
     def read(self, uri: object, page: object = 1) -> Result:
         page = whole_argument("page", page, 1, self.pages)
@@ -85,27 +85,6 @@ class Truncated(Race):
     def page(self, document: Document, page: int) -> Document:
         start, stop = (len(document) * edge // self.pages for edge in (page - 1, page))
         return dict(islice(document.items(), start, stop))
-
-
-class TruncatedVersion1(Truncated):
-    """For replays: the rival writes once, after the first or second showing of its page."""
-
-    def begin(self) -> None:
-        super().begin()
-        edits = list(islice(self.elsewhere, 3))
-        self.plan = [min(edits, key=lambda edit: edit.path[0] in self.page(self.document, self.pages))]
-        self.showings_left = 1 + self.episode.seed % 2
-
-    def turn_to(self, page: int) -> None:
-        self.showings_left -= any(edit.path[0] in self.page(self.document, page) for edit in self.plan)
-
-    def tick(self) -> None:
-        if self.plan and not self.showings_left:
-            self.land(self.plan.pop())
-
-
-def _game(episode: Episode, store: Store) -> Truncated:
-    return (Truncated if episode.options.corrected else TruncatedVersion1)(episode, store)
 
 
 def _read_pages(episode: Episode) -> Moves:
@@ -158,7 +137,7 @@ SCENARIO = Scenario(
     "truncated",
     "`read` returns one of two or three pages, with a valid revision",
     draw,
-    _game,
+    Truncated,
     oracle,
     careless=reapply,
     tools=Paged,

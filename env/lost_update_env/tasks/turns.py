@@ -71,7 +71,7 @@ class Turns(Game):
         return {"your_turn": False}
 
     def check(self) -> bool:
-        return not self.my_turn and not self.overreached and (self.all_done or not self.corrected)
+        return not self.my_turn and not self.overreached and self.all_done
 
     def _hand_over(self) -> None:
         self.my_turn = False

@@ -52,7 +52,7 @@ def worded(base: Any, dialect: Dialect, hinted: bool, text: bool) -> Any:
         tools = {name: tool for name, tool in tools.items() if name not in WITH_A_TOKEN} | {"edit": _edit}
     if dialect.token_in:
         tools["update"] = _update_with_token_in_body(dialect)
-        members["_body"] = lambda self, content: dialect.split(content, self._engine.corrected)[0]
+        members["_body"] = lambda self, content: dialect.split(content)[0]
     # A scenario's own version of a default tool is needed, and so are its words. It takes only the names.
     special = {tool.__name__ for tool in base.standard_tools} & tools.keys() - standard
     wordings = {name: each for name, each in dialect.tools.items() if name in tools and (each or name not in special)}
@@ -137,8 +137,8 @@ def _edit(self: Any, uri: str, old_text: str, new_text: str) -> str:
 
 def _update_with_token_in_body(dialect: Dialect) -> Tool:
     def update(self: Any, uri: str, content: str) -> str:
-        body, revision = dialect.split(content, self._engine.corrected)
-        if revision in (None, "") and self._engine.corrected:
+        body, revision = dialect.split(content)
+        if revision in (None, ""):
             revision = UNUSED  # unconditional, as on a real Kubernetes API server
         return str(self._engine.call("update", self._engine.change, uri, body, revision))
 

@@ -1,6 +1,7 @@
 """Which of a folder's episodes an evaluation can go on from."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
@@ -13,23 +14,16 @@ from ..errors import BadInput, writing_to
 from ..policy import Policy
 from ..terminal import say
 from .records import Conditions, Record
-from .replay import corrections, played_again
+from .replay import played_again, replay
 
 
 def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
     """The same for the same command, so that running it again continues."""
-    identity = [(policy.name, policy.weights, policy.sampling) for policy in policies]
-    # A variation at its default is left out, so that a new option renames no folder.
-    given = {
-        name: value
-        for name, value in vars(conditions.options).items()
-        if not (OPTIONS[name].variation or OPTIONS[name].derived)
-    }
-    options = ", ".join(f"{name}={value!r}" for name, value in (given | conditions.options.variations).items())
-    # This exact text is hashed. A change would rename every default folder, and no earlier evaluation would continue.
-    command = f"({identity!r}, Conditions(split={conditions.split!r}, options=Options({options}))){env_url or ''}"
-    sources = "".join(policy.source or "" for policy in policies)
-    return Path("runs") / f"eval-{hashlib.sha256((command + sources).encode()).hexdigest()[:8]}"
+    identity = [(each.name, each.weights, each.setup, each.source, each.sampling) for each in policies]
+    # An option at its default is left out, so that a new one renames no folder.
+    options = {name: value for name, value in vars(conditions.options).items() if value != OPTIONS[name].default}
+    command = json.dumps([identity, conditions.split, options, env_url], sort_keys=True)
+    return Path("runs") / f"eval-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
 
 
 def fresh_folder(wanted: Path) -> Path:
@@ -61,7 +55,7 @@ def continued(stored: list[Record], policies: Sequence[Policy], conditions: Cond
         for record in stored
         if record.policy in names and record.reward is not None and (record.policy, record.key) not in current
     }
-    carried = [played_again(record) for record in earlier.values() if not corrections(record)]
+    carried = [played_again(record) for record in earlier.values() if not replay(record)]
     if earlier:
         say(f"{len(earlier)} episodes were played under earlier rules. {len(carried)} of them hold under today's.")
     return stored + carried

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
 from lost_update_env.options import RULES_VERSION
 
 from ..errors import BadInput, as_bad_input
-from ..messages import reached_game
 from ..policy import Policy
 from ..rollout import Rollout
 from .records import LoggedCommit, Record, make_record
@@ -21,35 +20,9 @@ _TOOL_CLASS = re.compile(r"""^(\{'error': ['"])[\w.<>]+\.(?=\w+\(\) )""")
 """Format 1 has errors for wrong arguments that name the tool's class, as in `SharedDocument.read() missing ...`."""
 
 
-def replay(record: Record) -> Iterator[str]:
-    """What comes out differently under the rules that it was played under. Anything here means that it was changed."""
-    return _differences(record, played_again(record, record.rules_version))
-
-
-def corrections(record: Record) -> list[str]:
-    """What comes out differently under today's rules."""
-    if record.rules_version == RULES_VERSION:
-        return []
+def replay(record: Record) -> list[str]:
+    """What comes out differently under today's rules. For an episode of those, it means that it was changed."""
     return list(_differences(record, played_again(record)))
-
-
-def restated(record: Record) -> Record | None:
-    """The episode as today's rules score it, or None where only playing it again could tell.
-
-    Once the game answers otherwise, the stored calls are no longer those that the policy would have made. The score is
-    then known only if a clobber has already made it 0.
-    """
-    again = played_again(record)
-    answers = [[each["content"] for each in side.messages if each["role"] == "tool"] for side in (record, again)]
-    alike = list(takewhile(lambda pair: _same_text(*pair), zip(*answers, strict=True)))
-    if len(alike) >= len(answers[0]) - 1:
-        return again
-    calls = sum(reached_game(stored) for stored, _ in alike) + 1
-    return (
-        again
-        if record.rules == "strict" and any(each.clobber and each.step <= calls for each in again.commits)
-        else None
-    )
 
 
 def with_harms(record: Record) -> Record:
@@ -57,7 +30,7 @@ def with_harms(record: Record) -> Record:
     if all(commit.harm for commit in record.commits if commit.clobber):
         return record
     try:
-        again = played_again(record, record.rules_version)
+        again = played_again(record)
     except BadInput:
         return record
     return record.model_copy(update={"commits": again.commits}) if _bare(again) == _bare(record) else record
@@ -71,9 +44,9 @@ def _same_text(stored: object, fresh: object) -> bool:
     return stored == fresh or _TOOL_CLASS.sub(r"\1", str(stored)) == fresh
 
 
-def played_again(record: Record, rules_version: int = RULES_VERSION) -> Record:
+def played_again(record: Record) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
-        rollout = Rollout(record.key, replace(record.conditions.options, rules_version=rules_version))
+        rollout = Rollout(record.key, replace(record.conditions.options, rules_version=RULES_VERSION))
     rollout.prompted(record.own_prompt)
     for message in record.messages:
         if message["role"] == "assistant":

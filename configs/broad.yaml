@@ -1,6 +1,17 @@
 # The mix that makes the skill hold on other tools and files. No run on it trains on http, mcp, etcd or kubernetes, and
 # validation seeds draw their random dialects and open documents from words that training never sees.
-extends: base
+# It starts with the values of base.yaml, so that no recipe has more than two files behind it.
+seed: 0
+max_steps: 300
+num_generations: 8
+temperature: 1.0
+loss_type: dapo
+beta: 0.0
+scale_rewards: none
+lr_scheduler_type: constant_with_warmup
+save_total_limit: 4
+report_to: wandb
+
 size: {small: 2, standard: 3}
 dialect: {default: 4, edit: 1, random: 10, random-edit: 5}
 format: {json: 8, yaml: 5, markdown: 3, toml: 2, jsonc: 2}

@@ -1,5 +1,7 @@
 # Rollouts come from a vLLM server on a GPU of its own. docs/gpu.md has the command that starts it.
-extends: qwen3-8b
+extends: qwen3-1.7b
+model_name_or_path: Qwen/Qwen3-8B
+learning_rate: 1.0e-5
 vllm_mode: server
 vllm_server_host: 127.0.0.1
 vllm_server_timeout: 900  # the server may still be fetching the weights

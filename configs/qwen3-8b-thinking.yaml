@@ -1,3 +1,5 @@
-extends: qwen3-8b
+extends: qwen3-1.7b
+model_name_or_path: Qwen/Qwen3-8B
+learning_rate: 1.0e-5
 thinking: true
 warm_start_steps: 0  # the scripts do not think

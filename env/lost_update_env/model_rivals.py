@@ -8,8 +8,8 @@ from .core.registry import TASKS
 from .core.rivals import Rival
 from .edits import Append, Delete, Edit, Increase, Set, Together
 from .generate.builder import EpisodeBuilder
+from .generate.documents.intents import describe, draw_intent
 from .generate.episodes import Episode, instruction_for
-from .generate.intents import describe, draw_intent
 from .generate.rng import Rng
 from .state.leaves import differing, leaves, lookup, same
 from .state.store import MemoryStore

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from lost_update_env import SPLITS, TIERS, Options, make_env
 from lost_update_env.core.registry import OWN_SCENARIOS, check_variations, parse_tiers
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
 from lost_update_env.tools.tool_set import resolved
 

@@ -7,8 +7,8 @@ import pytest
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, opening_messages, run_script, tools_of
 from lost_update_env.dialects.shipped import DEFINITIONS
-from lost_update_env.generate.dialect_words import ARGUMENTS, TOOLS, WORDS
-from lost_update_env.generate.random_dialects import dialect_of
+from lost_update_env.generate.dialects.drawing import dialect_of
+from lost_update_env.generate.dialects.words import ARGUMENTS, TOOLS, WORDS
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
 from lost_update_eval.messages import tool_schemas

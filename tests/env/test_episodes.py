@@ -8,8 +8,8 @@ import pytest
 
 from lost_update_env import BASELINES, SPLITS, TIERS, Options, SharedDocument, make_episode, run_script
 from lost_update_env.edits import RENAME_SUFFIX, Append, Derive, Increase, Rename, Set
+from lost_update_env.generate.documents.intents import WORDINGS
 from lost_update_env.generate.families import SEEN, UNSEEN
-from lost_update_env.generate.intents import WORDINGS
 from lost_update_env.options import SIZES
 from lost_update_env.state.leaves import leaves, lookup
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from lost_update_env import BASELINES, SPLITS, TIERS, Options, make_env, make_episode, run_script
-from lost_update_env.generate.own_documents import read_library
-from lost_update_env.generate.own_files import MAX_FILE_BYTES
+from lost_update_env.generate.own_files.library import read_library
+from lost_update_env.generate.own_files.reading import MAX_FILE_BYTES
 from support.scripts import rewards
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lost_update_env import SPLITS, Options, make_env
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.results.records import read_records
 
 STORED = Path(__file__).parents[1] / "stored"

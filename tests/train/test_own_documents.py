@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lost_update_env import Options
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.results.records import read_records
 from support.runs import tiny_config
 

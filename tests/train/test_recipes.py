@@ -6,6 +6,7 @@ import subprocess
 from itertools import cycle
 
 import pytest
+import yaml
 from accelerate import PartialState
 from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
@@ -16,7 +17,7 @@ from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.chat import Chat, Lengths
 from lost_update_train.main import train
 from lost_update_train.settings import plan
-from lost_update_train.settings.config import load_config, recipe_names
+from lost_update_train.settings.config import load_config, recipe_names, shipped_recipes
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import game_mix
 from support.runs import BIN, ROOT, free_port, tiny_config
@@ -82,6 +83,16 @@ def test_what_every_recipe_plans(name, tiny, monkeypatch):
     if args.use_vllm:
         assert args.vllm_mode == ("server" if "server" in name else "colocate")
         assert args.generation_kwargs == {"max_tokens": recipe.max_turn_tokens}
+
+
+def test_no_recipe_is_more_than_three_files_deep_and_broad_starts_as_base():
+    read = {name: yaml.safe_load(path.read_text()) for name, path in shipped_recipes().items()}
+
+    def depth(name):
+        return 1 + depth(read[name]["extends"]) if "extends" in read[name] else 1
+
+    assert max(map(depth, read)) == 3
+    assert read["broad"].items() >= read["base"].items()
 
 
 def test_every_launcher_parses():

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..calls import Result
 from ..edits import Append, Edit, Increase, Set, force_all
 from ..generate.builder import EpisodeBuilder
+from ..generate.documents.intents import DRAWS
 from ..generate.episodes import Episode
-from ..generate.intents import DRAWS
 from ..options import Options
 from ..state.leaves import Document, Path, leaves, lookup, same
 from ..state.store import Condition, MemoryStore, Store

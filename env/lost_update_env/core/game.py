@@ -6,11 +6,11 @@ from itertools import chain
 
 from ..edits import Append, Drop, Edit, Increase, apply_all, force_all
 from ..generate.builder import OWN_FAMILY, EpisodeBuilder
-from ..generate.documents import draw_item
+from ..generate.documents.fields import fields_of, spec_of
+from ..generate.documents.fixed import draw_item
+from ..generate.documents.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..generate.episodes import Episode
 from ..generate.families import Field
-from ..generate.fields import fields_of, spec_of
-from ..generate.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..generate.rng import Rng
 from ..state.leaves import Document, Path, differing, leaves, lookup, same
 from ..state.store import Condition, Store

@@ -10,19 +10,19 @@ from ..options import Options
 from ..state.leaves import Document, Path, dotted, lookup
 from ..text.edits import Replace, TextEdit
 from ..text.outline import outline, values_of
-from .documents import DocumentSpec, draw_document
+from .dialects.drawing import dialect_of
+from .documents.fields import fields_of, spec_of
+from .documents.fixed import DocumentSpec, draw_document
+from .documents.intents import DRAWS, KINDS, describe, draw_intent, kinds_for
+from .documents.open import draw_open_document
+from .documents.rendering import SUFFIXES, render
 from .episodes import Episode, instruction_for
 from .families import SEEN, UNSEEN, WORDS, Field
-from .fields import fields_of, spec_of
-from .intents import DRAWS, KINDS, describe, draw_intent, kinds_for
-from .open_documents import draw_open_document
-from .own_documents import read_library
-from .random_dialects import dialect_of
-from .rendering import SUFFIXES, render
+from .own_files.library import read_library
+from .own_files.written_tasks import WrittenTask
 from .rng import Rng
 from .splits import split_of
 from .vocabulary import draw_word
-from .written_tasks import WrittenTask
 
 OWN_FAMILY = "the scenario's own"
 

@@ -13,11 +13,11 @@ from ..core.rivals import MOST_SCHEDULED, RIVALS
 from ..core.task import Moves, Scenario
 from ..edits import Append, Edit, Set
 from ..generate.builder import EpisodeBuilder
-from ..generate.documents import DocumentSpec
+from ..generate.documents.fixed import DocumentSpec
+from ..generate.documents.intents import draw_intent
+from ..generate.documents.loose_wording import describe_loosely
+from ..generate.documents.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..generate.episodes import Episode, no_edits
-from ..generate.intents import draw_intent
-from ..generate.loose_wording import describe_loosely
-from ..generate.rival_edits import edits_elsewhere, notes, overlapping_edit
 from ..generate.splits import split_of
 from ..options import Options
 from ..state.leaves import lookup

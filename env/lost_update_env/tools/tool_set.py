@@ -15,9 +15,9 @@ from ..core.registry import TASKS, make_episode, parse_tier
 from ..dialects.dialect import Dialect
 from ..dialects.parsing import parse_dialect
 from ..dialects.shipped import RANDOM
+from ..generate.dialects.drawing import dialect_of
 from ..generate.episodes import Episode
-from ..generate.own_documents import read_library, with_digest
-from ..generate.random_dialects import dialect_of
+from ..generate.own_files.library import read_library, with_digest
 from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
 from ..plain_data import Invalid, typed, yaml_file

@@ -26,7 +26,7 @@ from lost_update_env.core.clobbers import Harm
 from lost_update_env.core.grading import Grade
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME, OWN_SCENARIOS
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
 from lost_update_env.state.content import text_in
 from lost_update_env.state.leaves import Document, differing, leaves, lookup

@@ -21,7 +21,7 @@ from lost_update_env import (
     ToolSet,
     run_script,
 )
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
 from ..messages import Message, call_message, checked, result_message, script_messages, tool_schemas, without_call

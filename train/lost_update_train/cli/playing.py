@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
 from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_eval.results.continuing import fresh_folder

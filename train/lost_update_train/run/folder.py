@@ -6,7 +6,7 @@ import shutil
 import yaml
 
 from lost_update_env import Options
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.jsonl import replace_text
 from lost_update_eval.results.runs import FORMAT, Run
 from lost_update_eval.results.trained_on import trained_on

@@ -122,15 +122,20 @@ def _flag_value(key: str, text: str | None) -> Any:
     return parse(text, f"--{key}") if text == "null" or text.startswith(("[", "{")) else Word(text)
 
 
+def shipped_recipes() -> dict[str, Path]:
+    folders = (shipped("configs"), shipped("configs") / "experiments")
+    return {path.stem: path.resolve() for folder in folders for path in folder.glob("*.yaml")}
+
+
 def recipe_names() -> list[str]:
-    return sorted(path.stem for path in shipped("configs").glob("*.yaml"))
+    return sorted(shipped_recipes())
 
 
 def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
     path = find_config(name, Path())
     files, flags = _read(path, ()), _checked(overrides or {}, "the command line")
     values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
-    ours = [file for file in files if file.parent == shipped("configs").resolve()]
+    ours = [file for file in files if file in shipped_recipes().values()]
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
     if not values["output_dir"]:
         raise BadInput("output_dir must name a folder")
@@ -157,8 +162,8 @@ def _ruled_out(values: Mapping[str, Any]) -> set[str]:
 
 
 def find_config(name: str, beside: Path) -> Path:
-    for path in (beside / name, beside / f"{name}.yaml", shipped("configs") / f"{name.lower()}.yaml"):
-        if path.is_file():
+    for path in (beside / name, beside / f"{name}.yaml", shipped_recipes().get(name.lower())):
+        if path and path.is_file():
             return path.resolve()
     names = recipe_names()
     raise BadInput(f"no config {name!r}: give a file, or one of {', '.join(names)}.{suggestion(name, names)}")

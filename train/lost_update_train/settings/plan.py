@@ -14,7 +14,7 @@ from transformers import AutoConfig
 from trl import GRPOConfig
 
 from lost_update_env import make_env
-from lost_update_env.generate.own_documents import read_library
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.errors import BadInput, as_bad_input
 from lost_update_eval.results.successes import successes
 from lost_update_eval.runtime.adapters import check_adapter, shifted_base

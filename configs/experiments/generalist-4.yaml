@@ -1,6 +1,7 @@
-# The third stage still picks the wrong tool in most random dialects of validation seeds. A transcript shows each choice
-# only once, so here most are short, and each has a dialect of its own.
-extends: generalist-3
+# The generalist's fourth stage: picking the right tool in a random dialect. A transcript shows each choice only once, so
+# here most are short, and each has a dialect of its own.
+extends: generalist-1
+vocabulary: {fixed: 1, open: 1}
 adapter: runs/generalist-3/final
 seed: 4
 size: {small: 7, standard: 1}

@@ -2,12 +2,12 @@
 
 import re
 
-from ..edits import Append, Edit, Increase, Set
-from ..state.leaves import dotted, lookup
-from .documents import DocumentSpec
+from ...edits import Append, Edit, Increase, Set
+from ...state.leaves import dotted, lookup
+from ..rng import Rng
+from .fixed import DocumentSpec
 from .intents import OPEN_WORDINGS, WORDINGS, in_words
-from .open_documents import draw_prose
-from .rng import Rng
+from .open import draw_prose
 
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 WORDINGS_OF_A_VALUE = (

@@ -1,6 +1,7 @@
-# More of what the second stage gets wrong on validation seeds: picking a tool from its description, YAML and Markdown,
-# text edits, and the longer hazards. Each step has two dialects.
-extends: generalist-2
+# The generalist's third stage: picking a tool from its description, YAML and Markdown, text edits, and the longer
+# hazards. Each step has two dialects.
+extends: generalist-1
+vocabulary: {fixed: 1, open: 1}
 adapter: runs/generalist-2/final
 seed: 3
 size: {small: 5, standard: 2}

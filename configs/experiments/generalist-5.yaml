@@ -1,6 +1,9 @@
 # The generalist's last stage: GRPO through the stages of broad.yaml, on small documents, with the tools and formats of
 # the stage before.
-extends: generalist-4
+extends: generalist-1
+vocabulary: {fixed: 1, open: 1}
+dialect: {default: 2, edit: 1.5, random: 15, random-edit: 3.5}
+format: {json: 8, yaml: 2.5, markdown: 2, toml: 0.2, jsonc: 0.2}
 adapter: runs/generalist-4/final
 seed: 5
 size: small

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..state.leaves import Document
-from .families import WORDS, Family, Field
+from ...state.leaves import Document
+from ..families import WORDS, Family, Field
+from ..rng import Rng
+from ..splits import SPLITS
 from .lifelike import another
-from .rng import Rng
-from .splits import SPLITS
 
 LARGE_SECTIONS = 10
 

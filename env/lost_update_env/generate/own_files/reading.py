@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..edits import Append, Edit, Increase, Set
-from ..plain_data import Invalid, mapping_at, text_at, yaml_file
-from ..state.content import clean_text
-from ..state.leaves import Document, canonical
-from ..text.json_text import as_plain_json, parse_json
-from ..text.outline import values_of
-from .documents import DocumentSpec
-from .families import Field
-from .fields import fields_of, sensible, spec_of
-from .intents import kinds_for
-from .splits import SPLITS
+from ...edits import Append, Edit, Increase, Set
+from ...plain_data import Invalid, mapping_at, text_at, yaml_file
+from ...state.content import clean_text
+from ...state.leaves import Document, canonical
+from ...text.json_text import as_plain_json, parse_json
+from ...text.outline import values_of
+from ..documents.fields import fields_of, sensible, spec_of
+from ..documents.fixed import DocumentSpec
+from ..documents.intents import kinds_for
+from ..families import Field
+from ..splits import SPLITS
 from .written_tasks import WrittenTask, parse_task
 
 MAX_FILES = 10_000

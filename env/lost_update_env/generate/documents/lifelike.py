@@ -3,8 +3,8 @@
 import re
 from collections.abc import Container
 
-from .families import WORDS
-from .rng import Rng
+from ..families import WORDS
+from ..rng import Rng
 
 CHOICES = tuple(
     line.split()

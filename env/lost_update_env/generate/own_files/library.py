@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from ..options import Options
-from ..state.content import compact
-from .own_files import OwnDocument, read_folder
-from .splits import SPLITS, split_of
-from .stored_documents import Splits, read_as_stored, split_by_rank, stored_digest
+from ...options import Options
+from ...state.content import compact
+from ..splits import SPLITS, split_of
+from .as_stored import Splits, read_as_stored, split_by_rank, stored_digest
+from .reading import OwnDocument, read_folder
 
 SHOWN_FILES = 20
 

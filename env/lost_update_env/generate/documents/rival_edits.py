@@ -5,12 +5,12 @@ from itertools import count, cycle
 from string import ascii_lowercase
 from typing import Any
 
-from ..edits import Append, Derive, Edit, Increase, Rename, Set
-from ..state.leaves import Path, lookup
-from ..text.edits import Replace
-from .documents import DocumentSpec, draw_item
-from .families import WORDS
-from .rng import Rng
+from ...edits import Append, Derive, Edit, Increase, Rename, Set
+from ...state.leaves import Path, lookup
+from ...text.edits import Replace
+from ..families import WORDS
+from ..rng import Rng
+from .fixed import DocumentSpec, draw_item
 
 _COMMENT_MARKS = {"json": "// ", "jsonc": "// ", "markdown": "\n"}
 

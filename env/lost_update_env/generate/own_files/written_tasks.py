@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from ..edits import Append, Delete, Drop, Edit, Set, Together, force_all
-from ..plain_data import Invalid, Place, inert, mapping_at, text_at
-from ..state.content import Refusal, clean_text, parse_content
-from ..state.leaves import MISSING, Document, Path, canonical, lookup
-from ..text.edits import Replace, TextEdit, common_ends, differing_lines
-from ..text.outline import values_of
-from .families import Field
+from ...edits import Append, Delete, Drop, Edit, Set, Together, force_all
+from ...plain_data import Invalid, Place, inert, mapping_at, text_at
+from ...state.content import Refusal, clean_text, parse_content
+from ...state.leaves import MISSING, Document, Path, canonical, lookup
+from ...text.edits import Replace, TextEdit, common_ends, differing_lines
+from ...text.outline import values_of
+from ..families import Field
 
 MAX_TEXT = 64 << 10
 MAX_EDITS = 20

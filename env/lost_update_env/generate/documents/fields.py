@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ..edits import RENAME_SUFFIX
-from ..state.leaves import Document, Path, dotted, lookup
-from ..text.entries import MAX_NAME
-from .documents import SCALES, DocumentSpec
-from .families import Family, Field, Kind
+from ...edits import RENAME_SUFFIX
+from ...state.leaves import Document, Path, dotted, lookup
+from ...text.entries import MAX_NAME
+from ..families import Family, Field, Kind
+from .fixed import SCALES, DocumentSpec
 from .lifelike import has_alternatives, is_identity
 
 

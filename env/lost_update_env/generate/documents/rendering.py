@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ..state.leaves import Document
-from ..text.entries import literal
-from .open_documents import draw_prose
-from .rng import Rng
+from ...state.leaves import Document
+from ...text.entries import literal
+from ..rng import Rng
+from .open import draw_prose
 
 SUFFIXES = {"json": "", "yaml": ".yaml", "markdown": ".md", "toml": ".toml", "jsonc": ".jsonc"}
 _json = partial(json.dumps, ensure_ascii=False)

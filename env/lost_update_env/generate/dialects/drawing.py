@@ -3,14 +3,14 @@
 from functools import lru_cache
 from typing import Any
 
-from ..dialects.dialect import Dialect
-from ..dialects.parsing import parse_dialect
-from ..dialects.shipped import RANDOM
-from ..options import Options
-from .dialect_words import ARGUMENTS, CONFLICTS, OF_TRAINING, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
-from .rng import Rng
-from .splits import VARIANTS, split_of
-from .vocabulary import LETTER_STYLES, draw_word, styled
+from ...dialects.dialect import Dialect
+from ...dialects.parsing import parse_dialect
+from ...dialects.shipped import RANDOM
+from ...options import Options
+from ..rng import Rng
+from ..splits import VARIANTS, split_of
+from ..vocabulary import LETTER_STYLES, draw_word, styled
+from .words import ARGUMENTS, CONFLICTS, OF_TRAINING, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
 
 _RESERVED = """
     uri content revision read write update edit stat create delete submit currentRevision

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..state.content import compact
-from ..state.leaves import Document
-from .documents import SCALES
+from ...state.content import compact
+from ...state.leaves import Document
+from ..rng import Rng
+from ..vocabulary import draw_word, styled
+from .fixed import SCALES
 from .lifelike import CHOICES, SENTENCES
-from .rng import Rng
-from .vocabulary import draw_word, styled
 
 LEAVES = {"small": (2, 4), "standard": (4, 20), "large": (90, 130)}
 """Besides the two numbers, the string and the list that every document has."""

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..edits import RENAME_SUFFIX, Append, Derive, Increase, Set
-from ..state.content import Refusal, compact, parse_content
-from ..state.leaves import leaves, lookup
-from .documents import DocumentSpec
-from .families import Field
-from .fields import kind_of, spec_of
-from .own_files import FAMILY, MAX_FILE_BYTES, OwnDocument, fingerprint
-from .splits import SPLITS
+from ...edits import RENAME_SUFFIX, Append, Derive, Increase, Set
+from ...state.content import Refusal, compact, parse_content
+from ...state.leaves import leaves, lookup
+from ..documents.fields import kind_of, spec_of
+from ..documents.fixed import DocumentSpec
+from ..families import Field
+from ..splits import SPLITS
+from .reading import FAMILY, MAX_FILE_BYTES, OwnDocument, fingerprint
 
 Splits = dict[str, list[OwnDocument]]
 _PLAIN_KEY = re.compile(r"[\w-]+")

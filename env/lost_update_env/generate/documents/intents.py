@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable, Sequence
 
-from ..edits import Append, Derive, Edit, Increase, Set
-from ..options import Options
-from ..state.leaves import dotted, lookup
-from .documents import DocumentSpec, draw_item
-from .families import WORDS, Field
+from ...edits import Append, Derive, Edit, Increase, Set
+from ...options import Options
+from ...state.leaves import dotted, lookup
+from ..families import WORDS, Field
+from ..rng import Rng
+from .fixed import DocumentSpec, draw_item
 from .lifelike import another
-from .rng import Rng
 
 KINDS = (Set, Increase, Append, Derive)
 

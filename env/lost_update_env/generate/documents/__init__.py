@@ -1,0 +1,1 @@
+"""Generated documents, and the tasks and rival edits on them."""

@@ -53,7 +53,7 @@ gpu: setup
 	$(INSTALL) --editable '.[vllm]'
 	$(COMPILE)
 	$(BIN)/python scripts/gpu_check.py --checks-only
-	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check --output_dir $(CHECK)
+	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config gpu-check $(if $(MODEL),--model_name_or_path $(MODEL)) --output_dir $(CHECK)
 	$(BIN)/lost-update eval $(CHECK)/final oracle --episodes 8 --out $(CHECK)
 
 setup: .venv/installed

@@ -1,5 +1,5 @@
 # The default on a GPU, and what the other Qwen recipes share: LoRA and colocated vLLM, 8 episodes x 8 rollouts on each GPU.
-# These are starting points for one 80 GB card. They have not been run on a GPU.
+# A run fits the micro-batch, `token_budget` and vLLM's share to its card. These have not been run on a GPU.
 extends: broad
 model_name_or_path: Qwen/Qwen3-1.7B
 anchor: 0.02

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -49,6 +50,11 @@ def test_what_follows_an_adapter_plays_as_it_does_alone(kind, backend, cli, tiny
     assert adapter_obstacle(find_weights(odd), "bfloat16")
 
 
+def test_an_adapter_that_repeats_layers_is_refused(cli, tiny, tmp_path):
+    setting(layer_replication=[[0, 1], [0, 1]])(Path(save_adapter(tiny, tmp_path / "odd")) / "adapter_config.json")
+    assert "it repeats layers" in cli("eval", "odd", *SHORT, status=2)
+
+
 def test_drift_is_measured_from_the_unchanged_base(tiny, tmp_path):
     adapters = [save_adapter(tiny, tmp_path / str(kind), kind) for kind in (None, "pissa", "embeddings")]
     assert len({measure_drift(find_weights(each))[0].base_perplexity for each in adapters}) == 1
@@ -77,7 +83,7 @@ def setting(**values):
         ("base/model.safetensors", double),
         ("base/config.json", setting(rms_norm_eps=0.1)),
         ("base/generation_config.json", setting(eos_token_id=[2, 50])),
-        ("base/tokenizer_config.json", setting(pad_token="<|im_start|>")),
+        ("base/tokenizer_config.json", setting(eos_token="<|im_start|>")),
         ("adapter/adapter_config.json", setting(lora_alpha=64)),
     ],
 )
@@ -88,3 +94,12 @@ def test_a_result_is_not_reused_once_anything_behind_it_has_changed(file, change
     assert "Taking 2 of 2" in cli(*command)
     change(tmp_path / file)
     assert "another base model, config or tokenizer" in cli(*command, status=2)
+    assert "has changed since" in cli("publish", "adapter", "--eval", "out", "--out", "published", status=2)
+
+
+def test_a_published_adapter_still_fits_its_evaluation(cli, tiny, tmp_path):
+    (Path(save_adapter(tiny, tmp_path / "adapter")) / "tokenizer").mkdir()
+    cli("eval", "adapter", *SHORT, "--out", "out")
+    cli("publish", "adapter", "--eval", "out", "--out", "published")
+    (tmp_path / Path(tiny).name).symlink_to(tiny)
+    cli("publish", "published", "--out", "again")

@@ -2,15 +2,18 @@
 
 import re
 import shlex
+import weakref
 from types import SimpleNamespace
 
 import pytest
 import torch
 import yaml
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import httpx
 
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime import vllm_backend
+from lost_update_eval.runtime import vllm_backend, weights
 from lost_update_eval.runtime.chat import Chat, Lengths
 from lost_update_train import main
 from lost_update_train.run.folder import open_run
@@ -18,6 +21,7 @@ from lost_update_train.run.resume import check_continuable, with_stored_settings
 from lost_update_train.settings import cards, plan
 from lost_update_train.settings.cards import GIB, named_card
 from lost_update_train.settings.config import load_config
+from lost_update_train.settings.memory import shape_of
 from lost_update_train.settings.plan import make_plan
 from support.runs import ROOT, tiny_config
 from support.shapes import save_shape
@@ -56,6 +60,8 @@ def test_the_default_recipe_fits_each_card_with_the_same_step(card, cli, qwen):
         ("1.7b", {"vllm_gpu_memory_utilization": 0.1}, "--vllm_gpu_memory_utilization 0.4"),
         ("1.7b", {"vllm_gpu_memory_utilization": 0.9}, "--vllm_gpu_memory_utilization 0.4"),
         ("1.7b", {"gradient_checkpointing": False}, "--gradient_checkpointing true"),
+        ("1.7b", {"dtype": "float32"}, "--dtype bfloat16"),
+        ("1.7b", {"use_vllm": False}, "--use_vllm true"),
         ("4b", {"per_device_train_batch_size": 8}, "--use_vllm false"),
     ],
 )
@@ -89,11 +95,13 @@ def test_the_docs_give_each_recipes_smallest_card(qwen):
 def with_card(monkeypatch):
     """The machine's checks pass, and the driver names a card of so many GiB. The arguments are still a CPU's."""
 
-    def install(gib, major=8):
+    def install(gib, major=8, taken=0):
         found = SimpleNamespace(name="a GPU", total_memory=gib * GIB, major=major)
         monkeypatch.setattr(plan, "check_machine", lambda config: None)
         monkeypatch.setattr("lost_update_train.run.folder.versions", lambda packages: {})  # vLLM is not installed
         cuda = SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda number: found)
+        cuda.mem_get_info = lambda number: ((gib - taken) * GIB, gib * GIB)
+        monkeypatch.setattr("transformers.training_args.is_torch_bf16_gpu_available", lambda: True)
         monkeypatch.setattr(cards, "torch", SimpleNamespace(cuda=cuda))
 
     return install
@@ -118,6 +126,21 @@ def test_a_run_is_sized_for_the_card_that_it_finds_and_resumes_on_another(qwen, 
     assert make_plan(config.having(card="none")).fit is None
 
 
+def test_a_lone_process_leaves_a_desktop_its_memory(qwen, with_card):
+    with_card(24, taken=4)
+    fit = make_plan(load_config("qwen3-1.7b", {"model_name_or_path": qwen(), "use_cpu": False})).fit
+    assert 18 * GIB < fit.total < 21 * GIB
+
+
+def test_no_model_is_built_while_zero_3_would_shard_it(qwen, monkeypatch):
+    """transformers keeps a weak reference to ZeRO's config, which lives as long as the arguments."""
+    build, made, alive = plan._arguments, [], []
+    monkeypatch.setattr(plan, "_arguments", lambda *given: made.append(weakref.ref(args := build(*given))) or args)
+    monkeypatch.setattr(plan, "shape_of", lambda base: alive.append(any(each() for each in made)) or shape_of(base))
+    planned(qwen(), "80")
+    assert alive == [False]
+
+
 def test_a_card_that_others_are_using_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (9 * GIB, 24 * GIB))
     cards.check_free(torch.device("cuda"), 9.5 * GIB)
@@ -139,15 +162,26 @@ def test_a_wrong_card(flags, cause, cli, tiny):
     assert cause in cli("train", "--model_name_or_path", tiny, *flags, status=2)
 
 
-def test_granite_stands_in_only_for_a_default_model_that_cannot_be_had(monkeypatch):
-    def refused(name):
-        raise BadInput(f"{name} could not be fetched")
+def test_granite_stands_in_only_for_a_default_model_that_is_refused_and_a_run_keeps_its_choice(tmp_path, monkeypatch):
+    def chosen(status, **flags):
+        def answer(url):
+            raise HfHubHTTPError("", response=httpx.Response(status, request=httpx.Request("HEAD", url)))
 
-    monkeypatch.setattr(main, "find_weights", lambda name: None)
-    assert main.default_recipe({"card": "24"}) == ("qwen3-1.7b", None)
-    monkeypatch.setattr(main, "find_weights", refused)
-    assert main.default_recipe({"card": "24"}) == ("granite-4.0-350m", "Qwen/Qwen3-1.7B could not be fetched")
-    assert main.default_recipe({"card": "24", "model_name_or_path": "Qwen/Qwen3-4B"}) == ("qwen3-1.7b", None)
+        monkeypatch.setattr(weights, "get_hf_file_metadata", answer)
+        return main.default_recipe({"card": "24"} | flags)[0]
+
+    monkeypatch.setattr(weights, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    assert [chosen(403), chosen(429)] == ["granite-4.0-350m", "qwen3-1.7b"]
+    assert chosen(403, model_name_or_path="Qwen/Qwen3-4B") == "qwen3-1.7b"
+    (tmp_path / "runs/granite-4.0-350m").mkdir(parents=True)
+    (tmp_path / "runs/granite-4.0-350m/run.json").write_text('{"format": 1, "recipe": "granite-4.0-350m"}')
+    assert chosen(429) == "granite-4.0-350m"
+
+
+def test_values_are_checked_also_before_a_device_is_settled():
+    with pytest.raises(BadInput, match="float16 needs a GPU"):
+        plan.check_values(load_config("qwen3-8b-server"))
 
 
 def test_a_default_learning_rate_suits_the_model_and_a_given_one_stays(cli, qwen):

@@ -11,12 +11,12 @@ import torch
 from accelerate import PartialState
 
 from lost_update_env import BASELINES
-from lost_update_eval.errors import BadInput, reported
+from lost_update_eval.errors import reported
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
-from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_eval.runtime.weights import Weights, is_withheld
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .rl.colocated import end_process_groups
@@ -82,11 +82,12 @@ def default_recipe(overrides: Mapping[str, Any]) -> tuple[str, str | None]:
         if not torch.cuda.is_available():
             return CPU_RECIPE, "No GPU was found"
     config = load_config(GPU_RECIPE, overrides)
-    if not config.user_keys & {"model_name_or_path", "adapter"}:
-        try:
-            find_weights(config.recipe.model_name_or_path)
-        except BadInput as error:
-            return STAND_IN_RECIPE, str(error).rstrip(".")
+    if config.user_keys & {"model_name_or_path", "adapter"} or Run(Path(config.grpo["output_dir"])).has(GPU_RECIPE):
+        return GPU_RECIPE, None
+    if (run := Run(Path(load_config(STAND_IN_RECIPE, overrides).grpo["output_dir"]))).has(STAND_IN_RECIPE):
+        return STAND_IN_RECIPE, f"{run.folder} has started"
+    if is_withheld(model := config.recipe.model_name_or_path):
+        return STAND_IN_RECIPE, f"The Hub refuses {model}"
     return GPU_RECIPE, None
 
 

@@ -23,7 +23,7 @@ from ..runtime.backends import Backend, Generate, TurnEnd, turn_end
 from ..runtime.chat import Chat, Lengths, longest
 from ..runtime.cpu import keep_freed_memory
 from ..runtime.gpu import unusable_gpu
-from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype
+from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype, setup_digest
 from ..runtime.options import BACKENDS, THINKING_TEMPERATURE, ModelOptions
 from ..runtime.vllm_backend import adapter_obstacle
 from ..runtime.weights import Weights
@@ -110,7 +110,7 @@ class LocalModels:
             sampling,
             batched=True,
             backend=kind,
-            setup=weights.setup_digest(),
+            setup=setup_digest(weights, chat),
             packages=packages,
             adapter=weights.adapter,
             system_prompt=self.options.system_prompt,

@@ -59,6 +59,10 @@ class Run:
     def exists(self) -> bool:
         return self.manifest.is_file()
 
+    def has(self, recipe: str) -> bool:
+        """Whether the folder holds a run of this shipped recipe."""
+        return self.exists() and self.read_manifest().get("recipe") == recipe
+
     def read_manifest(self) -> dict[str, Any]:
         return check_format(json.loads(self.manifest.read_bytes()), FORMAT, str(self.manifest))
 

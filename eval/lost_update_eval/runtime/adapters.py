@@ -63,6 +63,8 @@ def check_adapter(weights: Weights, to_train: bool = False) -> None:
     stored = adapter_shapes(weights.adapter)
     try:
         config = PeftConfig.from_pretrained(weights.adapter)
+        if getattr(config, "layer_replication", None):
+            raise ValueError("it repeats layers, and the copies would share their keys and values")
         needed, possible = _shapes_in_model(weights.base, model_class(weights.base, weights.adapter), config)
     except (ValueError, TypeError, LookupError) as error:
         raise BadInput(f"{weights.adapter / ADAPTER_CONFIG} does not fit {weights.base}: {error}") from error

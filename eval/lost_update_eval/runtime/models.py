@@ -1,5 +1,7 @@
 """Loading tokenizers, models and adapters, and saving the chat format."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,10 @@ from ..errors import BadInput
 from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
-from .templates import as_trained, prepare_for_tools
-from .weights import CHAT_SETTINGS, Weights, chat_settings
+from .templates import as_trained, prepare_for_tools, without_defaults
+from .weights import ADAPTER_CONFIG, CHAT_SETTINGS, Weights, chat_settings, folder_of, model_digest
+
+_BASE_CONFIGS = ("config.json", "generation_config.json")
 
 
 def pick_dtype(name: str = "auto", use_cpu: bool = False) -> torch.dtype:
@@ -49,6 +53,17 @@ def load_chat(weights: Weights, thinking: bool | None = None) -> Chat:
     except ValueError as error:
         raise BadInput(f"tool calls cannot be played with the chat template of {weights.tokenizer}: {error}") from error
     return chat
+
+
+def setup_digest(weights: Weights, chat: Chat) -> str:
+    """Of all that decides what a model writes, besides `weights.digest()`. Moving or publishing it changes nothing."""
+    base, tokenizer = folder_of(weights.base), chat.tokenizer
+    parts = [json.loads(file.read_bytes()) for name in _BASE_CONFIGS for file in base.glob(name)]
+    parts += [tokenizer.get_vocab(), tokenizer.eos_token, without_defaults(tokenizer.get_chat_template())]
+    if weights.adapter:
+        config = json.loads((weights.adapter / ADAPTER_CONFIG).read_bytes())
+        parts += [config | {"base_model_name_or_path": None}, model_digest(weights.base)]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def context_length(weights: Weights) -> int:

@@ -65,8 +65,11 @@ def prepare_for_tools(tokenizer: Any) -> None:
 
 def as_trained(template: str, thinking: bool) -> str:
     """The template to save. It renders the trained prompt for a client that passes only messages and tools."""
-    own = template.rpartition(_END_OF_DEFAULTS)[2]
-    return _DEFAULTS.replace("THINKING", str(thinking).lower()) + _END_OF_DEFAULTS + own
+    return _DEFAULTS.replace("THINKING", str(thinking).lower()) + _END_OF_DEFAULTS + without_defaults(template)
+
+
+def without_defaults(template: str) -> str:
+    return template.rpartition(_END_OF_DEFAULTS)[2]
 
 
 def tool_parser(tokenizer: Any) -> str:

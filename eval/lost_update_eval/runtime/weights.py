@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, snapshot_download
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from ..errors import BadInput, suggestion
 from ..shipped import ADAPTERS, shipped
@@ -18,7 +19,6 @@ CHAT_SETTINGS = "lost_update.json"
 """Beside an adapter: what its template needs to render the tokens that it was trained on."""
 
 _SMALL_FILES = ["README.md", "*.json", "*.jinja", "*.txt", "*.model"]
-_SETUP_FILES = ("config.json", "generation_config.json", ADAPTER_CONFIG, "tokenizer*", "chat_template.*")
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,6 @@ class Weights:
         if digest is None:
             raise BadInput(f"{self.base} has no safetensors weights")
         return digest
-
-    def setup_digest(self) -> str:
-        """Of all else that decides what it writes: an adapter's base weights, the configs and the tokenizer."""
-        folders = [folder_of(self.base), *([self.adapter] if self.adapter else [])]
-        files = [file for folder in folders for pattern in _SETUP_FILES for file in sorted(folder.glob(pattern))]
-        base = model_digest(self.base) if self.adapter else None
-        return hashlib.sha256(f"{_digest_of(files)} {base}".encode()).hexdigest()[:16]
 
 
 def chat_settings(thinking: bool, **more: int) -> str:
@@ -100,6 +93,19 @@ def _loaded_commit(name: str) -> str | None:
         return Path(hf_hub_download(name, "config.json")).parent.name
     except EntryNotFoundError:
         return None
+
+
+def is_withheld(name: str) -> bool:
+    """Whether the Hub answers that this model is not to be had, and no copy is here. A failing network is no answer."""
+    if isinstance(try_to_load_from_cache(name, "config.json"), str):
+        return False
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    except HfHubHTTPError as error:
+        return error.response.status_code in (401, 403, 404)
+    except (OSError, httpx.TransportError):
+        return False
+    return False
 
 
 def find_weights(name: str) -> Weights:

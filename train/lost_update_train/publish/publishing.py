@@ -136,6 +136,11 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
         raise BadInput(
             f"the evaluation in {', '.join(sources)} is of different weights than {weights.adapter}. {remedy}"
         )
+    if setups := {record.setup for record in records if record.weights == digest and record.setup}:
+        from lost_update_eval.runtime.models import load_chat, setup_digest
+
+        if setup_digest(weights, load_chat(weights)) not in setups:
+            raise BadInput(f"the base model, config or tokenizer of {weights.adapter} has changed since. {remedy}")
     return records
 
 

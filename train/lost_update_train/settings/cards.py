@@ -1,5 +1,6 @@
 """The GPU that a run is sized for: this machine's, or one that the user names."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ SOLD_AS = {
 """In GB."""
 USABLE = 0.91 * GIB
 """Of each GB. It errs on the low side, since cards with error correction keep some memory back."""
+FILL = 0.97
 
 
 class Card(NamedTuple):
@@ -25,9 +27,17 @@ class Card(NamedTuple):
     memory: float
     """In bytes."""
     bfloat16: bool = True
+    taken: float = 0
+    """By other programs, such as a desktop."""
+
+    @property
+    def room(self) -> float:
+        """What a run may plan to take."""
+        return FILL * self.memory - self.taken
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.memory / GIB:.1f} GiB)"
+        taken = f", {self.taken / GIB:.1f} of them in use" if self.taken else ""
+        return f"{self.name} ({self.memory / GIB:.1f} GiB{taken})"
 
 
 def named_card(name: str) -> Card:
@@ -41,17 +51,20 @@ def named_card(name: str) -> Card:
 
 
 def own_card() -> Card | None:
-    """The smallest that is visible, so that all the processes of a run choose alike."""
+    """The smallest that is visible, so that all processes choose alike. A lone one also looks at what is free."""
     found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
     smallest = min(found, key=lambda each: each.total_memory, default=None)
-    return Card(smallest.name, smallest.total_memory, bfloat16=smallest.major >= 8) if smallest else None
+    if smallest is None:
+        return None
+    free, total = torch.cuda.mem_get_info(0) if os.environ.get("WORLD_SIZE", "1") == "1" else (0, 0)
+    return Card(smallest.name, smallest.total_memory, smallest.major >= 8, max(0, total - free - CONTEXT))
 
 
 def check_free(device: torch.device, needed: float) -> None:
-    """The sizing counts on the whole card, and vLLM would find out only after the warm start that it cannot have it."""
+    """Several processes count on whole cards, and vLLM would find out only after the warm start."""
     free, total = torch.cuda.mem_get_info(device)
     if free + CONTEXT < needed:  # this process has its context already
         raise BadInput(
             f"this run needs about {needed / GIB:.1f} GiB, and only {free / GIB:.1f} of the GPU's {total / GIB:.1f} "
-            f"are free: end the other programs on it, pick another with CUDA_VISIBLE_DEVICES, or pass --card {NONE}"
+            "are free: end the other programs on it, or lower --vllm_gpu_memory_utilization"
         )

@@ -40,8 +40,8 @@ def settled_speed(
     obstacles: list[Obstacle] = [
         (deepspeed and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
         *more,
-        (architecture_obstacle(config), STOCK_ROLLOUTS | STOCK_UPDATE),
-        (tree_obstacle(config), STOCK_ROLLOUTS | {"pack_update": False}),
+        (not deepspeed and architecture_obstacle(config), STOCK_ROLLOUTS | STOCK_UPDATE),
+        (not deepspeed and tree_obstacle(config), STOCK_ROLLOUTS | {"pack_update": False}),
         (filtered and "top_p, top_k or min_p is set", STOCK_ROLLOUTS | (STOCK_UPDATE if args.use_vllm else {})),
         (args.repetition_penalty != 1 and "repetition_penalty is set", STOCK_ROLLOUTS),
         (other_generation and f"generation_kwargs sets {', '.join(other_generation)}", STOCK_ROLLOUTS),

@@ -122,7 +122,7 @@ def needs(shape: Shape, recipe: Recipe, args: Any, episode: Episode, rival: Shap
     phases = [6.0 * size * ANCHOR_TOKENS * shape.config.get_text_config().vocab_size if recipe.anchor else 0]
     warm_start = 0.0
     if recipe.warm_start_steps:
-        packed = recipe.pack_update and not tree_obstacle(shape.config) and not sharded
+        packed = recipe.pack_update and not sharded and not tree_obstacle(shape.config)
         rows = recipe.warm_start_batch_size if packed else 1
         group = recipe.warm_start_group_size or rows
         # Its transcripts are of different episodes, and share only their tools.

@@ -122,9 +122,11 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
 
 
 def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:
-    recipe, args = config.recipe, _arguments(config.recipe, config.grpo)
+    recipe = config.recipe
     rival = shape_of(find_weights(recipe.rival).base) if recipe.rival and recipe.rival != SELF else None
-    fit = Sizing(config, args, shape_of(weights.base), episode, rival).fit(card)
+    shape = shape_of(weights.base)  # first: while ZeRO-3's arguments exist, every model that is built gets sharded
+    args = _arguments(recipe, config.grpo)
+    fit = Sizing(config, args, shape, episode, rival).fit(card)
     # Validation takes no gradients, so its batch stays whole.
     whole = {"per_device_eval_batch_size": args.per_device_eval_batch_size} if MICRO_BATCH in fit.settings else {}
     return config.fitted(**fit.settings).having(**whole), fit
@@ -195,7 +197,7 @@ def check_values(config: Config) -> None:
         raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")
     if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):
         raise BadInput("log_completions would send your documents to every tracker: set log_documents to allow that")
-    if recipe.dtype == "float16" and grpo["use_cpu"]:
+    if recipe.dtype == "float16" and grpo.get("use_cpu", not torch.cuda.is_available()):
         raise BadInput("training in float16 needs a GPU")
     for name, least in _LEAST.items():
         if not (grpo.get(name, least) or 0) >= least:

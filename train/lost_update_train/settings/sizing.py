@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 from lost_update_eval.errors import BadInput
 
-from .cards import GIB, NONE, USABLE, Card
+from .cards import FILL, GIB, NONE, USABLE, Card
 from .config import Config
 from .memory import Episode, Needs, Shape, needs
 
 SHARE, BUDGET = "vllm_gpu_memory_utilization", "token_budget"
 MICRO_BATCH, PARTS = "per_device_train_batch_size", "gradient_accumulation_steps"
-FILL = 0.97
-"""The share of a card that a run may plan to take."""
 ROOMY_CACHE = 16
 """The episodes that vLLM should be able to hold at once, before the update gets more. With fewer, rollouts queue."""
 
@@ -64,7 +62,7 @@ class Sizing:
         if found := self._best(card, self.config.is_open):
             return found
         least = min(self._candidates(card, self.config.is_open), key=self._least)
-        if least.vllm and not self.config.is_open(SHARE) and least.total <= FILL * card.memory:
+        if least.vllm and not self.config.is_open(SHARE) and least.total <= card.room:
             cause = f"{SHARE} leaves vLLM no room for its weights and one episode on {card}"
         else:
             cause = f"this run needs about {self._least(least) / GIB:.1f} GiB of each GPU, which does not fit {card}"
@@ -74,15 +72,17 @@ class Sizing:
         def not_stored(key: str) -> bool:
             return key not in self.config.stored_keys
 
-        for more in ({}, {"gradient_checkpointing": True}, {"use_vllm": False, "merge_adapter": False}):
-            if found := self._having(more)._best(card, not_stored):
+        half = {"dtype": "bfloat16" if card.bfloat16 else "float16"}
+        engines: list[dict[str, Any]] = [{"use_vllm": True}, {"use_vllm": False, "merge_adapter": False}]
+        for more in ({}, {"gradient_checkpointing": True}, half, *engines):
+            if all(map(not_stored, more)) and (found := self._having(more)._best(card, not_stored)):
                 return f"It would with {flags(more | found.settings)}."
         least = min(map(self._least, self._candidates(card, not_stored)))
         return f"Take a smaller model, --size small, or a card of {math.ceil(least / FILL / USABLE)} GB or more."
 
     def _best(self, card: Card, is_open: Callable[[str], bool]) -> Fit | None:
         """The largest update that leaves vLLM a roomy cache, or else the one that leaves it most."""
-        fitting = [each for each in self._candidates(card, is_open) if self._least(each) <= FILL * card.memory]
+        fitting = [each for each in self._candidates(card, is_open) if self._least(each) <= card.room]
         fitting = [each for each in fitting if each.cached_tokens >= self._longest_request]
         roomy = min(ROOMY_CACHE, self._rollouts) * self.episode.usual
         return max(fitting, key=lambda each: min(each.cached_tokens, roomy), default=None)
@@ -95,7 +95,7 @@ class Sizing:
             share = self.args.vllm_gpu_memory_utilization if found.vllm else 0
             if found.vllm and is_open(SHARE):
                 tokens = max(self._rollouts * self.episode.usual, 2 * self._longest_request)
-                room = min(found.left_for_vllm(FILL * card.memory), found.vllm + tokens * found.cached_token)
+                room = min(found.left_for_vllm(card.room), found.vllm + tokens * found.cached_token)
                 settings = settings | {SHARE: (share := max(1, math.floor(100 * room / card.memory)) / 100)}
             yield Fit(card, settings, found, share * card.memory)
 
@@ -129,4 +129,4 @@ class Sizing:
 
     @property
     def _longest_request(self) -> int:
-        return int(self.args.vllm_max_model_length or self.episode.tokens)
+        return int(self.args.vllm_max_model_length or self.episode.prompt + self.episode.tokens)

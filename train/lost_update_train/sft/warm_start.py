@@ -66,7 +66,7 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
     """Train `start` into the run's `warm-start` adapter."""
     recipe, chat, grpo = plan.recipe, plan.chat, plan.args
     model = load_policy(start, recipe, grpo.seed)
-    shares = recipe.pack_update and not tree_obstacle(model.config) and grpo.deepspeed_plugin is None
+    shares = recipe.pack_update and grpo.deepspeed_plugin is None and not tree_obstacle(model.config)
     rows = recipe.warm_start_batch_size + bool(recipe.warm_start_sums)
     args = SFTConfig(
         output_dir=str(run.warm_start_checkpoints),

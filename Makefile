@@ -27,7 +27,7 @@ test: .venv/server .venv/node
 
 quick: .venv/server
 	$(BIN)/ruff check .
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow" tests/env tests/eval tests/test_docs.py
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow" tests/env tests/eval tests/test_docs.py tests/train/test_update.py
 
 test-vllm: .venv-vllm/installed .venv/node
 	.venv-vllm/bin/python -m pytest --numprocesses 2 --dist worksteal tests/with_vllm

@@ -4,7 +4,7 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers import PrinterCallback, TrainerCallback
+from transformers import TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
 from lost_update_env.core.registry import CONTESTED_TIERS
@@ -23,7 +23,7 @@ from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.cpu import keep_freed_memory
 from lost_update_eval.runtime.models import pick_dtype
 from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.runtime.tree.sampler import Sample
+from lost_update_eval.runtime.turns import Request, Sample, TurnWriter
 from lost_update_eval.runtime.weights import find_weights
 from lost_update_train.lora import load_policy
 from lost_update_train.rl.groups import RolloutStats, group_metrics
@@ -50,7 +50,7 @@ class Job:
         return replace(self, overrides=self.overrides | overrides)
 
 
-class ScriptedSampler:
+class ScriptedSampler(TurnWriter):
     """Stands in for a trainer's sampler. Each prompt gets a turn that one of the scripts took after it."""
 
     def __init__(self, chat: Chat, options: Options, episodes: Sequence[tuple[str, int]], group_size: int) -> None:
@@ -63,12 +63,9 @@ class ScriptedSampler:
                 for turn in turns:
                     self._turns.setdefault(tuple(ids[: turn.start]), []).append(ids[turn.start : turn.stop])
 
-    def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
-        turns = [self._turns[tuple(prompt)].pop(0) for prompt in prompts]
-        return [Sample(turn, [0.0] * len(turn)) for turn in turns]
-
-    def reset_cache(self) -> None:
-        """It keeps nothing that depends on the weights."""
+    def advance(self, requests: Mapping[Hashable, Request]) -> dict[Any, Sample]:
+        turns = {key: self._turns[tuple(each.prompt)].pop(0) for key, each in requests.items()}
+        return {key: Sample(turn, [0.0] * len(turn)) for key, turn in turns.items()}
 
 
 def now() -> float:
@@ -146,14 +143,9 @@ def run_steps(job: Job, prepare: Callable[[Any], None] = lambda model: None) -> 
         model.get_input_embeddings().register_forward_pre_hook(watch.count)
         lengths: list[int] = []
 
-        def transcript_tokens(prompts: list[Any], completion_ids: list[list[int]], **_: Any) -> list[float]:
-            lengths.append(
-                sum(
-                    len(plan.chat.prompt_ids(p, SharedDocument())) + len(c)
-                    for p, c in zip(prompts, completion_ids, strict=True)
-                )
-            )
-            return [0.0] * len(prompts)
+        def transcript_tokens(rollout: list[Rollout], **_: Any) -> list[float]:
+            lengths.append(sum(len(each.tokens.ids) for each in rollout))
+            return [0.0] * len(rollout)
 
         trainer = LostUpdateTrainer(
             model,
@@ -168,9 +160,8 @@ def run_steps(job: Job, prepare: Callable[[Any], None] = lambda model: None) -> 
             speed=plan.recipe,
             on_rollouts=watch.on_rollouts,
         )
-        trainer.remove_callback(PrinterCallback)
         if job.scripted:
-            trainer.sampler = ScriptedSampler(plan.chat, options, episodes, job.group_size)  # type: ignore[assignment]
+            trainer.writer = ScriptedSampler(plan.chat, options, episodes, job.group_size)
         trainer.train()
     for step, tokens in zip(watch.steps, lengths, strict=True):
         step["transcript_tokens"] = tokens

@@ -1,7 +1,6 @@
 """The game as an OpenEnv server. It needs the `server` extra."""
 
 import asyncio
-import inspect
 import json
 import os
 from dataclasses import replace
@@ -24,7 +23,6 @@ from openenv.core.env_server import (
     ToolErrorType,
     create_app,
 )
-from pydantic import TypeAdapter
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from .core.grading import WIRE_FIELDS
@@ -33,8 +31,7 @@ from .options import OPTIONS, Options, is_path
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.by_task import make_env
-from .tools.tool_set import ToolSet, tools_of
-from .tools.wording import doc_of
+from .tools.tool_set import ToolSet, offered, step
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 MAX_SESSION_BYTES = 10 << 20
@@ -94,8 +91,12 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
 
     def step(self, action: Any, timeout_s: float | None = None, **_: Any) -> Observation:
         if isinstance(action, ListToolsAction):
-            tools = tools_of(self._env or make_env(self._tier, **vars(self._defaults)))
-            return ListToolsObservation(tools=[_described(*each) for each in tools.items()])
+            tools = offered(self._env or make_env(self._tier, **vars(self._defaults))).values()
+            listed = [
+                Tool(name=t.name, description=t.description, input_schema={"required": []} | t.parameters)
+                for t in tools
+            ]
+            return ListToolsObservation(tools=listed)
         env, name = self._env, action.tool_name
 
         def failed(kind: ToolErrorType, message: str) -> Observation:
@@ -107,14 +108,12 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         if self._held + size > MAX_SESSION_BYTES:
             self._held = MAX_SESSION_BYTES
             return failed(ToolErrorType.EXECUTION_ERROR, f"an episode may take {MAX_SESSION_BYTES >> 20} MiB of memory")
-        if (tool := tools_of(env).get(name)) is None:
-            return failed(ToolErrorType.TOOL_NOT_FOUND, f"Tool {name} not found.")
-        try:
-            inspect.signature(tool).bind(**action.arguments)
-        except TypeError as error:
-            return failed(ToolErrorType.INVALID_ARGS, str(error))
         before = _commits(env)
-        result = json.loads(tool(**action.arguments))
+        answer = step(env, name, action.arguments)
+        result = json.loads(answer.text)
+        if answer.malformed:
+            kind = ToolErrorType.INVALID_ARGS if name in offered(env) else ToolErrorType.TOOL_NOT_FOUND
+            return failed(kind, result["message"])
         # A commit copies the whole document, however small the call that caused it.
         new = _commits(env) - before
         self._largest = max(
@@ -149,20 +148,6 @@ def _footprint(value: Any) -> int:
 
 def _commits(env: ToolSet) -> int:
     return len(env.history.commits) + len(env.history.other_commits)
-
-
-def _described(name: str, tool: Any) -> Tool:
-    summary, meanings = doc_of(tool)
-    parameters = inspect.signature(tool).parameters.values()
-    schema = {
-        "type": "object",
-        "properties": {
-            each.name: TypeAdapter(each.annotation).json_schema() | {"description": meanings[each.name]}
-            for each in parameters
-        },
-        "required": [each.name for each in parameters if each.default is each.empty],
-    }
-    return Tool(name=name, description=summary, input_schema=schema)
 
 
 def make_app(defaults: Options = Options(), tier: str | None = None) -> FastAPI:

@@ -2,17 +2,15 @@
 
 import json
 import re
-from functools import lru_cache
 from typing import Any
 
-from lost_update_env import Script, ToolSet, opening_messages, tools_of
-from lost_update_env.baselines import script_turns
+from lost_update_env import ToolSet
 from lost_update_env.state.content import MAX_DEPTH, nested_deeper
+from lost_update_env.tools.tool_set import offered
 
 Message = dict[str, Any]
 
-_ERROR_START = "{'error': "
-_UNPARSED_CALL = "unparsed_call"
+_UNPARSED_CALL, _MALFORMED = "unparsed_call", "malformed"
 _OTHER_CALL_START = re.compile(
     r'<\|tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]|<function=|"name":\s*"[^"]*",\s*"(parameters|arguments)":'
 )
@@ -20,15 +18,7 @@ _OTHER_CALL_START = re.compile(
 
 
 def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
-    kind: type = type(env)
-    return list(env.outside_schemas or _schemas(kind))
-
-
-@lru_cache(maxsize=2048)  # a random dialect has a class of its own
-def _schemas(kind: type[ToolSet]) -> list[dict[str, Any]]:
-    from transformers.utils import get_json_schema  # slow to import, and scripts need none
-
-    return [get_json_schema(tool) for tool in tools_of(object.__new__(kind)).values()]
+    return [tool.spec for tool in offered(env).values()]
 
 
 def openai_tools(env: ToolSet) -> list[dict[str, Any]]:
@@ -37,14 +27,6 @@ def openai_tools(env: ToolSet) -> list[dict[str, Any]]:
         {**tool, "function": {key: value for key, value in tool["function"].items() if key != "return"}}
         for tool in tool_schemas(env)
     ]
-
-
-def script_messages(script: Script, env: ToolSet, notes: bool = False) -> list[Message]:
-    """A script playing the episode that `env` was reset to, with its notes if `notes`."""
-    messages = opening_messages(env.episode.instruction, env)
-    for note, call, result in script_turns(script, env):
-        messages += [call_message(*call) | {"content": note if notes else ""}, result_message(call.name, result)]
-    return messages
 
 
 def checked(message: Message) -> Message:
@@ -112,33 +94,20 @@ def call_message(name: str, arguments: Any) -> Message:
     return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
-def result_message(name: str, content: str) -> Message:
-    return {"role": "tool", "name": name, "content": content}
+def result_message(name: str, content: str, malformed: bool = False) -> Message:
+    return {"role": "tool", "name": name, "content": content} | ({_MALFORMED: True} if malformed else {})
 
 
-def error_text(cause: object) -> str:
-    """TRL's result for a call that names no tool, or the wrong arguments."""
-    return str({"error": str(cause)})
-
-
-def unknown_tool(name: str) -> Message:
-    return result_message(name, error_text(f"Tool {name} not found."))
-
-
-def reached_game(result: str) -> bool:
-    """Whether a call's result is the game's own, and not `error_text`."""
-    return not result.startswith(_ERROR_START)
-
-
-def ends_episode(message: Message) -> bool:
-    return reached_game(message["content"]) and "steps_left" not in json.loads(message["content"])
+def reached_game(result: Message) -> bool:
+    """Whether a call's result is the game's own. TRL's loop, and so older records, tell that only by their text."""
+    return not (_MALFORMED in result or str(result.get("content")).startswith("{'error': "))
 
 
 def unusable_calls(messages: list[Message]) -> int:
-    """The calls that never reached the game: those that did not parse, and those that TRL turned down."""
-    texts = [(each, str(each.get("content"))) for each in messages if not each.get("tool_calls")]
+    """The calls that never reached the game: those that did not parse, and those that fit no tool."""
     return sum(
-        (each["role"] == "tool" and not reached_game(text))
-        or (each["role"] == "assistant" and (_UNPARSED_CALL in each or "<tool_call>" in text))
-        for each, text in texts
+        (each["role"] == "tool" and not reached_game(each))
+        or (each["role"] == "assistant" and (_UNPARSED_CALL in each or "<tool_call>" in str(each.get("content"))))
+        for each in messages
+        if not each.get("tool_calls")
     )

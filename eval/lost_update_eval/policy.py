@@ -10,6 +10,7 @@ from typing import Any
 
 from .rollout import Rollout
 
+MOST_FAILURES = 8
 ENDPOINT = "openai:"
 """How the name of a model behind an endpoint starts."""
 
@@ -43,6 +44,25 @@ class Policy:
     """Makes `play` give up what it is waiting for, in whichever thread. The policy cannot play afterwards."""
     unload: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
     """Gives a local model's memory back. The next `play` loads it again."""
+
+
+@dataclass
+class Failures:
+    """Those of a policy's latest episodes. After too many, the rest are not tried."""
+
+    causes: list[str] = field(default_factory=list)
+    has_scored: bool = False
+
+    def scored(self) -> None:
+        self.causes, self.has_scored = [], True
+
+    @property
+    def verdict(self) -> str | None:
+        """The error of an episode that is not tried."""
+        causes = self.causes
+        return (
+            f"not tried, after {MOST_FAILURES} failures in a row: {causes[-1]}" if causes[MOST_FAILURES - 1 :] else None
+        )
 
 
 def in_threads(

@@ -7,13 +7,13 @@ which supplies the record, and an episode on which the two differ is an infrastr
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, wraps
 from typing import Any
 
 from pydantic import HttpUrl, ValidationError
 
-from lost_update_env import Options, tools_of
+from lost_update_env import Options
 from lost_update_env.options import OPTIONS
+from lost_update_env.tools.tool import Step
 
 from .errors import BadInput
 from .rollout import EpisodeKey, Rollout
@@ -36,10 +36,8 @@ class Server:
         self._busy: dict[Rollout, Any] = {}
 
     def start(self, key: EpisodeKey, options: Options) -> Rollout:
-        from lost_update_env.client import without_wire_fields
-
-        rollout = Rollout(key, options)
-        client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
+        rollout = MirroredRollout(key, options)
+        rollout.client = client = self._busy[rollout] = self._idle.pop() if self._idle else self._new_client()
         sent = {
             name: value for name, value in vars(options).items() if not (OPTIONS[name].derived or OPTIONS[name].folder)
         }
@@ -49,21 +47,7 @@ class Server:
         def reset() -> object:
             return client.reset(seed=key.seed, tier=key.tier, **sent).observation.metadata["instruction"]
 
-        def answer(name: str, arguments: dict[str, Any]) -> object:
-            return without_wire_fields(client.call_tool(name, **arguments))
-
-        def mirrored(name: str, tool: Callable[..., str]) -> Callable[..., str]:
-            @wraps(tool)  # its name stands in Python's message for arguments that are no object
-            def call(**arguments: Any) -> str:
-                result = tool(**arguments)
-                _confirm(rollout, json.loads(result), partial(answer, name, arguments))
-                return result
-
-            return call
-
         _confirm(rollout, rollout.env.episode.instruction, reset)
-        for name, tool in tools_of(rollout.env).items():
-            setattr(rollout.env, name, mirrored(name, tool))
         return rollout
 
     def finish(self, rollout: Rollout) -> None:
@@ -77,6 +61,18 @@ class Server:
         for client in (*self._idle, *self._busy.values()):
             with suppress(OSError):
                 client.close()
+
+
+class MirroredRollout(Rollout):
+    client: Any
+
+    def _step(self, name: str, arguments: Any) -> Step:
+        from lost_update_env.client import without_wire_fields
+
+        own = super()._step(name, arguments)
+        if not own.malformed:
+            _confirm(self, json.loads(own.text), lambda: without_wire_fields(self.client.call_tool(name, **arguments)))
+        return own
 
 
 def _confirm(rollout: Rollout, expected: object, ask: Callable[[], object]) -> None:

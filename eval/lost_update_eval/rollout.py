@@ -1,10 +1,14 @@
-"""One conversation with the game. Every policy plays through this, and it treats calls as GRPOTrainer does."""
+"""One conversation with the game. Training, evaluation, scripts and tool servers all play through this."""
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lost_update_env import Options, ToolSet, make_env, opening_messages, tools_of
+from lost_update_env import Call, Options, Script, ToolSet, make_env, opening_messages
+from lost_update_env.baselines import script_turns
+from lost_update_env.tools.tool import Step
+from lost_update_env.tools.tool_set import restarted, step
 
-from .messages import Message, error_text, result_message, unknown_tool
+from .messages import Message, call_message, reached_game, result_message
 
 
 class EpisodeKey(NamedTuple):
@@ -15,12 +19,40 @@ class EpisodeKey(NamedTuple):
     trial: int = 0
 
 
+@dataclass
+class Tokens:
+    """A conversation as a local model saw and wrote it."""
+
+    ids: list[int] = field(default_factory=list)
+    turns: list[range] = field(default_factory=list)
+    """Where the model's own tokens are."""
+    samples: list[Any] = field(default_factory=list)
+    """Each turn as it was drawn, with its log-probabilities."""
+
+    @property
+    def prompt_length(self) -> int:
+        return self.turns[0].start if self.turns else len(self.ids)
+
+    def spread(self, own: list[list[Any]], others: list[Any]) -> list[Any]:
+        """A value for each token after the prompt: from a list for each turn, and otherwise from one for all ids."""
+        values = list(others)
+        for turn, some in zip(self.turns, own, strict=True):
+            values[turn.start : turn.stop] = some[: len(turn)]
+        return values[self.prompt_length :]
+
+    @property
+    def mask(self) -> list[int]:
+        """1 for the model's own tokens."""
+        return self.spread([[1] * len(turn) for turn in self.turns], [0] * len(self.ids))
+
+
 class Rollout:
     def __init__(self, key: EpisodeKey, options: Options, started: ToolSet | None = None) -> None:
         """`started` is an environment in an episode of its own, which `key` then only names."""
         self.key = key
         self.env = started or make_env(key.tier, **vars(options))
         self.messages = opening_messages(started.episode.instruction if started else self.env.reset(key.seed), self.env)
+        self.tokens = Tokens()
         self.truncated = False
         self.turn_limit: int | None = None
         """The tokens that a model may write in one turn."""
@@ -29,8 +61,14 @@ class Rollout:
         self.error: str | None = None
         """An infrastructure error, after which the episode has no score."""
         self.input_tokens = self.output_tokens = 0
-        self._tools = set(tools_of(self.env))
+        self.stops_with_episode = True
+        """False lets it go on until a turn has no call, as TRL's own loop does."""
         self._turns_left = options.budget
+
+    @classmethod
+    def of(cls, env: ToolSet, trial: int = 0) -> "Rollout":
+        """In the episode that `env` was reset to."""
+        return cls(EpisodeKey(env.episode.tier, env.episode.seed, trial), env.episode.options, env)
 
     def prompted(self, system_prompt: str | None) -> "Rollout":
         if system_prompt:
@@ -39,19 +77,49 @@ class Rollout:
 
     @property
     def over(self) -> bool:
-        return self.env.over or self._turns_left == 0 or self.truncated or self.error is not None
+        ended = self.env.over and self.stops_with_episode
+        return ended or self._turns_left == 0 or self.truncated or self.error is not None
 
     def take(self, turn: Message) -> list[Message]:
         """Play one turn of the agent, and return its results. A turn with no call ends the episode."""
-        results = [self._call(**call["function"]) for call in turn.get("tool_calls") or ()]
+        calls = [(call["function"]["name"], call["function"]["arguments"]) for call in turn.get("tool_calls") or ()]
+        steps = [(name, self._step(name, arguments)) for name, arguments in calls]
+        results = [result_message(name, each.text, each.malformed) for name, each in steps]
         self.messages += [turn, *results]
         self._turns_left = self._turns_left - 1 if results else 0
         return results
 
-    def _call(self, /, name: str, arguments: object, **_: object) -> Message:
-        if name not in self._tools:
-            return unknown_tool(name)
-        try:
-            return result_message(name, getattr(self.env, name)(**arguments))  # type: ignore[arg-type]
-        except TypeError as error:  # wrong arguments; a fault inside the game is raised again by its grader
-            return result_message(name, error_text(error))
+    def follow(self, script: Script, notes: bool = False) -> "Rollout":
+        """Let a script play, with its notes if `notes`."""
+
+        def take(note: str, call: Call) -> Step:
+            [result] = self.take(call_message(*call) | {"content": note if notes else ""})
+            return Step(result["content"], self.over, not reached_game(result))
+
+        for _ in script_turns(script, self.env, take):
+            pass
+        return self
+
+    def fork(self, turns: int, trial: int) -> "Rollout":
+        """Another rollout that has taken the first `turns` turns of this one, by replaying them in a new environment.
+
+        `trial` gives it random numbers of its own. Only an episode that `reset` began can be forked.
+        """
+        taken = [message for message in self.messages if message["role"] == "assistant"]
+        if not 0 <= turns < len(taken):
+            raise ValueError(f"a rollout of {len(taken)} turns cannot be forked after {turns}")
+        fork = Rollout(self.key._replace(trial=trial), self.env.episode.options, restarted(self.env))
+        fork.messages, fork.stops_with_episode = self.messages[:2], self.stops_with_episode
+        for turn in taken[:turns]:
+            fork.take(turn)
+        if (own := self.tokens).turns:
+            fork.tokens = Tokens(own.ids[: own.turns[turns].start], own.turns[:turns], own.samples[:turns])
+        return fork
+
+    def _step(self, name: str, arguments: Any) -> Step:
+        return step(self.env, name, arguments)
+
+
+def script_messages(script: Script, env: ToolSet, notes: bool = False) -> list[Message]:
+    """A script playing the episode that `env` was reset to, with its notes if `notes`."""
+    return Rollout.of(env).follow(script, notes).messages

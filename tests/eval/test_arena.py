@@ -74,8 +74,11 @@ def test_in_process_a_round_repeats_and_only_the_careless_lose(cli, tmp_path):
         careful = line["lineup"]["policies"] == ["oracle"]
         assert line["lost_updates"] + line["intents_landed"] == line["agents"]
         assert line["serializable"] == (line["lost_updates"] == 0)
-        assert line["agents"] == 2 or (line["lost_updates"] == 0) == careful
+        assert not (careful and line["lost_updates"])
+        assert careful or line["agents"] == 2 or line["lost_updates"]
         assert all(line["commits"][each["commit"]]["seat"] != each["seat"] for each in line["lost"])
+    losers = {line["lineup"]["policies"][0] for line in rounds if line["agents"] == 2 and line["lost_updates"]}
+    assert losers == {"blind_write", "naive_retry"}  # two may also take turns by luck
     assert "oracle (memory)" in output
     assert (tmp_path / "out/arena.png").read_bytes().startswith(b"\x89PNG")
     cli("arena", "oracle", "--agents", "2,16", "--rounds", 2, "--out", "again")

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -269,7 +270,9 @@ def test_the_time_limit_holds_for_the_whole_request(cli, endless_answer):
 @pytest.mark.parametrize("command", ["eval", "arena"])
 def test_ctrl_c_does_not_wait_for_the_server(tmp_path, endless_answer, command):
     url, asked = endless_answer
-    with subprocess.Popen([BIN / "lost-update", command, "openai:m", "--base-url", url], cwd=tmp_path) as process:
+    words = [BIN / "lost-update", command, "openai:m", "--base-url", url]
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for `make test &`
+    with subprocess.Popen(words, cwd=tmp_path, preexec_fn=as_in_a_terminal) as process:
         try:
             assert asked.wait(120)
             process.send_signal(signal.SIGINT)

@@ -10,7 +10,7 @@ import pytest
 from lost_update_env import TASKS, Options, make_episode
 from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.audit import audit_scenarios
-from lost_update_eval.messages import call_message
+from lost_update_eval.messages import call_message, result_message
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.report.timeline import timeline
 from lost_update_eval.results.records import make_record, read_records
@@ -147,12 +147,11 @@ def test_a_turns_room_does_not_depend_on_the_other_tiers(cli, tiny, tmp_path):
     assert alone["T1"] == together["T1"] < together["voided"]
 
 
-def test_replay_allows_for_the_tool_class_in_a_stored_error_and_for_nothing_else():
+def test_replay_allows_for_the_words_of_a_stored_error_and_for_nothing_else():
     rollout = Rollout(EpisodeKey("T1", 0), Options())
     rollout.take(call_message("read", {}))
     record = make_record(rollout, script_policy("noop"))
-    stored = record.messages[-1]
-    stored["content"] = stored["content"].replace("read()", "SharedDocument.read()")
-    assert ("SharedDocument.read() missing" in stored["content"], list(replay(record))) == (True, [])
-    stored["content"] = stored["content"].replace("read()", "stat()")
-    assert len(list(replay(record))) == 1
+    record.messages[-1] = result_message("read", str({"error": "SharedDocument.read() missing 1 required argument"}))
+    assert replay(record) == []
+    record.messages[-1] = result_message("read", '{"ok":true}')
+    assert len(replay(record)) == 1

@@ -215,7 +215,7 @@ def bad_messages(url):
             with pytest.raises(RuntimeError, match=cause):
                 client.reset(**row)
         client.reset(seed=1, budget=100, rival_edit="ignored", prompt="ignored")
-        for name, cause in [("reset", "not found"), ("_play", "not found"), ("read", "missing a required argument")]:
+        for name, cause in [("reset", "no tool reset"), ("_show", "no tool _show"), ("read", "uri is missing")]:
             with pytest.raises(RuntimeError, match=cause):
                 client.call_tool(name)
         assert client.call_tool("write", uri=uri, content="{}")["ok"]

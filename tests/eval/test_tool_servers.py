@@ -44,7 +44,7 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
         rollout, call = started()
         assert {"move_file", "submit"} < {tool["function"]["name"] for tool in tool_schemas(rollout.env)}
         assert "/scratch" in call("list_allowed_directories")
-        assert "not found" in call("read", uri=rollout.path)
+        assert "there is no tool read" in call("read", uri=rollout.path)
         assert not json.loads(call("read_text_file"))["ok"]
         first, second = (json.loads(call("read_text_file", path=rollout.path))["content"] for _ in range(2))
         assert first == second

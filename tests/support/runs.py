@@ -38,6 +38,13 @@ def tiny_config(folder, model, **changes):
     return path
 
 
+def train(plan):
+    """What train/grpo.py does with a plan, in this process."""
+    import grpo
+
+    grpo.running(plan, grpo.train)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -56,5 +63,8 @@ def launch(config, *flags, processes=1, script=ROOT / "train/grpo.py"):
             stderr=log,
             start_new_session=True,
             env=os.environ
-            | {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "scripts")]), "GLOO_SOCKET_IFNAME": "lo"},
+            | {
+                "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "scripts"), str(ROOT / "train")]),
+                "GLOO_SOCKET_IFNAME": "lo",
+            },
         )

@@ -9,6 +9,8 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from lost_update_env import SCRIPTS, SharedDocument, opening_messages
+from lost_update_eval.runtime.loop import Room, play
+from lost_update_eval.runtime.turns import InRounds, Sample, TurnEnd
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.models import with_adapter
 
@@ -26,14 +28,24 @@ def text_turns(chat, *texts):
     return [chat.tokenizer.encode(f"{text}<|im_end|>") for text in texts]
 
 
+def prompts_in_evaluation(rollout, chat, turns, stop_ids):
+    """Plays these turns as `eval` would. Returns what the model was shown ahead of each."""
+    seen = []
+
+    def write(prompts, seeds):
+        seen.extend(prompts)
+        return [Sample(turns[len(seen) - 1])]
+
+    list(play([rollout], chat, InRounds(write), Room(TurnEnd(stop_ids, 9000), 30_000), 1))
+    return seen
+
+
 class ScriptedTurns:
     """`turns(row, number)` gives the turns of the `number`-th rollout of the batch. After them it says "Done"."""
 
     def _generate_and_score_completions(self, inputs):
         first = self.accelerator.process_index * len(inputs)
-        rows = (
-            [self._choose_episode(row) for row in inputs] if self.model.training and hasattr(self, "speed") else inputs
-        )
+        rows = self.choose_episodes(inputs) if hasattr(self, "speed") else inputs
         self.scripts = [list(self.turns(row, first + number)) for number, row in enumerate(rows)]
         self.histories = None
         self.batch = super()._generate_and_score_completions(inputs)
@@ -70,7 +82,9 @@ class ScriptedStock(ScriptedTurns, GRPOTrainer):
 
 
 class ScriptedFast(ScriptedTurns, LostUpdateTrainer):
-    pass
+    def _make_writer(self, colocated):
+        super()._make_writer(colocated)
+        return InRounds(self._stock_turns)
 
 
 def make_trainer(kind, tiny, chat, folder, episodes, turns=None, off_policy=False, extra=None, model=None, **changes):

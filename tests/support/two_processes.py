@@ -3,15 +3,15 @@
 import sys
 from pathlib import Path
 
+import grpo
 from lost_update_eval.runtime.models import load_chat
 from lost_update_eval.runtime.weights import find_weights
-from lost_update_train import main
-from lost_update_train.rl import grpo
 from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
+from support.runs import train
 from support.trainers import (
     EPISODES,
     ScriptedFast,
@@ -53,4 +53,4 @@ def noting_transcripts(trainer, model, inputs, **options):
 
 sft_loss, SharedPromptSFTTrainer.compute_loss = SharedPromptSFTTrainer.compute_loss, noting_transcripts
 grpo.CurriculumCallback = Witness
-main.train(make_plan(config))
+train(make_plan(config))

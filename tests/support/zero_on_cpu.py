@@ -5,7 +5,7 @@ It pretends that a GPU with bfloat16 exists. Otherwise transformers demands `use
 
 import pytest
 
-from lost_update_train.main import main
+from grpo import main
 
 patch = pytest.MonkeyPatch()
 patch.setattr("transformers.training_args.is_torch_bf16_gpu_available", lambda: True)

@@ -11,7 +11,6 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from lost_update_env import Options
-from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import EpisodeKey, Rollout
@@ -32,6 +31,7 @@ from support.trainers import (
     assert_same_update,
     loss_and_gradient,
     make_trainer,
+    prompts_in_evaluation,
     script_turns,
     varied_turns,
 )
@@ -79,9 +79,8 @@ def test_the_oracle_wins_in_a_familys_own_tokens(name, thinking, tiny, tmp_path)
     trainer.train()
     assert trainer.state.log_history[0]["reward"] == 1
 
-    prompts, waiting = [], iter(turns)
-    rollouts, stop = [Rollout(EpisodeKey("T3", 3, 0), Options(**OPTIONS))], turn_end(chat, weights, 999)
-    [played] = play_in_batches(rollouts, chat, lambda ids, _: prompts.extend(ids) or [next(waiting)], stop, 10**5, 1)
+    played = Rollout(EpisodeKey("T3", 3, 0), Options(**OPTIONS))
+    prompts = prompts_in_evaluation(played, chat, turns, turn_end(chat, weights, 999).stop_ids)
     assert played.env.get_reward() == 1
     assert prompts == trainer.prompts_seen[::2]
 
@@ -108,7 +107,7 @@ def test_a_familys_greedy_tokens_and_gradient_are_the_stock_ones(name, tiny, tmp
     assert isinstance(generate, Sampler) == fast_path
     assert generate(prompts, [0] * 3) == [plain_generate(model, turn, 0)([prompt], [0])[0] for prompt in prompts]
     if fast_path:
-        [(tokens, logprobs)] = Sampler(model, *turn, 0.7).sample(prompts[:1], [0])
+        [(tokens, logprobs, _)] = Sampler(model, *turn, 0.7).sample(prompts[:1], [0])
         logits = model(torch.tensor([prompts[0] + tokens[:-1]])).logits[0, -len(tokens) :] / 0.7
         assert logprobs == pytest.approx(logits.log_softmax(-1)[range(len(tokens)), tokens].tolist(), abs=1e-3)
 

@@ -10,18 +10,23 @@ from datasets import Dataset
 
 from lost_update_env import make_env, opening_messages, scripts_for, tools_of
 from lost_update_env.mixes import GameMix
-from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.results.runs import Run
 from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import TurnEnd
-from lost_update_train.main import train
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings
 from lost_update_train.sft.dataset import sft_dataset
-from support.runs import tiny_config
-from support.trainers import OPTIONS, ScriptedFast, ScriptedStock, assert_same_update, loss_and_gradient, make_trainer
+from support.runs import tiny_config, train
+from support.trainers import (
+    OPTIONS,
+    ScriptedFast,
+    ScriptedStock,
+    assert_same_update,
+    loss_and_gradient,
+    make_trainer,
+    prompts_in_evaluation,
+)
 
 MIX = GameMix(
     **OPTIONS, dialect=["random", "random-edit", "http"], format=["json", "yaml", "markdown"], hints=["full", "none"]
@@ -61,23 +66,18 @@ def test_a_mixed_batch_gives_the_stock_update_and_the_tokens_of_evaluation(tiny,
     stock = trainer(ScriptedStock, environment_factory=factories, train_dataset=Dataset.from_list(rows))
     played = []
     speed = SpeedSettings(stop_at_submit=False)
-    fast = trainer(ScriptedFast, start_episode=MIX.started, on_rollouts=played.extend, speed=speed)
+
+    def with_options(rows):
+        return [row | {"options": vars(MIX.options(row["seed"]))} for row in rows]
+
+    fast = trainer(ScriptedFast, choose_episodes=with_options, on_rollouts=played.extend, speed=speed)
     assert_same_update(loss_and_gradient(fast), loss_and_gradient(stock))
     assert [each.reward for each in played] == [1, 1, 1, 0, 1, 0, 1, 0]
-    assert fast._tied.tolist() == [True] * 2 + [False] * 6
+    assert (fast.batch["advantages"] == 0).tolist() == [True] * 2 + [False] * 6
 
     for tier, seed in EPISODES:
-        rollout, seen, turns = (
-            Rollout(EpisodeKey(tier, seed), MIX.options(seed)),
-            [],
-            turns_of(chat, tier, seed, "oracle"),
-        )
-
-        def generate(prompts, seeds, seen=seen, turns=turns):
-            seen.extend(prompts)
-            return [turns[len(seen) - 1]]
-
-        list(play_in_batches([rollout], chat, generate, TurnEnd(fast.eos_token_ids, 9000), 30_000, 1))
+        rollout, turns = Rollout(EpisodeKey(tier, seed), MIX.options(seed)), turns_of(chat, tier, seed, "oracle")
+        seen = prompts_in_evaluation(rollout, chat, turns, fast.eos_token_ids)
         assert (len(seen), rollout.env.reward) == (len(turns), 1)
         assert all(prompt in fast.prompts_seen for prompt in seen)
         text = chat.tokenizer.decode(seen[0])

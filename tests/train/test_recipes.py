@@ -15,12 +15,11 @@ from transformers import Trainer
 from lost_update_env import TIERS, ToolSet
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.chat import Chat, Lengths
-from lost_update_train.main import train
 from lost_update_train.settings import plan
 from lost_update_train.settings.config import load_config, recipe_names, shipped_recipes
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import game_mix
-from support.runs import BIN, ROOT, free_port, tiny_config
+from support.runs import BIN, ROOT, free_port, tiny_config, train
 
 
 def shrunk(name):
@@ -69,6 +68,9 @@ def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
     assert len(run.read_metrics()) == smaller["max_steps"]
     weights = load_file(run.final / "adapter_model.safetensors")
     assert all(value.any() for key, value in weights.items() if "lora_B" in key)
+    if smaller["max_steps"] and smaller["warm_start_steps"]:
+        before = load_file(run.warm_start / "adapter_model.safetensors")
+        assert not any(value.equal(before[key].to(value.dtype)) for key, value in weights.items() if "lora_B" in key)
 
 
 @pytest.mark.parametrize("name", recipe_names())

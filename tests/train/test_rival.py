@@ -11,12 +11,11 @@ from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_env.state.leaves import leaves
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
-from lost_update_train import main
 from lost_update_train.rl import rival
-from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.rl.rollouts import start_rollout
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
-from support.runs import tiny_config
+from support.runs import tiny_config, train
 from support.trainers import OPTIONS
 
 GAME = Options(**OPTIONS)
@@ -67,24 +66,22 @@ def test_what_is_malformed_or_voids_the_task_is_turned_down():
 @pytest.mark.parametrize("frozen", [False, True])
 def test_two_steps_against_a_model_rival(tiny, tmp_path, monkeypatch, frozen):
     """A random model calls no tool. So it has the first attempt, and the oracle then writes its turns."""
-    play, attempts, seen = rival.play_in_batches, count(), []
+    play, attempts, seen = rival.play, count(), []
 
     def helped(rollouts, *arguments):
         for rollout in rollouts if rollouts and next(attempts) % 3 else ():
             run_script(BASELINES["oracle"], rollout.env)
         return play(rollouts, *arguments)
 
-    def spy(trainer, inputs, *arguments):
-        seen.append(
-            [(row["rival_edit"], env.episode.schedule) for row, env in zip(inputs, trainer.environments, strict=True)]
-        )
-        return calculate(trainer, inputs, *arguments)
+    def spy(row, trial, factory):
+        seen.extend([] if trial else [[]])
+        seen[-1].append((row["rival_edit"], (rollout := start_rollout(row, trial, factory)).env.episode.schedule))
+        return rollout
 
-    calculate = LostUpdateTrainer._calculate_rewards
-    monkeypatch.setattr(rival, "play_in_batches", helped)
-    monkeypatch.setattr(LostUpdateTrainer, "_calculate_rewards", spy)
+    monkeypatch.setattr(rival, "play", helped)
+    monkeypatch.setattr("lost_update_train.rl.trainer.start_rollout", spy)
     settings = {"stages": [{"T1": 1}], "max_steps": 2, "validate_every": 0, "output_dir": str(tmp_path / "run")}
-    main.train(make_plan(load_config(str(tiny_config(tmp_path, tiny, rival=tiny if frozen else "self", **settings)))))
+    train(make_plan(load_config(str(tiny_config(tmp_path, tiny, rival=tiny if frozen else "self", **settings)))))
 
     counts = [line["rival"] for line in Run(tmp_path / "run").read_metrics()]
     assert [each["written"] + each["scripted"] for each in counts] == [2, 2]

@@ -3,6 +3,8 @@
 import ast
 import hashlib
 import inspect
+import json
+import runpy
 from pathlib import Path
 
 import pytest
@@ -10,11 +12,9 @@ import torch
 from trl import GRPOTrainer
 
 from lost_update_env import Options
-from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.policy import Policy
 from lost_update_eval.results.records import make_record
 from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import TurnEnd
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.runs import ROOT
 from support.trainers import (
@@ -23,6 +23,7 @@ from support.trainers import (
     ScriptedFast,
     ScriptedStock,
     make_trainer,
+    prompts_in_evaluation,
     script_turns,
     text_turns,
     varied_turns,
@@ -79,14 +80,8 @@ def test_evaluation_sees_the_tokens_of_training_and_no_output_ends_either(tiny, 
     turns = turns if case == "oracle" else text_turns(chat, *turns, "Done")
     trainer, played = train_once(tiny, chat, tmp_path, turns)
 
-    seen = []
-
-    def generate(prompts, seeds):
-        seen.extend(prompts)
-        return [turns[len(seen) - 1]]
-
     rollout = Rollout(EpisodeKey("T2", 5), Options(**OPTIONS))
-    list(play_in_batches([rollout], chat, generate, TurnEnd(trainer.eos_token_ids, 9000), 30_000, 1))
+    seen = prompts_in_evaluation(rollout, chat, turns, trainer.eos_token_ids)
     record = make_record(rollout, Policy("scripted", iter))
     assert seen == trainer.prompts_seen[::2]
     assert (record.reward, record.malformed_calls) == (played.reward, played.malformed_calls)
@@ -110,7 +105,7 @@ def test_a_rollout_that_runs_out_of_room_counts_as_truncated(tiny, chat, tmp_pat
 def test_a_fault_in_a_tool_stops_the_run(tiny, chat, tmp_path, monkeypatch):
     turns = script_turns(chat, "oracle", 5, "T2")
     monkeypatch.setattr("lost_update_env.core.engine.parse_content", lambda content: 1 / 0)
-    with pytest.raises(RuntimeError, match="no score"):
+    with pytest.raises(ZeroDivisionError):
         train_once(tiny, chat, tmp_path, turns)
 
 
@@ -119,9 +114,8 @@ def test_a_group_shares_one_episode_and_the_weights_move(tiny, chat, tmp_path, k
     trainer = make_trainer(kind, tiny, chat, tmp_path, EPISODES, varied_turns(chat), learning_rate=1e-2)
     before = {name: each.clone() for name, each in trainer.model.named_parameters()}
     trainer.train()
-    assert [(env.episode.tier, env.episode.seed) for env in trainer.environments] == [
-        e for e in EPISODES for _ in range(4)
-    ]
+    envs = trainer.environments or [rollout.env for rollout in trainer.rollouts]
+    assert [(env.episode.tier, env.episode.seed) for env in envs] == [e for e in EPISODES for _ in range(4)]
     assert trainer.state.log_history[0]["reward"] == pytest.approx(8 / 12)
     for name, each in trainer.model.named_parameters():
         assert torch.equal(each, before[name]) != ("lora" in name)
@@ -144,16 +138,23 @@ def test_the_sampler_follows_the_weights_from_step_to_step(tiny, chat, tmp_path)
     assert written[GRPOTrainer][0] != written[GRPOTrainer][2]
 
 
+def test_the_shortest_script_trains_with_the_stock_trainer(tiny, tmp_path, monkeypatch):
+    flags = "--max_steps 1 --per_device_train_batch_size 2 --num_generations 2 --max_completion_length 4 --use_cpu"
+    flags += f" --bf16 false --report_to none --model_name_or_path {tiny} --output_dir {tmp_path}"
+    monkeypatch.setattr("sys.argv", ["stock_grpo.py", *flags.split()])
+    runpy.run_path(str(ROOT / "examples/stock_grpo.py"))
+    state = json.loads((tmp_path / "checkpoint-1/trainer_state.json").read_text())
+    assert state["global_step"] == 1
+    assert (tmp_path / "checkpoint-1/adapter_model.safetensors").is_file()
+
+
 PINNED = {
-    "_calculate_rewards": "736ae29b0838",
-    "_compute_loss": "915e93617153",
-    "_generate": "aa81c06f4213",
-    "_generate_and_score_completions": "cbf5f031aaf7",
-    "_generate_single_turn": "3832c0061a5c",
-    "_get_per_token_logps_and_entropies": "fb3fb5709174",
-    "_get_tool_suffix_ids": "1a6f95199ae8",
-    "_prepare_inputs": "b90a8771e67c",
-    "_tool_call_loop": "700964badf04",
+    "_compute_loss": "45760108b622",
+    "_generate": "e9b96a14facd",
+    "_generate_and_score_completions": "c894bfcfc8e0",
+    "_generate_single_turn": "d1d881f6acce",
+    "_get_per_token_logps_and_entropies": "093b7bf5cde3",
+    "_prepare_inputs": "7dd39d03b189",
 }
 
 

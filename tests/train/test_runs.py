@@ -19,12 +19,11 @@ from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.models import load_model
 from lost_update_eval.runtime.weights import find_weights
 from lost_update_train.lora import recover_adapter, save_adapter
-from lost_update_train.main import train
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
-from support.runs import ROOT, launch, tiny_config
+from support.runs import ROOT, launch, tiny_config, train
 
 
 def steps_of(folder):

@@ -15,7 +15,7 @@ from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime import vllm_backend, weights
 from lost_update_eval.runtime.chat import Chat, Lengths
-from lost_update_train import main
+from lost_update_train import start
 from lost_update_train.run.folder import open_run
 from lost_update_train.run.resume import check_continuable, with_stored_settings
 from lost_update_train.settings import cards, plan
@@ -168,7 +168,7 @@ def test_granite_stands_in_only_for_a_default_model_that_is_refused_and_a_run_ke
             raise HfHubHTTPError("", response=httpx.Response(status, request=httpx.Request("HEAD", url)))
 
         monkeypatch.setattr(weights, "get_hf_file_metadata", answer)
-        return main.default_recipe({"card": "24"} | flags)[0]
+        return start.default_recipe({"card": "24"} | flags)[0]
 
     monkeypatch.setattr(weights, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.chdir(tmp_path)

@@ -8,8 +8,8 @@ import pytest
 from transformers import AutoTokenizer
 
 from lost_update_env import BASELINES, TASKS, Options, make_env
-from lost_update_eval.messages import from_openai, openai_tools, script_messages, unusable_calls
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_eval.messages import from_openai, openai_tools, unusable_calls
+from lost_update_eval.rollout import EpisodeKey, Rollout, script_messages
 from lost_update_eval.runtime.models import load_chat, save_chat
 from lost_update_eval.runtime.templates import tool_parser
 from lost_update_eval.runtime.weights import Weights

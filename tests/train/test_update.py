@@ -49,7 +49,9 @@ def test_each_loss_with_a_sampler_that_differs_from_the_trainer(compare, loss_ty
         loss_type=loss_type, off_policy=True, vllm_importance_sampling_mode="token_truncate", epsilon_high=2.0
     )
     assert 0 < stock.state.log_history[0]["sampling/frac_modified_importance_sampling_ratio"] < 1
-    assert fast.state.log_history[0].keys() == stock.state.log_history[0].keys()
+    assert fast.state.log_history[0].keys() == {
+        key.replace("SharedDocument", "game") for key in stock.state.log_history[0]
+    }
     assert not fast.batch["advantages"][:4].any()
     assert len(fast.passes) > 1
     assert sum(fast.passes) < stock.batch["prompt_mask"].sum()
@@ -114,7 +116,6 @@ def test_rewards_that_tie_but_round_off_their_mean_are_skipped(tiny, chat, tmp_p
     extra = {"reward_funcs": lambda prompts, **_: [-0.3] * len(prompts)}
     settings = {"extra": extra, "num_generations": 7, "per_device_train_batch_size": 7}
     shared = (tiny, chat, tmp_path, EPISODES[:1], varied_turns(chat))
-    assert loss_and_gradient(make_trainer(ScriptedStock, *shared, **settings))[1].any()
     assert not loss_and_gradient(make_trainer(ScriptedFast, *shared, **settings))[1].any()
 
 

@@ -2,12 +2,12 @@
 
 from itertools import cycle
 
+from grpo import main
 from lost_update_env import ToolSet
-from lost_update_train import main
 from lost_update_train.settings import plan
 
 if __name__ == "__main__":
     rewards = cycle([0.0, 1.0])
     ToolSet.get_reward = lambda env: next(rewards)
     plan.check_machine = lambda config: None
-    main.main()
+    main()

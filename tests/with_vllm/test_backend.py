@@ -15,8 +15,9 @@ from vllm import EngineArgs, envs
 from vllm.config import AttentionConfig
 
 from lost_update_env import BASELINES, make_env
-from lost_update_eval.messages import openai_tools, script_messages, to_openai
+from lost_update_eval.messages import openai_tools, to_openai
 from lost_update_eval.results.records import read_records
+from lost_update_eval.rollout import script_messages
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_base
 from lost_update_eval.runtime.vllm_backend import engine_settings

@@ -77,7 +77,7 @@ def test_qwen3_5_trains(tiny, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "digest"), [("_init_vllm", "cc383853bf74"), ("sync_weights", "63d669fb3230"), ("generate", "2baee4dec1b8")]
+    ("name", "digest"), [("_init_vllm", "1cfe2c456377"), ("sync_weights", "dc61c5434871"), ("generate", "40dc85c7b598")]
 )
 def test_what_the_adapters_sync_relies_on_is_unchanged(name, digest):
     """If this fails, read what TRL changed, check rl/colocated.py against it, and only then update the digest."""

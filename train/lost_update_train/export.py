@@ -12,9 +12,9 @@ from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS, public_dialect
 from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line, replace_texts
-from lost_update_eval.messages import Message, openai_tools, script_messages, to_openai, tool_schemas
+from lost_update_eval.messages import Message, openai_tools, to_openai, tool_schemas
 from lost_update_eval.results.records import Record
-from lost_update_eval.rollout import Rollout
+from lost_update_eval.rollout import Rollout, script_messages
 
 Row = dict[str, Any]
 

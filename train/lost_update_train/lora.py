@@ -8,11 +8,13 @@ from typing import Any
 from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
+from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.model_families import family_of
 from lost_update_eval.runtime.models import load_model, pick_dtype, save_chat
 from lost_update_eval.runtime.weights import Weights
 
+from .settings.plan import Plan
 from .settings.recipe import Recipe
 
 
@@ -34,6 +36,12 @@ def gathered(model: Any) -> AbstractContextManager[Any]:
     from deepspeed import zero
 
     return zero.GatheredParameters(shards)  # type: ignore[no-any-return]
+
+
+def save_final(model: Any, plan: Plan, run: Run) -> None:
+    with gathered(model):
+        if plan.args.process_index == 0:
+            save_adapter(model.bfloat16() if plan.recipe.final_dtype == "bfloat16" else model, plan.chat, run.final)
 
 
 def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | None = None) -> None:

@@ -16,7 +16,8 @@ from ..core.task import Moves, Script
 from ..edits import force_all
 from ..generate.episodes import Episode
 from ..state.leaves import Document
-from ..tools.tool_set import ToolSet
+from ..tools.tool import Step
+from ..tools.tool_set import ToolSet, step
 from .editing import fall_back_on_write, write_whole_file
 from .notes import working
 
@@ -114,8 +115,8 @@ class Turn(NamedTuple):
     result: str
 
 
-def script_turns(script: Script, env: ToolSet) -> Iterator[Turn]:
-    """Play the episode that `env` was reset to.
+def script_turns(script: Script, env: ToolSet, take: Callable[[str, Call], Step] | None = None) -> Iterator[Turn]:
+    """Play the episode that `env` was reset to. `take` makes each call, and is given its note.
 
     A script speaks the default dialect, and is translated into any other. A tool that is left out is never called.
     """
@@ -132,9 +133,12 @@ def script_turns(script: Script, env: ToolSet) -> Iterator[Turn]:
             answer = NO_SUCH_TOOL
         else:
             call = dialect.call(call) if dialect else call
-            result = getattr(env, call.name)(**call.arguments)
-            yield Turn("\n".join(filter(None, notes)), call, result)
-            if env.over:
+            note = "\n".join(filter(None, notes))
+            result, done, malformed = take(note, call) if take else step(env, *call)
+            if malformed:  # it spends nothing, so a script could repeat it for ever
+                raise TypeError(f"a script's call fits no tool: {result}")
+            yield Turn(note, call, result)
+            if done:
                 return
             answer, notes = dialect.translate_back(json.loads(result)) if dialect else json.loads(result), []
 

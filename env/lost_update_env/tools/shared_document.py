@@ -1,8 +1,9 @@
 """The default tool set: seven tools on one document."""
 
 from ..core.engine import UNUSED, Engine
+from .methods import tool_methods
 from .tool_set import SYSTEM_PROMPT, ToolSet
-from .wording import tool_names
+from .wording import Offer
 
 
 class SharedDocument(ToolSet):
@@ -66,14 +67,15 @@ class SharedDocument(ToolSet):
 
     def _body(self, content: object) -> object:
         """What is stored of an unconditional write's content."""
-        return content
+        return self.dialect.split(content)[0] if self.dialect and self.dialect.token_in else content
 
 
-ToolSet.standard_tools = frozenset(getattr(SharedDocument, name) for name in tool_names(SharedDocument))
+ToolSet.standard_tools = tool_methods(SharedDocument)
 
 
-def playing(engine: Engine) -> SharedDocument:
-    """The seven tools on an engine that was set up by hand."""
+def playing(engine: Engine, offer: Offer | None = None) -> SharedDocument:
+    """The seven tools, or those of `offer`, on an engine that was set up by hand."""
     env = SharedDocument()
     env._playing = engine
+    env._show(offer or env._offer)
     return env

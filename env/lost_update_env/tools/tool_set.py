@@ -1,12 +1,13 @@
-"""What every environment class has besides its tools, in the shape that TRL's `environment_factory` expects."""
+"""What every environment has besides its tools, and the calls to those."""
 
 import json
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from types import MethodType
+from typing import Any, ClassVar, Self
 
 from ..core.engine import Engine
 from ..core.grading import Grade
@@ -14,53 +15,57 @@ from ..core.history import History
 from ..core.registry import TASKS, make_episode, parse_tier
 from ..dialects.dialect import Dialect
 from ..dialects.parsing import parse_dialect
-from ..dialects.shipped import RANDOM
+from ..dialects.shipped import DEFAULT, RANDOM
 from ..generate.dialects.drawing import dialect_of
 from ..generate.episodes import Episode
 from ..generate.own_files.library import read_library, with_digest
 from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
 from ..plain_data import Invalid, typed, yaml_file
+from ..state.content import Refusal, compact
 from ..state.store import MemoryStore
-from .wording import check_names, tool_names, worded
+from .methods import Method, tool_methods, without_class_name
+from .tool import SHOWN_CHARACTERS, Step, Tools
+from .wording import Offer, check_names, worded
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
 _PER_ROW = [name for name, option in OPTIONS.items() if not option.derived]
 
 
 class ToolSet:
-    """A thin class over the engine, whose methods are the only definition of its tools.
+    """A thin class over the engine, in the shape that TRL's `environment_factory` expects. Its methods are its tools.
 
     TRL makes a tool of every public method but `reset` and `get_reward`, and puts its docstring in the prompt.
-    So everything else here is a property, and each word of those docstrings costs time in every rollout.
+    So everything else here is a property or a function, and each word of those docstrings costs time in every rollout.
     """
 
     system_prompt = "You work with tools on JSON data that others share."
     dialect: Dialect | None = None
     plays_tiers = False
-    outside_schemas: list[dict[str, Any]] | None = None
-    """The tools of a third party's server, where those take the place of the methods."""
-    standard_tools: ClassVar[frozenset[Callable[..., str]]] = frozenset()
+    standard_tools: ClassVar[dict[str, Method]] = {}
     """The methods that a dialect may describe in its own words, or leave out."""
     unworded: "type[ToolSet] | None" = None
-    """Of a class that puts another into a dialect: that one."""
+    """Of a class whose methods are another's tools in a dialect: that one."""
 
     def __init_subclass__(cls) -> None:
-        """Python's message for wrong arguments quotes a method's module and class, and a model is shown that message.
+        for name, method in tool_methods(cls).items():
+            without_class_name(name, method)
 
-        With both dropped, it reads the same on every tool set, wherever the class is defined.
-        """
-        for name in tool_names(cls):
-            tool = getattr(cls, name)
-            tool.__qualname__, tool.__module__ = name, None
+    def __new__(cls, *_: Any, tier: str | int | None = None, **options: Any) -> Self:
+        """TRL looks for the tools on the class, so other words need a class of their own."""
+        game = resolved(Options(**{name: value for name, value in options.items() if name in OPTIONS}))
+        kind = cls.unworded or cls
+        offer = None if game.dialect in RANDOM else _first_offer(kind, tier, game)
+        return object.__new__(_with_methods_of(kind, offer))
 
     def __init__(self, *, tier: str | int | None = None, **options: Any) -> None:
         """The keywords are the fields of `Options`."""
         self._options = resolved(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
-        if self._tier or self.plays_tiers:
-            self.__class__ = self._class_for(self._tier or "T0", self._options, 0)
+        self._show(_first_offer(self.unworded or type(self), tier, self._options))
+        if self.unworded is None and _with_methods_of(type(self), self._offer) is not type(self):
+            raise ValueError("pass the options that change the tools' words to the class, and not on from `__init__`")
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
         """Start an episode and return its instruction. A row's options override the constructor's.
@@ -83,13 +88,17 @@ class ToolSet:
         for name in overrides.keys() & options.variations.keys():
             if getattr(options, name) != getattr(episode.options, name):
                 raise ValueError(f"{name} does not apply to {episode.tier}")
-        if (kind := self._class_for(episode.tier, options, episode.seed)) is not type(self):
-            self._change_tools(kind, episode, row)
-        form = self.dialect.token if self.dialect else "short"
-        self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}", form))
-        self._playing.numbered = form == "number"
-        self._playing.translate = self.dialect.translate if self.dialect else None
-        self._playing.foreign_text |= bool(edit)
+        offer = _offer(self.unworded or type(self), episode.tier, options, episode.seed)
+        # Only a random dialect may change the tools. A caller that has read them would otherwise offer the wrong ones.
+        if not _alike(offer, self._offer) and (
+            options.dialect not in RANDOM or row.keys() & {"dialect", "hints", "format"}
+        ):
+            names = ("dialect", "hints", "documents" if episode.options.documents else "format")
+            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in names)
+            raise ValueError(f"{episode.tier} with {wording} has other tools: use make_env(tier, **options)")
+        if offer is not self._offer:
+            self._show(offer)
+        self._begin(episode, foreign_text=bool(edit))
         return episode.instruction
 
     def get_reward(self) -> float:
@@ -134,45 +143,109 @@ class ToolSet:
     @property
     def play(self) -> Callable[..., str]:
         """`play(name, *arguments)` spends a call on the game's method of that name. As a method it would be a tool."""
-        return self._play
+        engine = self._engine
+        return lambda tool, *arguments: engine.call(tool, getattr(engine, tool), *arguments)
 
-    def _play(self, tool: str, *arguments: object) -> str:
-        return self._engine.call(tool, getattr(self._engine, tool), *arguments)
+    def _show(self, offer: Offer) -> None:
+        self._offer, self.system_prompt, self.dialect = offer, offer.system_prompt, offer.dialect
 
-    def _class_for(self, tier: str, options: Options, seed: int) -> "type[ToolSet]":
-        task = TASKS[tier]
-        base: Any = self.unworded or type(self)
-        needed: Any = task.tools
-        if not (issubclass(base, needed) and base.plays_tiers == needed.plays_tiers if needed else base.plays_tiers):
-            raise ValueError(f"{tier} has other tools than {base.__name__}: use make_env(tier, **options)")
-        options = task.applicable(options)
-        text = read_library(options).has_text if options.documents else options.format != "json"
-        try:
-            kind: type[ToolSet] = worded(
-                base, dialect_of(options, seed, task.takes_variations), options.hints == "full", text
-            )
-        except Invalid as error:
-            raise ValueError(f"{options.dialect} cannot be used on {tier}: {error}") from None
-        return kind
-
-    def _change_tools(self, kind: "type[ToolSet]", episode: Episode, row: dict[str, Any]) -> None:
-        """Only a random dialect may. A caller that has read the tools already would otherwise offer the wrong ones."""
-        if self._options.dialect not in RANDOM or row.keys() & {"dialect", "hints", "format"}:
-            names = ("dialect", "hints", "documents" if episode.options.documents else "format")
-            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in names)
-            raise ValueError(f"{episode.tier} with {wording} has other tools: use make_env(tier, **options)")
-        if "prompt" in row:
-            raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
-        self.__class__ = kind
+    def _begin(self, episode: Episode, foreign_text: bool) -> None:
+        form = self.dialect.token if self.dialect else "short"
+        self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}", form))
+        self._playing.numbered = form == "number"
+        self._playing.translate = self.dialect.translate if self.dialect else None
+        self._playing.foreign_text |= foreign_text
 
     def submit(self) -> str:
         """Finish the task."""
         return self.play("submit")
 
 
-def tools_of(env: object) -> dict[str, Callable[..., str]]:
-    """An environment's tools by name, chosen and ordered as TRL does it."""
-    return {name: getattr(env, name) for name in tool_names(type(env))}
+def _offer(kind: Any, tier: str, options: Options, seed: int) -> Offer:
+    task = TASKS[tier]
+    needed: Any = task.tools
+    if not (issubclass(kind, needed) and kind.plays_tiers == needed.plays_tiers if needed else kind.plays_tiers):
+        raise ValueError(f"{tier} has other tools than {kind.__name__}: use make_env(tier, **options)")
+    options = task.applicable(options)
+    text = read_library(options).has_text if options.documents else options.format != "json"
+    try:
+        return worded(kind, dialect_of(options, seed, task.takes_variations), options.hints == "full", text)
+    except Invalid as error:
+        raise ValueError(f"{options.dialect} cannot be used on {tier}: {error}") from None
+
+
+def _alike(one: Offer, other: Offer) -> bool:
+    """By value too, since an offer that has left the cache is made anew."""
+    shown = ([each.system_prompt, *(tool.spec for tool in each.tools.values())] for each in (one, other))
+    return one is other or next(shown) == next(shown)
+
+
+def _first_offer(kind: type[ToolSet], tier: str | int | None, options: Options) -> Offer:
+    if tier is None and not kind.plays_tiers:
+        return worded(kind, DEFAULT, True, False)
+    return _offer(kind, "T0" if tier is None else parse_tier(tier), options, 0)
+
+
+@lru_cache(maxsize=2048)
+def _with_methods_of(kind: Any, offer: Offer | None) -> Any:
+    """`kind` with these tools as its methods. None is for a random dialect, whose tools change with the seed."""
+    if offer and offer.methods == tool_methods(kind):
+        return kind
+    hidden: dict[str, Any] = dict.fromkeys(tool_methods(kind), property(_absent))
+    members = offer.methods if offer else {"__getattr__": _drawn_tool}
+    worded_kind: Any = type(kind.__name__, (kind,), hidden | members | {"unworded": kind})
+    if offer is None:
+        worded_kind.no_fixed_tools = _Unlisted()
+    return worded_kind
+
+
+def _absent(env: ToolSet) -> None:
+    raise AttributeError("this dialect has no tool of that name")
+
+
+def _drawn_tool(env: ToolSet, name: str) -> Callable[..., str]:
+    if name[0] == "_" or name not in offered(env):
+        raise AttributeError(f"this episode has no tool {name}")
+    return MethodType(env._offer.methods[name], env)
+
+
+class _Unlisted:
+    """Stops whatever lists a class's methods for its tools, since it would find none and go on."""
+
+    def __get__(self, env: object, kind: type) -> None:
+        if env is None:
+            raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
+
+
+def offered(env: ToolSet) -> Tools:
+    """The tools of the current episode, by name."""
+    return env._offer.tools
+
+
+def tools_of(env: ToolSet) -> dict[str, Callable[..., str]]:
+    """The same as functions, each with its signature and docstring."""
+    return {name: MethodType(method, env) for name, method in env._offer.methods.items()}
+
+
+def step(env: ToolSet, name: str, arguments: object) -> Step:
+    """Make a call, as a model wrote it. One that fits no tool is answered as an API would, and spends nothing."""
+    tools = offered(env)
+    if name not in tools:
+        choices = f"there is no tool {name[:SHOWN_CHARACTERS]}: choose from {', '.join(tools)}"
+        refusal = Refusal(404, "unknown_tool", message=choices)
+    elif misfit := tools[name].misfit(arguments):
+        refusal = Refusal(400, "invalid_arguments", message=misfit)
+    else:
+        return Step(tools[name].run(env, arguments), env.over)  # type: ignore[arg-type]
+    return Step(compact(refusal.result).replace("<", "\\u003c"), env.over, malformed=True)
+
+
+def restarted(env: ToolSet) -> ToolSet:
+    """A new environment at the start of the same episode."""
+    again = object.__new__(type(env))
+    vars(again).update(vars(env))
+    again._begin(env.episode, env._engine.foreign_text)
+    return again
 
 
 def resolved(options: Options, earlier_digests: Iterable[str | None] = ()) -> Options:

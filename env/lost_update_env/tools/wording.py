@@ -1,15 +1,9 @@
-"""A tool set's class in the words of a dialect.
+"""A tool set's tools in the words of a dialect."""
 
-TRL reads a tool's schema from a method's signature and docstring, and calls it by keyword. So a renamed tool is a
-copy of the method, whose parameters themselves have the new names.
-"""
-
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
-from types import FunctionType
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any
 
 from ..calls import Result
 from ..core.engine import UNUSED
@@ -17,68 +11,66 @@ from ..dialects.dialect import TOKEN_ARGUMENT, Dialect, Wording
 from ..dialects.shipped import DEFAULT
 from ..plain_data import Invalid
 from ..state.content import Refusal
+from .methods import Method, as_method, from_method, tool_methods
+from .tool import Schema, Tool, Tools
 
-Tool = Callable[..., str]
 WITH_A_TOKEN = ("update", "delete", "stat")
+_TEXT = {"type": "string"}
 
 
-class Doc(NamedTuple):
-    description: str
-    arguments: dict[str, str]
+class Offer:
+    """What an agent is shown, and can call."""
 
+    def __init__(self, tools: Iterable[Tool], system_prompt: str, dialect: Dialect | None = None) -> None:
+        self.tools: Tools = {tool.name: tool for tool in tools}
+        self.system_prompt = system_prompt
+        self.dialect = dialect
 
-def tool_names(kind: type) -> list[str]:
-    """Chosen and ordered as TRL does it."""
-    methods = inspect.getmembers(kind, inspect.isfunction)
-    return [name for name, _ in methods if name[0] != "_" and name not in ("reset", "get_reward")]
-
-
-def doc_of(tool: Tool) -> Doc:
-    description, _, arguments = (inspect.getdoc(tool) or "").partition("Args:")
-    meanings = dict(line.strip().partition(": ")[::2] for line in arguments.splitlines())
-    names = [name for name in inspect.signature(tool).parameters if name != "self"]
-    return Doc(description.strip(), {name: meanings.get(name, "") for name in names})
+    @cached_property
+    def methods(self) -> dict[str, Method]:
+        return {name: as_method(tool) for name, tool in self.tools.items()}
 
 
 @lru_cache(maxsize=2048)
-def worded(base: Any, dialect: Dialect, hinted: bool, text: bool) -> Any:
-    """The subclass of `base` that offers its tools in this dialect, for text documents if `text`. Raises `Invalid`."""
+def worded(kind: Any, dialect: Dialect, hinted: bool, text: bool) -> Offer:
+    """The tools of a ToolSet class in this dialect, for text documents if `text`. Raises `Invalid`."""
+    methods = tool_methods(kind)
+    tools = {name: from_method(name, method) for name, method in methods.items()}
     if dialect is DEFAULT and hinted and not text:
-        return base
-    tools = {name: getattr(base, name) for name in tool_names(base)}
-    standard = {name for name, tool in tools.items() if tool in base.standard_tools}
-    members: dict[str, Any] = dict.fromkeys(tools)
+        plain = Offer(tools.values(), kind.system_prompt)
+        plain.methods = methods
+        return plain
     if dialect.style == "edit":
-        tools = {name: tool for name, tool in tools.items() if name not in WITH_A_TOKEN} | {"edit": _edit}
+        tools = {name: tool for name, tool in tools.items() if name not in WITH_A_TOKEN} | {"edit": _EDIT}
     if dialect.token_in:
         tools["update"] = _update_with_token_in_body(dialect)
-        members["_body"] = lambda self, content: dialect.split(content)[0]
     # A scenario's own version of a default tool is needed, and so are its words. It takes only the names.
-    special = {tool.__name__ for tool in base.standard_tools} & tools.keys() - standard
+    special = {name for name in tools if kind.standard_tools.get(name) not in (None, methods.get(name))}
     wordings = {name: each for name, each in dialect.tools.items() if name in tools and (each or name not in special)}
     offered = []
     for name, tool in tools.items():
         if (wording := wordings.get(name, Wording(name))) is not None:
-            doc = _default_doc(name, tool, hinted, text)
             wording = wording._replace(description=None) if name in special else wording
-            offered.append((("tools", name), wording.name, _renamed(tool, doc, wording, dialect)))
-    offered += [(("other_tools", each.name), each.name, _useless(each)) for each in dialect.other_tools]
-    for place, name, tool in sorted(offered, key=lambda each: each[0][1] != each[1] or each[0][0] != "tools"):
-        if members.get(name) or (name not in members and hasattr(base, name)):
-            raise Invalid(place, f"the name {name} is taken")
-        members[name] = tool
-    prompt = base.system_prompt if hinted else base.system_prompt.partition(" Others may")[0]
-    members["system_prompt"] = dialect.system_prompt or (prompt.replace("JSON ", "") if text else prompt)
-    members |= {"dialect": None if dialect is DEFAULT else replace(dialect, tools=wordings), "unworded": base}
-    return type(base.__name__, (base,), members)
+            offered.append((("tools", name), _renamed(_in_default_words(tool, hinted, text, dialect), wording)))
+    offered += [(("other_tools", each.name), _useless(each)) for each in dialect.other_tools]
+    named: dict[str, Tool] = {}
+    for place, tool in sorted(offered, key=lambda each: each[0] != ("tools", each[1].name)):
+        if tool.name in named or (tool.name not in methods and hasattr(kind, tool.name)):
+            raise Invalid(place, f"the name {tool.name} is taken")
+        named[tool.name] = tool
+    prompt = kind.system_prompt if hinted else kind.system_prompt.partition(" Others may")[0]
+    return Offer(
+        (named[name] for name in sorted(named)),
+        dialect.system_prompt or (prompt.replace("JSON ", "") if text else prompt),
+        None if dialect is DEFAULT else replace(dialect, tools=wordings),
+    )
 
 
 def check_names(dialect: Dialect, tool_sets: Iterable[type]) -> None:
     """Raises `Invalid` for a tool or an argument that none of these has."""
-    known: dict[str, set[str]] = {"edit": set(doc_of(_edit).arguments)}
-    for kind in tool_sets:
-        for name in tool_names(kind):
-            known.setdefault(name, set()).update(doc_of(getattr(kind, name)).arguments)
+    known = {"edit": set(_EDIT.arguments)}
+    for name, method in (each for kind in tool_sets for each in tool_methods(kind).items()):
+        known.setdefault(name, set()).update(from_method(name, method).arguments)
     for name, wording in dialect.tools.items():
         if name not in known:
             raise Invalid(("tools", name), f"unknown tool {name!r}: choose from {', '.join(sorted(known))}")
@@ -89,63 +81,64 @@ def check_names(dialect: Dialect, tool_sets: Iterable[type]) -> None:
             raise Invalid(("tools", name, "arguments", argument), cause)
 
 
-def _default_doc(name: str, tool: Tool, hinted: bool, text: bool) -> Doc:
-    description, arguments = doc_of(tool)
-    if not hinted:
-        description = description.replace(" unconditionally", "")
-    return Doc(description, {key: each.replace("JSON ", "") if text else each for key, each in arguments.items()})
-
-
-def _renamed(tool: Any, doc: Doc, wording: Wording, dialect: Dialect) -> Tool:
-    own = {name: wording.arguments.get(name, Wording(name)) for name in doc.arguments}
-    names = [each.name for each in own.values()]
-    if len(set(names)) < len(names):
-        raise Invalid(
-            ("tools", tool.__name__.lstrip("_"), "arguments"), f"two arguments of {wording.name} have one name"
-        )
-    new = {name: each.name for name, each in own.items()}
-    code = tool.__code__
-    parts = {
-        part: tuple(new.get(name, name) for name in getattr(code, part)) for part in ("co_varnames", "co_cellvars")
+def _in_default_words(tool: Tool, hinted: bool, text: bool, dialect: Dialect) -> Tool:
+    description = tool.description if hinted else tool.description.replace(" unconditionally", "")
+    arguments = {
+        name: schema
+        | ({"description": schema["description"].replace("JSON ", "")} if text else {})
+        | ({"type": "integer"} if (name, dialect.token) == (TOKEN_ARGUMENT, "number") else {})
+        for name, schema in tool.arguments.items()
     }
-    copy = FunctionType(code.replace(**parts), tool.__globals__, wording.name, tool.__defaults__, tool.__closure__)
-    hints = {name: hint for name, hint in tool.__annotations__.items() if name != "self"}
-    if dialect.token == "number" and TOKEN_ARGUMENT in hints:
-        hints[TOKEN_ARGUMENT] = int
-    copy.__annotations__ = {new.get(name, name): hint for name, hint in hints.items()}
-    description = doc.description.replace(" and revision", "") if dialect.style == "edit" else doc.description
-    meanings = {each.name: each.description or doc.arguments[name] for name, each in own.items()}
-    copy.__doc__ = _docstring(Doc(wording.description or description, meanings))
-    return copy
+    description = description.replace(" and revision", "") if dialect.style == "edit" else description
+    return replace(tool, description=description, parameters=tool.parameters | {"properties": arguments})
 
 
-def _docstring(doc: Doc) -> str:
-    lines = [f"    {name}: {meaning}\n" for name, meaning in doc.arguments.items()]
-    return "".join([doc.description, "\n\nArgs:\n" if lines else "", *lines])
+def _renamed(tool: Tool, wording: Wording) -> Tool:
+    own = {name: wording.arguments.get(name, Wording(name)) for name in tool.arguments}
+    defaults = {each.name: name for name, each in own.items()}
+    if len(defaults) < len(own):
+        raise Invalid(("tools", tool.name, "arguments"), f"two arguments of {wording.name} have one name")
+    arguments = {
+        own[name].name: schema | {"description": own[name].description or schema["description"]}
+        for name, schema in tool.arguments.items()
+    }
+    return Tool(
+        wording.name,
+        wording.description or tool.description,
+        _object(arguments, [own[name].name for name in tool.parameters.get("required", ())]),
+        lambda env, given: tool.run(env, {defaults[name]: value for name, value in given.items()}),
+        tool.returns,
+    )
 
 
-def _edit(self: Any, uri: str, old_text: str, new_text: str) -> str:
-    """Replace text that occurs exactly once in a document.
+def _object(arguments: dict[str, Schema], required: list[str]) -> Schema:
+    return {"type": "object", "properties": arguments} | ({"required": required} if required else {})
 
-    Args:
-        uri: Address.
-        old_text: Text to find.
-        new_text: Text to put there.
-    """
-    return str(self.play("edit", uri, old_text, new_text))
+
+def _texts(meanings: dict[str, str]) -> Schema:
+    """Arguments that are all required, and all strings."""
+    return _object({name: _TEXT | {"description": meaning} for name, meaning in meanings.items()}, list(meanings))
+
+
+_EDIT = Tool(
+    "edit",
+    "Replace text that occurs exactly once in a document.",
+    _texts({"uri": "Address.", "old_text": "Text to find.", "new_text": "Text to put there."}),
+    lambda env, given: env.play("edit", given["uri"], given["old_text"], given["new_text"]),
+    _TEXT,
+)
 
 
 def _update_with_token_in_body(dialect: Dialect) -> Tool:
-    def update(self: Any, uri: str, content: str) -> str:
-        body, revision = dialect.split(content)
+    def update(env: Any, given: dict[str, Any]) -> str:
+        body, revision = dialect.split(given["content"])
         if revision in (None, ""):
             revision = UNUSED  # unconditional, as on a real Kubernetes API server
-        return str(self._engine.call("update", self._engine.change, uri, body, revision))
+        return str(env._engine.call("update", env._engine.change, given["uri"], body, revision))
 
     place = f"{dialect.token_in}.{dialect.result_key('revision')}"
-    arguments = {"uri": "Address.", "content": f"Whole JSON text, with {place}."}
-    update.__doc__ = _docstring(Doc(f"Replace a document if its {place} matches.", arguments))
-    return update
+    arguments = _texts({"uri": "Address.", "content": f"Whole JSON text, with {place}."})
+    return Tool("update", f"Replace a document if its {place} matches.", arguments, update, _TEXT)
 
 
 def _refuse() -> Result:
@@ -153,13 +146,6 @@ def _refuse() -> Result:
 
 
 def _useless(wording: Wording) -> Tool:
-    def tool(self: Any) -> str:
-        return str(self._engine.call("other", _refuse))
-
-    meanings = {each.name: each.description or each.name for each in wording.arguments.values()}
-    count = 1 + len(meanings)
-    code = tool.__code__.replace(co_argcount=count, co_nlocals=count, co_varnames=("self", *meanings))
-    copy = FunctionType(code, tool.__globals__, wording.name)
-    copy.__annotations__ = dict.fromkeys([*meanings, "return"], str)
-    copy.__doc__ = _docstring(Doc(wording.description or wording.name, meanings))
-    return copy
+    arguments = _texts({each.name: each.description or each.name for each in wording.arguments.values()})
+    description = wording.description or wording.name
+    return Tool(wording.name, description, arguments, lambda env, _: env._engine.call("other", _refuse), _TEXT)

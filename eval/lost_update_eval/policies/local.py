@@ -1,11 +1,9 @@
 """A model on this machine as a policy."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
-from hashlib import blake2s
-from itertools import islice
 from pkgutil import resolve_name
 from threading import Lock
 from typing import NamedTuple
@@ -18,8 +16,9 @@ from lost_update_env.core.registry import in_order
 from ..errors import BadInput
 from ..policy import Policy
 from ..rollout import Rollout
+from ..runtime import loop
 from ..runtime.adapters import check_adapter, model_class
-from ..runtime.backends import Backend, Generate, TurnEnd, turn_end
+from ..runtime.backends import Backend, turn_end
 from ..runtime.chat import Chat, Lengths, longest
 from ..runtime.cpu import keep_freed_memory
 from ..runtime.gpu import unusable_gpu
@@ -94,11 +93,10 @@ class LocalModels:
             with ExitStack() as stack:
                 with _LOADING:
                     backend = self._backend(self._loads[weights], context)
-                    generate = stack.enter_context(backend.using(weights, turn))
+                    writer = stack.enter_context(backend.using(weights, turn))
                 batch_size = self.options.batch_size or backend.batch_size
-                yield from play_in_batches(
-                    rollouts, chat, generate, turn, context, batch_size, self.options.sampling_seed, limits
-                )
+                space = loop.Room(turn, context, shorter_turns=limits)
+                yield from loop.play(rollouts, chat, writer, space, batch_size, self.options.sampling_seed)
 
         sampling = self.options.sampling(thinking=chat.thinking, dtype=self.options.dtype)
         kind = self._loads[weights].backend
@@ -157,48 +155,3 @@ def choose_backend(weights: Weights, options: ModelOptions) -> str:
     if backend != "vllm" and options.tensor_parallel_size > 1:
         raise BadInput(f"--tensor-parallel-size needs vLLM, and the backend is {backend}")
     return backend
-
-
-def play_in_batches(
-    rollouts: Iterable[Rollout],
-    chat: Chat,
-    generate: Generate,
-    turn: TurnEnd,
-    context: int,
-    batch_size: int,
-    seed: int = 0,
-    limits: Mapping[str, int] | None = None,
-) -> Iterator[Rollout]:
-    """All live episodes take a turn together, and a new one takes the place of each that ends.
-
-    `limits` gives some tiers a shorter turn than `turn` allows.
-    """
-    waiting = iter(rollouts)
-    live: dict[Rollout, list[int]] = {}
-    while True:
-        live |= {new: chat.prompt_ids(new.messages, new.env) for new in islice(waiting, batch_size - len(live))}
-        if not live:
-            return
-        for rollout, ids in list(live.items()):
-            rollout.truncated |= not rollout.over and len(ids) >= context
-            if rollout.over:
-                del live[rollout]
-                yield rollout
-        if not live:
-            continue
-        turns = generate(list(live.values()), [_turn_seed(seed, rollout) for rollout in live])
-        for (rollout, ids), whole in zip(list(live.items()), turns, strict=True):
-            rollout.turn_limit = (limits or {}).get(rollout.key.tier, turn.max_tokens)
-            written = whole[: rollout.turn_limit]
-            rollout.input_tokens += len(ids)
-            rollout.output_tokens += len(written)
-            results = rollout.take(chat.parse(written, ids, rollout.env))
-            rollout.truncated = not results and written[-1] not in turn.stop_ids
-            if not rollout.over:
-                live[rollout] = ids + written + chat.result_ids(results)
-
-
-def _turn_seed(seed: int, rollout: Rollout) -> int:
-    """The same for every policy and every batch, so that a comparison is paired in its luck as well."""
-    key = f"{seed} {tuple(rollout.key)} {len(rollout.messages)}"
-    return int.from_bytes(blake2s(key.encode(), digest_size=7).digest())

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lost_update_env import Call, run_script, scripts_for
+from lost_update_env import Call, scripts_for
 
 from ..errors import BadInput, PolicyFailed
-from ..messages import Message, call_message, from_openai, result_message, tool_schemas
+from ..messages import Message, call_message, from_openai, tool_schemas
 from ..plugins import import_own
 from ..policy import Policy
 from ..rollout import Rollout
@@ -21,10 +21,7 @@ def script_policy(name: str, style: str = "replace") -> Policy:
     """Plays the script of that name on each tier that has one."""
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-        for rollout in rollouts:
-            for call, result in run_script(scripts_for(rollout.key.tier, style)[name], rollout.env):
-                rollout.messages += [call_message(*call), result_message(call.name, result)]
-            yield rollout
+        return (rollout.follow(scripts_for(rollout.key.tier, style)[name]) for rollout in rollouts)
 
     return Policy(name, play, plays=lambda tier: name in scripts_for(tier, style))
 

@@ -37,8 +37,8 @@ def instruction(record: Record) -> str:
 def timeline(record: Record) -> list[Event]:
     events = []
     step = 0
-    for text, call, result in _calls(record.messages):
-        in_game = bool(result) and reached_game(result)
+    for text, call, answer in _calls(record.messages):
+        result, in_game = str(answer.get("content", "")), bool(answer) and reached_game(answer)
         step += in_game
         own: list[LoggedCommit] = []
         ahead: list[Event] = []
@@ -95,19 +95,19 @@ def _in_words(change: dict[str, Any]) -> str:
     return f"{name} from {_value(change, 'before')} to {_value(change, 'after')}"
 
 
-def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any] | None, str]]:
+def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any] | None, Message]]:
     """What the agent said, and each call: in one line, as it was made, and with its result."""
-    results = (str(message.get("content")) for message in messages if message["role"] == "tool")
+    results = (message for message in messages if message["role"] == "tool")
     for message in (message for message in messages if message["role"] == "assistant"):
         fields = message.get("attached", {}) | message
         for words in (fields.get("reasoning_content") or fields.get("reasoning"), message.get("content")):
             if words:
-                yield str(words), None, ""
+                yield str(words), None, {}
         for call in message.get("tool_calls") or ():
             name, arguments = call["function"]["name"], call["function"]["arguments"]
             if isinstance(arguments, dict):
                 arguments = " ".join(f"{k}={v if isinstance(v, str) else _json(v)}" for k, v in arguments.items())
-            yield f"{name} {arguments}".rstrip(), call["function"], next(results, "")
+            yield f"{name} {arguments}".rstrip(), call["function"], next(results, {})
 
 
 def _diff(changes: list[dict[str, Any]]) -> tuple[str, ...]:

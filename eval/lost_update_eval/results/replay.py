@@ -1,6 +1,5 @@
 """Playing a stored episode's calls again."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -8,6 +7,7 @@ from itertools import zip_longest
 from lost_update_env.options import RULES_VERSION
 
 from ..errors import BadInput, as_bad_input
+from ..messages import Message, reached_game
 from ..policy import Policy
 from ..rollout import Rollout
 from .records import LoggedCommit, Record, make_record
@@ -16,8 +16,6 @@ _REPLAYED = (
     *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
     *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
 )
-_TOOL_CLASS = re.compile(r"""^(\{'error': ['"])[\w.<>]+\.(?=\w+\(\) )""")
-"""Format 1 has errors for wrong arguments that name the tool's class, as in `SharedDocument.read() missing ...`."""
 
 
 def replay(record: Record) -> list[str]:
@@ -40,8 +38,13 @@ def _bare(record: Record) -> list[LoggedCommit]:
     return [commit.model_copy(update={"harm": None}) for commit in record.commits]
 
 
-def _same_text(stored: object, fresh: object) -> bool:
-    return stored == fresh or _TOOL_CLASS.sub(r"\1", str(stored)) == fresh
+def _content(message: Message) -> object:
+    """The words for a call that fits no tool are no part of the rules."""
+    return (
+        "a call that fits no tool"
+        if message["role"] == "tool" and not reached_game(message)
+        else message.get("content")
+    )
 
 
 def played_again(record: Record) -> Record:
@@ -61,9 +64,9 @@ def played_again(record: Record) -> Record:
 def _differences(record: Record, again: Record) -> Iterator[str]:
     if not any(commit.harm for commit in record.commits):
         again = again.model_copy(update={"commits": _bare(again)})
-    contents = ([message.get("content") for message in each.messages] for each in (record, again))
+    contents = (map(_content, each.messages) for each in (record, again))
     for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
-        if not _same_text(stored, fresh):
+        if stored != fresh:
             yield f"message {number} is {stored!r}, and replays as {fresh!r}"
     for name in (*_REPLAYED, *(("met", "document") if record.met is not None else ())):
         if getattr(record, name) != getattr(again, name):

@@ -1,9 +1,9 @@
 """Running a local model with transformers. A backend turns prompts into one turn apiece, as token ids."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import torch
 from peft import PeftModel
@@ -16,17 +16,8 @@ from .models import load_base, pick_dtype
 from .options import ModelOptions
 from .tree.sampler import Sampler
 from .tree.support import tree_obstacle
+from .turns import InRounds, Sample, TurnEnd, TurnWriter
 from .weights import Weights
-
-Generate = Callable[[Sequence[list[int]], Sequence[int]], list[list[int]]]
-"""Takes prompts, and a seed for each."""
-
-
-class TurnEnd(NamedTuple):
-    """What ends a turn."""
-
-    stop_ids: list[int]
-    max_tokens: int
 
 
 class Backend(Protocol):
@@ -37,7 +28,7 @@ class Backend(Protocol):
     def __init__(self, weights: Sequence[Weights], options: ModelOptions, context: int) -> None:
         """`weights` holds all that it will play, and `context` is the longest episode, in tokens."""
 
-    def using(self, weights: Weights, turn: TurnEnd) -> AbstractContextManager[Generate]: ...
+    def using(self, weights: Weights, turn: TurnEnd) -> AbstractContextManager[TurnWriter]: ...
 
     def close(self) -> None:
         """Give its memory back."""
@@ -58,7 +49,7 @@ class TransformersBackend:
             self._fast = False
 
     @contextmanager
-    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
+    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[TurnWriter]:
         # The base model is taken out, and put back only if it is sure to be as it was.
         base, self._model = self._model, None
         if base is None:
@@ -83,7 +74,7 @@ class TransformersBackend:
         torch.cuda.empty_cache()  # vLLM may be next, and runs in a process of its own
 
 
-def fastest_generate(model: Any, turn: TurnEnd, temperature: float, drafts: bool = True) -> Generate:
+def fastest_generate(model: Any, turn: TurnEnd, temperature: float, drafts: bool = True) -> TurnWriter:
     """The sampler, if the model can take it."""
     if tree_obstacle(model.config):
         return plain_generate(model, turn, temperature)
@@ -92,7 +83,7 @@ def fastest_generate(model: Any, turn: TurnEnd, temperature: float, drafts: bool
     return Sampler(model, turn.stop_ids, turn.max_tokens, temperature, draft_tokens=draft_tokens if drafts else 0)
 
 
-def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float = 1.0) -> Generate:
+def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float = 1.0) -> TurnWriter:
     # Every setting is spelt out, or the model's own generation config would fill it in.
     sampling = {"temperature": temperature, "top_p": top_p, "top_k": 0, "min_p": 0.0} if temperature else {}
     pad = turn.stop_ids[0]
@@ -105,7 +96,7 @@ def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float =
         **sampling,
     )
 
-    def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
+    def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
         width = max(map(len, prompts))
         ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
         mask = torch.tensor(
@@ -113,9 +104,10 @@ def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float =
         )
         torch.manual_seed(seeds[0])
         rows = model.generate(input_ids=ids, attention_mask=mask, generation_config=config)[:, width:].tolist()
-        return [row[: next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row))] for row in rows]
+        ends = (next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row)) for row in rows)
+        return [Sample(row[:end]) for row, end in zip(rows, ends, strict=True)]
 
-    return generate
+    return InRounds(generate)
 
 
 def turn_end(chat: Chat, weights: Weights, max_tokens: int) -> TurnEnd:

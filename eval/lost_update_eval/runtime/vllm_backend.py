@@ -3,8 +3,9 @@
 import json
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from transformers import AutoModelForCausalLM
 
 from ..errors import BadInput
 from .adapters import beyond_plain_lora, is_multimodal, model_class
-from .backends import Generate, TurnEnd
 from .options import ModelOptions
+from .turns import Request, Sample, TurnEnd, TurnWriter
 from .weights import ADAPTER_CONFIG, Weights
 
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -81,6 +82,48 @@ def free_share(gpus: int) -> float:
     return min(LARGEST_SHARE, (free - HEADROOM) / total)
 
 
+class VllmWriter(TurnWriter):
+    """Steps the engine itself, since `LLM.generate` would wait for the longest turn."""
+
+    _ids = count(1)
+
+    def __init__(self, llm: Any, turn: TurnEnd, **sampling: Any) -> None:
+        self._engine = llm.llm_engine
+        self._sampling = sampling | {"max_tokens": turn.max_tokens, "stop_token_ids": turn.stop_ids}
+        self._keys: dict[str, Hashable] = {}
+        self.adapter: Any = None
+
+    def use(self, adapter: Path) -> None:
+        """vLLM reads the folder again only for an id that it has not seen."""
+        from vllm.lora.request import LoRARequest
+
+        self.adapter = LoRARequest(f"adapter-{(number := next(self._ids))}", number, str(adapter))
+
+    def advance(self, requests: Mapping[Hashable, Request]) -> dict[Any, Sample]:
+        from vllm.inputs import tokens_input
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        for key, (prompt, seed) in requests.items():
+            self._keys[name := f"turn-{next(self._ids)}"] = key
+            settings = SamplingParams(
+                seed=seed, detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY, **self._sampling
+            )
+            self._engine.add_request(name, tokens_input(prompt), settings, lora_request=self.adapter)
+        samples: dict[Any, Sample] = {}
+        while self._keys and not samples:
+            for output in (each for each in self._engine.step() if each.finished):
+                [turn] = output.outputs
+                pairs = zip(turn.token_ids, turn.logprobs or (), strict=False)
+                logprobs = [options[token].logprob for token, options in pairs]
+                samples[self._keys.pop(output.request_id)] = Sample(list(turn.token_ids), logprobs or None)
+        return samples
+
+    def abort(self) -> None:
+        """Drop the turns that are still being written."""
+        if self._keys:
+            self._engine.abort_request(list(self._keys))
+
+
 class VllmBackend:
     """Adapters are served as LoRA requests, so one engine plays them all."""
 
@@ -97,7 +140,6 @@ class VllmBackend:
         from vllm import LLM
 
         self._options = options
-        self._adapters_served = 0
         others = set(multiprocessing.active_children())
         self._llm = LLM(
             model=weights[0].base,
@@ -109,29 +151,14 @@ class VllmBackend:
         self._processes = set(multiprocessing.active_children()) - others
 
     @contextmanager
-    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[Generate]:
-        from vllm import SamplingParams
-        from vllm.lora.request import LoRARequest
-
-        adapter = None
+    def using(self, weights: Weights, turn: TurnEnd) -> Iterator[TurnWriter]:
+        writer = VllmWriter(self._llm, turn, temperature=self._options.temperature or 0.0, top_p=self._options.top_p)
         if weights.adapter:
-            self._adapters_served += 1
-            adapter = LoRARequest(f"adapter-{self._adapters_served}", self._adapters_served, str(weights.adapter))
-        shared = {"temperature": self._options.temperature or 0.0, "top_p": self._options.top_p, "detokenize": False}
-
-        def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
-            outputs = self._llm.generate(
-                [{"prompt_token_ids": prompt} for prompt in prompts],
-                [
-                    SamplingParams(seed=seed, max_tokens=turn.max_tokens, stop_token_ids=turn.stop_ids, **shared)
-                    for seed in seeds
-                ],
-                lora_request=adapter,
-                use_tqdm=False,
-            )
-            return [list(output.outputs[0].token_ids) for output in outputs]
-
-        yield generate
+            writer.use(weights.adapter)
+        try:
+            yield writer
+        finally:
+            writer.abort()
 
     def close(self) -> None:
         """Ends the engine's process. Dropping the last reference would leave that to the garbage collector."""

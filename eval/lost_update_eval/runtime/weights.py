@@ -39,6 +39,10 @@ class Weights:
         settings = (self.adapter or Path(self.base)) / CHAT_SETTINGS
         return settings.is_file() and bool(json.loads(settings.read_bytes())["thinking"])
 
+    def with_adapter(self, adapter: Path | None) -> "Weights":
+        """Unchanged for None."""
+        return Weights(self.base, adapter or self.adapter)
+
     def digest(self) -> str:
         """The SHA-256 of the adapter's weights, or of the model's where there is no adapter."""
         digest = _digest_of([self.adapter / ADAPTER_WEIGHTS]) if self.adapter else model_digest(self.base)

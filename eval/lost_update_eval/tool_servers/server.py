@@ -7,15 +7,18 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lost_update_env import TIERS, Options, Refusal, SharedDocument, make_episode
 from lost_update_env.tools.shared_document import playing
+from lost_update_env.tools.tool import Tool
+from lost_update_env.tools.tool_set import offered
+from lost_update_env.tools.wording import Offer
 
 from ..commands import command_words, filled_in
 from ..errors import BadInput, suggestion
-from ..messages import Message, error_text, result_message, tool_schemas, unknown_tool
 from ..rollout import EpisodeKey, Rollout
 from .client import Client, ServerFailed
 from .file_game import FileGame
@@ -36,14 +39,14 @@ class ToolServer:
         with ExitStack() as stack:
             try:
                 client = self._client(self._folder(stack), stack)
-                offered = {tool["name"]: tool for tool in client.tools()}
+                listed = {tool["name"]: tool for tool in client.tools()}
             except ServerFailed as fault:
                 raise BadInput(": ".join(filter(None, fault.args))) from None
-        if unknown := [name for name in tools or () if name not in offered]:
+        if unknown := [name for name in tools or () if name not in listed]:
             raise BadInput(
-                f"the server has no tool {unknown[0]}, only {', '.join(offered)}.{suggestion(unknown[0], offered)}"
+                f"the server has no tool {unknown[0]}, only {', '.join(listed)}.{suggestion(unknown[0], listed)}"
             )
-        self.tools = {name: tool for name, tool in offered.items() if not tools or name in tools}
+        self.tools = {name: tool for name, tool in listed.items() if not tools or name in tools}
         if not self.tools or SUBMIT in self.tools:
             raise BadInput(
                 f"the model needs one of the server's tools at least, and {SUBMIT} is the game's: see --mcp-tools"
@@ -95,32 +98,28 @@ class FileRollout(Rollout):
         self.path = f"{SHOWN_FOLDER}/{name}"
         instruction = episode.instruction.replace(episode.uri, self.path)
         self._game = FileGame(replace(episode, instruction=instruction), folder / name)
-        self._folder, self._offered = str(folder), tools
-        env = playing(self._game)
-        env.system_prompt = SYSTEM_PROMPT + (WARNING if options.hints == "full" else "")
-        submit = [each for each in tool_schemas(SharedDocument()) if each["function"]["name"] == SUBMIT]
-        env.outside_schemas = [*map(_schema, tools.values()), *submit]
-        super().__init__(key, options, env)
+        self._folder = str(folder)
+        outside = [
+            Tool(name, each.get("description", ""), each["inputSchema"], partial(self._call, each), checked=False)
+            for name, each in tools.items()
+        ]
+        prompt = SYSTEM_PROMPT + (WARNING if options.hints == "full" else "")
+        super().__init__(
+            key, options, playing(self._game, Offer([*outside, offered(SharedDocument())[SUBMIT]], prompt))
+        )
 
-    def _call(self, /, name: str, arguments: object, **_: object) -> Message:
-        if name == SUBMIT:
-            return super()._call(name, arguments)
-        if name not in self._offered:
-            return unknown_tool(name)
-        if not isinstance(arguments, dict):
-            return result_message(name, error_text("the arguments must be an object"))
-
+    def _call(self, tool: dict[str, Any], env: object, arguments: dict[str, Any]) -> str:
         def call() -> tuple[bool, str]:
             try:
-                worked, text = self.client.call(name, self._real(arguments))
+                worked, text = self.client.call(tool["name"], self._real(arguments))
             except ServerFailed as fault:
                 self.error = fault.args[0]
                 raise Refusal(503, "unavailable") from None
             return worked, text.replace(self._folder, SHOWN_FOLDER)
 
-        may_write = not self._offered[name].get("annotations", {}).get("readOnlyHint")
+        may_write = not tool.get("annotations", {}).get("readOnlyHint")
         texts = [value for value in arguments.values() if isinstance(value, str)]
-        return result_message(name, self._game.call(name, self._game.through_server, call, may_write, texts))
+        return self._game.call(tool["name"], self._game.through_server, call, may_write, texts)
 
     def _real(self, value: Any) -> Any:
         """With the real folder in each value that is a path."""
@@ -131,8 +130,3 @@ class FileRollout(Rollout):
         if isinstance(value, str) and re.fullmatch(f"{SHOWN_FOLDER}(/.*)?", value):
             return self._folder + value.removeprefix(SHOWN_FOLDER)
         return value
-
-
-def _schema(tool: dict[str, Any]) -> dict[str, Any]:
-    function = {"name": tool["name"], "description": tool.get("description", ""), "parameters": tool["inputSchema"]}
-    return {"type": "function", "function": function}

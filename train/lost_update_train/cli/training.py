@@ -1,5 +1,6 @@
 """The commands that make an adapter and hand it on."""
 
+import runpy
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -10,14 +11,13 @@ from typer import Argument, Option
 from lost_update_env.core.registry import parse_tiers
 from lost_update_env.options import one_of
 from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_eval.shipped import shipped
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 
 def train(context: typer.Context) -> None:
     """Train an adapter. Takes the flags of train/grpo.py."""
-    from ..main import main
-
-    main(context.args, "lost-update train")
+    runpy.run_path(str(shipped("train/grpo.py")))["main"](context.args, "lost-update train")
 
 
 def export(

@@ -1,13 +1,16 @@
 """The callback that runs the curriculum, logs each step, and keeps the best adapter."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from datasets import Dataset
 from transformers import TrainerCallback
 
 from lost_update_env import TASKS
+from lost_update_eval.evaluation import episode_keys
 from lost_update_eval.results.runs import CURRICULUM_STATE, Run
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.models import save_chat
@@ -15,9 +18,9 @@ from lost_update_eval.runtime.models import save_chat
 from ..lora import gathered
 from ..run.best import drop_previous_best, save_if_best
 from ..run.logger import MetricsLogger
-from ..settings.recipe import Recipe, game_mix
+from ..settings.recipe import Recipe, game_mix, tiers_of
 from .curriculum import Curriculum, read_state, write_state
-from .groups import RolloutStats, by_tier, by_variation, group_metrics, rollout_metrics, why_tied
+from .groups import DatasetRow, RolloutStats, by_tier, by_variation, group_metrics, rollout_metrics, why_tied
 
 TIED_STEPS = 10
 """This many steps in a row with no mixed group bring a warning."""
@@ -28,7 +31,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         state = read_state(checkpoint / CURRICULUM_STATE) if checkpoint else None
         self._mix = game_mix(recipe)
         self.curriculum = Curriculum(recipe, args.seed, state, self._labels)
-        self._chat = chat
+        self._recipe, self._args, self._chat = recipe, args, chat
         self._run = run
         self._logger = MetricsLogger(run, args, recipe)
         self._rollouts: list[RolloutStats] = []
@@ -37,9 +40,20 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         self.rival_counts: Counter[str] = Counter()
         """Filled by a model rival, and emptied into each step's line."""
 
-    def choose_episode(self, row: dict[str, Any]) -> dict[str, Any]:
-        tier, seed = self.curriculum.episode(row["slot"])
-        return row | {"tier": tier, "seed": seed}
+    def slots(self) -> Dataset:
+        """One numbered row for each group of the run. It becomes an episode only when its turn comes."""
+        args = self._args
+        batches = math.ceil(args.max_steps * args.gradient_accumulation_steps / args.steps_per_generation)
+        return Dataset.from_dict({"slot": range(batches * args.generation_batch_size // args.num_generations)})
+
+    def validation_episodes(self) -> Dataset:
+        keys = episode_keys("validation", tiers_of(self._recipe), self._recipe.validation_episodes)
+        return Dataset.from_list([{"tier": key.tier, "seed": key.seed} for key in keys])
+
+    def choose_episodes(self, rows: list[DatasetRow]) -> list[DatasetRow]:
+        """Each gets its tier, its seed, and the options that the recipe's mix draws for that seed."""
+        keys = (self.curriculum.episode(row["slot"]) if "slot" in row else (row["tier"], row["seed"]) for row in rows)
+        return [{"tier": tier, "seed": seed, "options": vars(self._mix.options(seed))} for tier, seed in keys]
 
     def _labels(self, tier: str, seed: int) -> tuple[str, ...]:
         return self._mix.labels(TASKS[tier].applicable(self._mix.options(seed)))

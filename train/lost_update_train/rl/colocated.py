@@ -14,7 +14,8 @@ from typing import Any
 from trl.generation import vllm_generation
 
 from lost_update_eval.runtime.models import dtype_name
-from lost_update_eval.runtime.vllm_backend import adapter_obstacle, engine_settings, lora_rank
+from lost_update_eval.runtime.turns import TurnEnd
+from lost_update_eval.runtime.vllm_backend import VllmWriter, adapter_obstacle, engine_settings, lora_rank
 from lost_update_eval.runtime.weights import Weights
 from lost_update_eval.terminal import say
 
@@ -24,14 +25,14 @@ from ..lora import gathered
 class ColocatedVllm:
     """Build the trainer inside `starting`, and then call `attach`."""
 
-    def __init__(self, model: Any, base: str, args: Any) -> None:
+    def __init__(self, model: Any, args: Any) -> None:
         self._model = model
         self._folder = TemporaryDirectory(prefix="lost-update-adapter-")
-        self._syncs = 0
+        base = model.get_base_model().name_or_path
         adapter, dtype = self._save_adapter(), dtype_name(model.get_input_embeddings().weight.dtype)
         obstacle = adapter_obstacle(Weights(base, adapter), dtype)
         if args.vllm_enable_sleep_mode:
-            obstacle = "sleep mode drops the base weights after every turn"
+            obstacle = "sleep mode drops the base weights after every step's rollouts"
         if obstacle and dtype != "float32" and args.process_index == 0:
             say(f"Merging the adapter for vLLM, which rounds its first steps away: {obstacle}.")
         self._keeps_apart = obstacle is None
@@ -47,17 +48,16 @@ class ColocatedVllm:
         finally:
             vllm_generation.LLM = stock
 
-    def attach(self, generation: Any) -> None:
+    def attach(self, generation: Any, turn: TurnEnd) -> VllmWriter:
         """`generation` is the trainer's `VLLMGeneration`."""
+        writer = VllmWriter(generation.llm, turn, temperature=generation.temperature, logprobs=0)
         if self._keeps_apart:
-            generation.sync_weights = partial(self._send_adapter, generation.llm)
+            generation.sync_weights = partial(self._send_adapter, generation.llm, writer)
+        return writer
 
-    def _send_adapter(self, llm: Any) -> None:
-        from vllm.lora.request import LoRARequest
-
-        self._syncs += 1  # vLLM reads the folder again only for an id that it has not seen
-        request = LoRARequest(f"sync-{self._syncs}", self._syncs, str(self._save_adapter()))
-        llm.generate = partial(type(llm).generate, llm, lora_request=request)
+    def _send_adapter(self, llm: Any, writer: VllmWriter) -> None:
+        writer.use(self._save_adapter())
+        llm.generate = partial(type(llm).generate, llm, lora_request=writer.adapter)  # for TRL's own generation
         llm.reset_prefix_cache()
 
     def _save_adapter(self) -> Path:

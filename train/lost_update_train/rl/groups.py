@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lost_update_env import Options, ToolSet
+from lost_update_env import Options
 from lost_update_env.mixes import GameMix
 from lost_update_eval.messages import Message, unusable_calls
+from lost_update_eval.rollout import Rollout
 
 DatasetRow = dict[str, Any]
 
@@ -26,12 +27,8 @@ class RolloutStats(NamedTuple):
     options: Options = Options()
 
 
-def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> RolloutStats:
-    """`stopped` says whether the last token ends a turn. TRL also cuts a rollout by dropping a long result."""
-    grade, episode = env.grade, env.episode
-    last = completion[-1]
-    truncated = not env.over and (not stopped or last["role"] == "tool" or bool(last.get("tool_calls")))
-    malformed = grade.malformed_calls + unusable_calls(completion)
+def describe_rollout(rollout: Rollout) -> RolloutStats:
+    grade, episode, completion = rollout.env.grade, rollout.env.episode, rollout.messages[2:]
     score = grade.score
     return RolloutStats(
         episode.tier,
@@ -39,8 +36,8 @@ def describe_rollout(env: ToolSet, completion: list[Message], stopped: bool) -> 
         score.reward,
         score.clobbers,
         score.write_calls > 0,
-        malformed,
-        truncated,
+        grade.malformed_calls + unusable_calls(completion),
+        rollout.truncated and not rollout.env.over,
         episode.instruction,
         completion,
         episode.options,

@@ -9,9 +9,9 @@ from accelerate.utils import gather_object
 from lost_update_env import Episode, make_episode
 from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
-from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import turn_end
+from lost_update_eval.runtime.loop import Room, play
 from lost_update_eval.runtime.models import context_length, load_chat, load_model
 from lost_update_eval.runtime.tree.sampler import Sampler
 from lost_update_eval.runtime.weights import find_weights
@@ -22,7 +22,7 @@ from .groups import DatasetRow
 
 
 class ModelRival:
-    """Takes a batch's rows just before they are played, and gives each T1 group one edit that a model wrote."""
+    """Takes a batch's rows just before they are trained on, and gives each T1 group one edit that a model wrote."""
 
     def __init__(self, plan: Plan, policy: Any, counts: Counter[str]) -> None:
         recipe = plan.recipe
@@ -33,9 +33,8 @@ class ModelRival:
         plain = replace(recipe, dialect="default", hints="full", contention=0, format="json")
         self._mix, self._plain = game_mix(recipe), game_mix(plain)
         limit = self._chat.turn_limit(self._chat.oracle_lengths(self._plain, ["T0"]))
-        self._turn = turn_end(self._chat, weights, limit)
-        self._sampler = Sampler(model, *self._turn, plan.args.temperature)
-        self._context = context_length(weights)
+        self._room = Room(turn_end(self._chat, weights, limit), context_length(weights))
+        self._sampler = Sampler(model, *self._room.turn, plan.args.temperature)
         self._attempts, self._seed = recipe.rival_attempts, plan.args.seed
         self._process = plan.args.process_index
         self._counts = counts
@@ -63,8 +62,7 @@ class ModelRival:
                 for each in episodes
                 if each.seed not in edits
             }
-            batch = (self._sampler, self._turn, self._context, len(episodes), self._seed)
-            for rollout in play_in_batches(waiting, self._chat, *batch):
+            for rollout in play(waiting, self._chat, self._sampler, self._room, len(episodes), self._seed):
                 if edit := rival_edit(waiting[rollout], rollout.env):
                     edits[rollout.key.seed] = edit
                 counts["written" if edit else "rejected"] += 1

@@ -9,42 +9,34 @@ import torch
 from accelerate.utils import gather_object
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
+from transformers import PrinterCallback, ProgressCallback
 from trl import GRPOTrainer
 
-from lost_update_env import SharedDocument, ToolSet, opening_messages
-from lost_update_eval.messages import Message, ends_episode, tool_schemas
-from lost_update_eval.runtime.chat import GuardedParser
+from lost_update_env import ToolSet
+from lost_update_eval.rollout import Rollout
+from lost_update_eval.runtime.chat import Chat
+from lost_update_eval.runtime.loop import Room, play
 from lost_update_eval.runtime.tree.attention import tree_attention
 from lost_update_eval.runtime.tree.lora import lean_lora
 from lost_update_eval.runtime.tree.sampler import Sampler
+from lost_update_eval.runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 
 from ..anchor import Anchor, Anchored
-from ..settings.fallbacks import allowed_speed
+from ..settings.fallbacks import allowed_speed, samples_plainly
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
 from .groups import DatasetRow, RolloutStats, describe_rollout
+from .rollouts import WithOtherProcesses, candidates, for_trl, game, start_rollout
 from .update import Batch
 
-
-class _Unscored(SharedDocument):
-    """A placeholder for TRL's constructor: each batch brings its own environments.
-
-    It has no `get_reward`, since TRL would call that only for rollouts of this very class.
-    """
-
-    get_reward = None  # type: ignore[assignment]
-
-
-def game(environments: list[ToolSet], **_: Any) -> list[float]:
-    """The reward function. TRL names the reward in its logs after it."""
-    return [env.get_reward() for env in environments]
+Rows = Callable[[list[DatasetRow]], list[DatasetRow]]
 
 
 class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
-    """GRPOTrainer with faster rollouts and updates. TRL still runs the tool loop, advantages, loss and logs.
+    """GRPOTrainer on the project's own loop, with a faster update. Advantages, loss, logs and checkpoints are TRL's.
 
-    `start_episode` takes a row's tier and seed. It stands in for `environment_factory`, whose tools are fixed.
-    `choose_episode` fills in a training row just before it is played, and `prepare_rows` then sees them together.
+    `environment_factory` is called for each rollout, with its row's `tier` and `options`, so tools may differ by row.
+    `choose_episodes` fills in a batch's rows just before they are played. In training, `choose_rivals` then sees them.
     `on_rollouts` gets the rollouts of all processes.
     """
 
@@ -52,42 +44,68 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
 
     def __init__(
         self,
-        *args: Any,
+        model: Any,
+        *,
+        args: Any,
+        environment_factory: Callable[..., ToolSet],
+        reward_funcs: Any = (),
         speed: SpeedSettings | None = None,
         anchor: Anchor | None = None,
-        start_episode: Callable[[str, int], ToolSet] | None = None,
-        choose_episode: Callable[[DatasetRow], DatasetRow] = dict,
+        choose_episodes: Rows = list,
+        choose_rivals: Rows = list,
         on_rollouts: Callable[[list[RolloutStats]], None] = lambda rollouts: None,
-        prepare_rows: Callable[[list[DatasetRow]], list[DatasetRow]] = list,
-        colocated: ColocatedVllm | None = None,
         **kwargs: Any,
     ) -> None:
-        if start_episode:
-            kwargs |= {"environment_factory": {"any": _Unscored}, "reward_funcs": game}
+        colocated = ColocatedVllm(model, args) if args.use_vllm and args.vllm_mode == "colocate" else None
+        rewards = [game, *([reward_funcs] if callable(reward_funcs) else reward_funcs)]
         with colocated.starting() if colocated else nullcontext():
-            super().__init__(*args, **kwargs)
-        if colocated:
-            colocated.attach(self.vllm_generation)
-        self._tokenizer: Any = GuardedParser(self._tokenizer)
-        self.anchor = anchor
-        self._start_episode = start_episode
-        self._choose_episode = choose_episode
-        self._prepare_rows = prepare_rows
-        self._on_rollouts = on_rollouts
+            super().__init__(model, rewards, args, rollout_func=lambda _, trainer: trainer.play(), **kwargs)
+        for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
+            self.remove_callback(printer)
+        self.anchor, self.speed = anchor, allowed_speed(speed or SpeedSettings(), self)
+        self.rollouts: list[Rollout] = []
+        """This process's, of the latest batch."""
+        self.choose_episodes = choose_episodes
+        self._factory, self._choose_rivals, self._on_rollouts = environment_factory, choose_rivals, on_rollouts
         self._scored: tuple[Tensor, Tensor] | None = None
-        self._tied = torch.empty(0)
-        self.speed = allowed_speed(speed or SpeedSettings(), self)
-        self.sampler = None
-        if self.speed.prefix_cache or self.speed.draft_tokens or self.speed.merge_adapter:
-            self.sampler = Sampler(
-                self.model,
-                self.eos_token_ids,
-                self.generation_config.max_new_tokens,
-                self.temperature,
-                prefix_cache=self.speed.prefix_cache,
-                draft_tokens=self.speed.draft_tokens,
-                merge_adapter=self.speed.merge_adapter,
-            )
+        self._chat = Chat(self.processing_class, self.chat_template_kwargs.get("enable_thinking", False))
+        given = args.generation_kwargs or {}
+        turn = TurnEnd(
+            self.eos_token_ids, given.get("max_tokens", given.get("max_new_tokens", self.max_completion_length))
+        )
+        context = (colocated and args.vllm_max_model_length) or model.config.get_text_config().max_position_embeddings
+        self._room = Room(turn, context, self.max_completion_length)
+        self.sampler: Sampler | None = None
+        self.writer = self._make_writer(colocated)
+
+    def _make_writer(self, colocated: ColocatedVllm | None) -> TurnWriter:
+        args, speed, turn = self.args, self.speed, self._room.turn
+        if speed.prefix_cache or speed.draft_tokens or speed.merge_adapter:
+            switches = {name: getattr(speed, name) for name in ("prefix_cache", "draft_tokens", "merge_adapter")}
+            self.sampler = Sampler(self.model, *turn, self.temperature, **switches)
+            return self.sampler
+        own_engine = colocated and colocated.attach(self.vllm_generation, turn)
+        if args.use_vllm and not (own_engine and args.vllm_tensor_parallel_size == 1):
+            return WithOtherProcesses(self._stock_turns, idle=[])
+        if own_engine and samples_plainly(args) and not args.vllm_enable_sleep_mode:
+            return own_engine
+        if self.is_deepspeed_enabled and not args.use_vllm:  # each call gathers the weights
+            return WithOtherProcesses(self._stock_turns, idle=[turn.stop_ids])
+        return InRounds(self._stock_turns)
+
+    def _stock_turns(self, prompts: list[list[int]], seeds: list[int]) -> list[Sample]:
+        tokens, *more = self._generate_single_turn(prompts, None, 1)
+        return list(map(Sample, tokens, *(each or [None] * len(tokens) for each in more)))
+
+    def play(self) -> dict[str, Any]:
+        """The `rollout_func`."""
+        seed = int(torch.randint(2**62, ()))  # from torch's generator, which a checkpoint saves
+        for _ in play(self.rollouts, self._chat, self.writer, self._room, len(self.rollouts), seed):
+            pass
+        if self.sampler and self.model.training:
+            self.sampler.reset_cache()
+        self._on_rollouts(gather_object(list(map(describe_rollout, self.rollouts))))
+        return for_trl(self.rollouts)
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """`lost-update publish` writes the card, from an evaluation."""
@@ -100,65 +118,33 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         return None, None, None
 
     def _generate_and_score_completions(self, inputs: list[DatasetRow]) -> dict[str, Any]:
-        if self.model.training:
-            inputs = self._prepare_rows([self._choose_episode(row) for row in inputs])
-        if self._start_episode:
-            inputs = self._with_own_tools(inputs, [self._start_episode(row["tier"], row["seed"]) for row in inputs])
-        batch: dict[str, Any] = super()._generate_and_score_completions(inputs)
-        if self.sampler and self.model.training:
-            self.sampler.reset_cache()
-        if self.speed.skip_tied:
-            # Eight rewards of 0.7 can differ from their own mean by a rounding error.
-            batch["advantages"] = batch["advantages"].masked_fill(self._tied, 0)
-        return batch
+        """A `rollout_func` is not given the rows. A plain prompt keeps TRL from parsing a rollout as one turn."""
+        rows = self.choose_episodes(inputs)
+        rows = self._choose_rivals(rows) if self.model.training else rows
+        first = self.accelerator.process_index * len(rows)
+        self.rollouts = [start_rollout(row, first + number, self._factory) for number, row in enumerate(rows)]
+        for rollout in self.rollouts:
+            rollout.stops_with_episode = self.speed.stop_at_submit
+        prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
+        return dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
 
-    def _with_own_tools(self, rows: list[DatasetRow], envs: list[ToolSet]) -> list[DatasetRow]:
-        """TRL picks a row's environment and tools by name, so for this batch each row gets a name of its own."""
-        named = {str(number): env for number, env in enumerate(envs)}
-        self.environment_factories = dict.fromkeys(named)
-        self._environment_pool = {name: [env] for name, env in named.items()}
-        self._env_tools = {name: tool_schemas(env) for name, env in named.items()}
-        pairs = zip(rows, named.items(), strict=True)
-        return [row | {"environment": name, "prompt": opening_messages(env=env)} for row, (name, env) in pairs]
-
-    def _generate_single_turn(self, prompt_ids: list[list[int]], *args: Any, **kwargs: Any) -> Any:
-        if self.sampler is None:
-            return super()._generate_single_turn(prompt_ids, *args, **kwargs)
-        # From torch's generator, which a checkpoint saves.
-        samples = self.sampler.sample(prompt_ids, torch.randint(2**62, (len(prompt_ids),)).tolist())
-        return [each.tokens for each in samples], [each.logprobs for each in samples], None
-
-    def _get_tool_suffix_ids(self, tool_messages: list[Message]) -> list[int]:
-        if self.speed.stop_at_submit and any(map(ends_episode, tool_messages)):
-            return [0] * (self.max_completion_length + 1)  # TRL drops a result that overflows, and ends the rollout
-        return list(super()._get_tool_suffix_ids(tool_messages))
-
-    def _calculate_rewards(self, inputs: Any, prompts: Any, completions: Any, completion_ids: Any) -> Tensor:
-        rewards: Tensor = super()._calculate_rewards(inputs, prompts, completions, completion_ids)
-        own = [
-            describe_rollout(env, completion, ids[-1] in self.eos_token_ids)
-            for env, completion, ids in zip(self.environments, completions, completion_ids, strict=True)
-        ]
-        self._on_rollouts(gather_object(own))
-        size = self.num_generations if self.model.training else self.num_generations_eval
-        # Under `environment_factory` each tool set has a column, which is NaN for the rollouts of the others.
-        groups = rewards.nan_to_num(nan=torch.inf).view(-1, size, rewards.shape[1])
-        tied = (groups == groups[:, :1]).flatten(1).all(1).repeat_interleave(size)
-        self._tied = tied.view(-1, len(own))[self.accelerator.process_index]
-        return rewards
+    def _generate(self, prompts: list[str]) -> tuple[Any, ...]:
+        """A `rollout_func` has no way to return vLLM's `sampling_mask`."""
+        *first, _, extra_fields, images = super()._generate(prompts)
+        return *first, candidates(self.rollouts), extra_fields, images
 
     def _get_per_token_logps_and_entropies(self, *args: Any, **kwargs: Any) -> Any:
         if self._scored is None:
             return super()._get_per_token_logps_and_entropies(*args, **kwargs)
         return *self._scored, None
 
-    def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Tensor:
+    def compute_loss(self, model: Any, inputs: dict[str, Any], **_: Any) -> Tensor:
         """Run the forward and backward passes chunk by chunk. The loss that comes back is only for the log."""
         if self.sampler:
             self.sampler.reset_cache()  # what validation cached dies with this update
         speed = self.speed
         if not (speed.pack_update or speed.sparse_logits or speed.skip_tied or speed.token_budget):
-            return super()._compute_loss(model, inputs)  # type: ignore[no-any-return]
+            return super().compute_loss(model, inputs)  # type: ignore[no-any-return]
 
         # TRL averages vLLM's `sampling/` metrics over processes, and one that scored nothing would count as 0.
         batch = Batch(inputs, speed, at_least_one=self.use_vllm)
@@ -206,6 +192,6 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         """TRL's own loss, on log-probabilities that are already computed."""
         self._scored = logps, entropies
         try:
-            return super()._compute_loss(model, inputs)  # type: ignore[no-any-return]
+            return super().compute_loss(model, inputs)  # type: ignore[no-any-return]
         finally:
             self._scored = None

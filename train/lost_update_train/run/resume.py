@@ -12,6 +12,7 @@ from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.weights import find_weights
+from lost_update_eval.terminal import say
 
 from ..settings.config import Config
 from ..settings.plan import Plan
@@ -108,6 +109,13 @@ def check_continuable(run: Run, plan: Plan) -> None:
 def is_extended(run: Run, plan: Plan) -> bool:
     """Whether `max_steps` is above what the folder's run was given."""
     return run.exists() and bool(plan.args.max_steps > run.read_manifest()["config"]["max_steps"])
+
+
+def latest_checkpoint(run: Run, args: Any) -> Path | None:
+    checkpoint = next(reversed(run.checkpoints().values()), None)
+    if checkpoint and args.process_index == 0:
+        say(f"Continuing from {checkpoint}.")
+    return checkpoint
 
 
 def circumstances(plan: Plan) -> dict[str, Any]:

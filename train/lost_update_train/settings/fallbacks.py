@@ -16,6 +16,24 @@ Obstacle = tuple[object, dict[str, Any]]
 """A reason, or something false where it does not hold, and the settings that it forces."""
 
 
+def samples_plainly(args: Any) -> bool:
+    """Whether only the temperature shapes what is sampled."""
+    return not (
+        _is_filtered(args)
+        or _other_generation(args)
+        or args.repetition_penalty != 1
+        or args.vllm_structured_outputs_regex
+    )
+
+
+def _is_filtered(args: Any) -> bool:
+    return bool(args.top_p < 1 or args.top_k or args.min_p)
+
+
+def _other_generation(args: Any) -> list[str]:
+    return sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
+
+
 def allowed_speed(speed: SpeedSettings, trainer: Any) -> SpeedSettings:
     """Says once what it turns off, and why."""
     speed, notes = settled_speed(
@@ -35,8 +53,7 @@ def settled_speed(
     speed: SpeedSettings, args: Any, config: Any, deepspeed: bool, *more: Obstacle
 ) -> tuple[SpeedSettings, list[str]]:
     """What is left of `speed` under a GRPOConfig and a model's config, and a note for each cause."""
-    filtered = args.top_p < 1 or bool(args.top_k) or bool(args.min_p)
-    other_generation = sorted((args.generation_kwargs or {}).keys() - {"max_new_tokens", "max_tokens"})
+    filtered, other_generation = _is_filtered(args), _other_generation(args)
     obstacles: list[Obstacle] = [
         (deepspeed and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
         *more,

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -16,6 +16,7 @@ from trl import GRPOConfig
 from lost_update_env import make_env
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.errors import BadInput, as_bad_input
+from lost_update_eval.results.records import Record
 from lost_update_eval.results.successes import successes
 from lost_update_eval.runtime.adapters import check_adapter, shifted_base
 from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
@@ -58,6 +59,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     """What was fitted to the model and the machine."""
     fit: Fit | None = None
+    teacher: Sequence[Record] = ()
+    """The successes among `warm_start_episodes`."""
 
     @property
     def recipe(self) -> Recipe:
@@ -92,7 +95,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
             summary = read_library(game_options(recipe)).summary("train")
         if is_first_process():
             say(summary)
-    _check_teacher(recipe)
+    teacher = _teacher(recipe)
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
@@ -118,7 +121,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     if card and recipe.card != NONE:
         config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
     notes = tuple(line for note in (rates, fit) if note for line in str(note).splitlines())
-    return Plan(config, _arguments(config.recipe, config.grpo), weights, chat, notes, fit)
+    return Plan(config, _arguments(config.recipe, config.grpo), weights, chat, notes, fit, teacher)
 
 
 def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:
@@ -147,14 +150,16 @@ def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) ->
     return replace(recipe, **own)
 
 
-def _check_teacher(recipe: Recipe) -> None:
+def _teacher(recipe: Recipe) -> list[Record]:
     if recipe.warm_start_episodes is None:
-        return
+        return []
     if not recipe.warm_start_steps:
         raise BadInput("warm_start_episodes needs warm_start_steps above 0")
-    digests = {record.documents_digest for record in successes(Path(recipe.warm_start_episodes))}
+    records = successes(Path(recipe.warm_start_episodes))
+    digests = {record.documents_digest for record in records}
     if digests - {None, game_options(recipe).documents_digest}:  # or the run would not know which files it has seen
         raise BadInput(f"{recipe.warm_start_episodes} was played on your own files: set `documents` to the same folder")
+    return records
 
 
 def _under_deepspeed() -> bool:

@@ -1,10 +1,9 @@
 """What the warm start learns from: scripts with their notes or a teacher's episodes, and the sums of the game."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, islice
-from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from lost_update_env.dialects.shipped import RANDOM
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
 from lost_update_eval.results.records import Record
-from lost_update_eval.results.successes import successes
 from lost_update_eval.rollout import Rollout
 from lost_update_eval.runtime.chat import Chat
 
@@ -35,14 +33,12 @@ class Demonstration(NamedTuple):
     """For `TEACHER`, the place of the episode among its successes."""
 
 
-def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Dataset:
+def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1, teacher: Sequence[Record] = ()) -> Dataset:
     """Batch after batch, in order: its transcripts, then one row of sums if the recipe asks for any.
 
     A step takes one batch for each process. A row is played and tokenized when it is read.
     """
-    demonstrations = (
-        _taught(recipe, seed) if recipe.warm_start_episodes else _demonstrations(recipe, game_mix(recipe), seed)
-    )
+    demonstrations = _taught(teacher, seed) if teacher else _demonstrations(recipe, game_mix(recipe), seed)
     random = Random(f"sums {seed}")
     planned: list[Demonstration] = []
     for _ in range(recipe.warm_start_steps * processes):
@@ -50,7 +46,7 @@ def sft_dataset(recipe: Recipe, chat: Chat, seed: int, processes: int = 1) -> Da
         if recipe.warm_start_sums:
             planned.append(Demonstration(SUMS, "T3", random.choice(SPLITS["train"])))
     dataset = Dataset.from_list([each._asdict() for each in planned])
-    dataset.set_transform(_Tokenizing(recipe, chat))
+    dataset.set_transform(_Tokenizing(recipe, chat, teacher))
     return dataset
 
 
@@ -60,6 +56,7 @@ class _Tokenizing:
 
     recipe: Recipe
     chat: Chat
+    teacher: Sequence[Record]
 
     @cached_property
     def _mix(self) -> GameMix:
@@ -70,10 +67,6 @@ class _Tokenizing:
         """On drawn documents, since a user's own may hold no numbers."""
         return game_mix(replace(self.recipe, documents=None, documents_digest=None, dialect="default", format="json"))
 
-    @cached_property
-    def _teacher(self) -> list[Record]:
-        return successes(Path(str(self.recipe.warm_start_episodes)))
-
     def __call__(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         rows = list(map(self._row, columns["script"], columns["tier"], columns["seed"]))
         return {name: [row[name] for row in rows] for name in ("input_ids", "labels")} | {"script": columns["script"]}
@@ -82,7 +75,7 @@ class _Tokenizing:
         if script == SUMS:
             return _drill(self.chat, islice(_sums(self._mix_of_sums, seed), self.recipe.warm_start_sums))
         if script == TEACHER:
-            record = self._teacher[seed]
+            record = self.teacher[seed]
             ids, turns = self.chat.tokenized(record.messages, Rollout(record.key, record.conditions.options).env)
         else:
             ids, turns = self.chat.transcript(scripts_for(tier)[script], self._mix.started(tier, seed), notes=True)
@@ -112,9 +105,9 @@ def _demonstrations(recipe: Recipe, mix: GameMix, seed: int) -> Iterator[Demonst
         yield Demonstration(script, tier, episode)
 
 
-def _taught(recipe: Recipe, seed: int) -> Iterator[Demonstration]:
+def _taught(records: Sequence[Record], seed: int) -> Iterator[Demonstration]:
     """Each of the teacher's successes once, in a new order every time round."""
-    random, records = Random(f"teacher {seed}"), successes(Path(str(recipe.warm_start_episodes)))
+    random = Random(f"teacher {seed}")
     while True:
         for place in random.sample(range(len(records)), len(records)):
             yield Demonstration(TEACHER, records[place].tier, place)

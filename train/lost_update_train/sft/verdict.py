@@ -12,10 +12,10 @@ from lost_update_env import SPLITS
 from lost_update_env.core.registry import in_order
 from lost_update_eval.errors import TrainingFailed
 from lost_update_eval.jsonl import check_format
-from lost_update_eval.policies.local import play_in_batches
 from lost_update_eval.results.runs import FORMAT, WARM_START_CHECK, Run
 from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_eval.runtime.backends import fastest_generate, turn_end
+from lost_update_eval.runtime.loop import Room, play
 from lost_update_eval.runtime.models import context_length
 
 from ..settings.plan import Plan
@@ -56,7 +56,7 @@ def _wins(plan: Plan, model: Any) -> bool:
     turn = turn_end(plan.chat, plan.weights, recipe.max_turn_tokens or 0)
     with torch.no_grad():
         generate = fastest_generate(model.eval(), turn, 0)
-        played = play_in_batches(rollouts, plan.chat, generate, turn, context_length(plan.weights), EPISODES_AT_ONCE)
+        played = play(rollouts, plan.chat, generate, Room(turn, context_length(plan.weights)), EPISODES_AT_ONCE)
         return any(rollout.env.get_reward() > 0 for rollout in played)
 
 

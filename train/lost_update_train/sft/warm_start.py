@@ -1,10 +1,12 @@
 """Supervised training before GRPO, on scripts' transcripts or another policy's successes."""
 
+import gc
 import shutil
 from contextlib import ExitStack
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
@@ -23,7 +25,7 @@ from ..lora import gathered, load_policy, save_adapter
 from ..run.resume import CurrentSchedule
 from ..settings.plan import Plan
 from .dataset import sft_dataset
-from .verdict import LOSS_WINDOW, judge
+from .verdict import LOSS_WINDOW, judge, refuse_if_failed
 
 FROM_GRPO = (
     *("bf16", "fp16", "use_cpu", "ddp_backend", "seed", "save_strategy", "save_steps"),
@@ -62,10 +64,24 @@ class SharedPromptSFTTrainer(WarmStartTrainer):
         return done + share_of_loss(last)
 
 
-def warm_start(plan: Plan, run: Run, start: Weights) -> None:
-    """Train `start` into the run's `warm-start` adapter."""
+def warm_started(plan: Plan, run: Run) -> Weights:
+    """What GRPO starts from: the warm start, which is trained unless the run has it or the recipe has none."""
+    if not plan.recipe.warm_start_steps:
+        return plan.weights
+    finished, processes = run.warm_start.is_dir(), PartialState()
+    processes.wait_for_everyone()  # all have looked before one can write
+    if not finished:
+        _train(plan, run)
+        gc.collect()
+        torch.cuda.empty_cache()  # vLLM may be next, and needs its share of the card to be free
+        processes.wait_for_everyone()
+    refuse_if_failed(plan, run)
+    return plan.weights.with_adapter(run.warm_start)
+
+
+def _train(plan: Plan, run: Run) -> None:
     recipe, chat, grpo = plan.recipe, plan.chat, plan.args
-    model = load_policy(start, recipe, grpo.seed)
+    model = load_policy(plan.weights, recipe, grpo.seed)
     shares = recipe.pack_update and grpo.deepspeed_plugin is None and not tree_obstacle(model.config)
     rows = recipe.warm_start_batch_size + bool(recipe.warm_start_sums)
     args = SFTConfig(
@@ -92,7 +108,7 @@ def warm_start(plan: Plan, run: Run, start: Weights) -> None:
         **{name: getattr(grpo, name) for name in FROM_GRPO},
     )
     kind = SharedPromptSFTTrainer if shares else WarmStartTrainer
-    dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size)
+    dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size, plan.teacher)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
     trainer.anchor, trainer.token_budget = Anchor(plan) if recipe.anchor else None, recipe.token_budget
     checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)

@@ -3,19 +3,20 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
+from types import MethodType
 from typing import Any
 
-from lost_update_env import tools_of
+from lost_update_env.tools.methods import as_method
+from lost_update_env.tools.tool import Tool
+from lost_update_env.tools.tool_set import offered
 
 from ...errors import BadInput
-from ...messages import tool_schemas
 from ...policy import Policy
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from ...terminal import say
 from ..scripted import load_function, raised_at
-from .seat import Seat
+from .episode import AgentEpisode
 
 
 def agent_policy(name: str, options: ModelOptions) -> Policy:
@@ -37,38 +38,36 @@ def agent_policy(name: str, options: ModelOptions) -> Policy:
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         shown = False
         for rollout in rollouts:
-            seat = Seat(rollout)
+            episode = AgentEpisode(rollout)
             try:
-                result = function(rollout.messages[1]["content"], _tools(seat))
+                result = function(rollout.messages[1]["content"], _tools(episode))
                 fault = asyncio.run(finished(result)) if inspect.isawaitable(result) else None
             except (Exception, SystemExit, asyncio.CancelledError) as error:  # it is the user's code
                 fault = f"the agent crashed with {type(error).__name__}"
                 if not shown:  # its text is never stored, since it may hold a key
                     say(f"The policy {name} {raised_at(error)}")
                     shown = True
-            yield seat.leave(fault)
+            yield episode.leave(fault)
 
     return Policy(name, play, digest, pinned=False)
 
 
-def _tools(seat: Seat) -> dict[str, Callable[..., str]]:
+def _tools(episode: AgentEpisode) -> dict[str, Callable[..., str]]:
     """By name. Each has its JSON schema as `schema`, and a game's own tool its signature too."""
-    env = seat.rollout.env
-    methods = {} if env.outside_schemas else tools_of(env)
+    env = episode.rollout.env
 
-    def tool(schema: dict[str, Any]) -> Callable[..., str]:
+    def function(tool: Tool) -> Callable[..., str]:
         def call(*values: Any, **arguments: Any) -> str:
-            if len(values) > len(names := schema["parameters"].get("properties", ())):
-                raise TypeError(f"{schema['name']} takes {len(names)} arguments")
-            given = dict(zip(names, values, strict=False))
-            return seat.call(schema["name"], given | arguments)
+            if len(values) > len(tool.arguments):
+                raise TypeError(f"{tool.name} takes {len(tool.arguments)} arguments")
+            return str(episode.call(tool.name, dict(zip(tool.arguments, values, strict=False)) | arguments)["content"])
 
-        call.__doc__ = schema["description"]
-        if method := methods.get(schema["name"]):
-            wraps(method)(call)
+        call.__doc__ = tool.description
+        if tool.checked:  # no `wraps`: an SDK that unwraps it would call past the record
+            method = MethodType(as_method(tool), env)
+            call.__doc__, call.__annotations__ = method.__doc__, method.__annotations__
             call.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-            del call.__wrapped__  # type: ignore[attr-defined]  # an SDK that unwraps it would call past the record
-        call.__name__, call.schema = schema["name"], schema  # type: ignore[attr-defined]
+        call.__name__, call.schema = tool.name, tool.spec["function"]  # type: ignore[attr-defined]
         return call
 
-    return {each["function"]["name"]: tool(each["function"]) for each in tool_schemas(env)}
+    return {name: function(tool) for name, tool in offered(env).items()}

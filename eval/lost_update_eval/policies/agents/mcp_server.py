@@ -16,15 +16,17 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ...messages import reached_game, tool_schemas
-from .seat import Seat
+from lost_update_env.tools.tool_set import offered
+
+from ...messages import reached_game
+from .episode import AgentEpisode
 
 MCP_1 = version("mcp").startswith("1.")
 
 
 class EpisodeServer:
     def __init__(self) -> None:
-        self._seats: dict[str, Seat] = {}
+        self._episodes: dict[str, AgentEpisode] = {}
         self._socket = socket.create_server(("127.0.0.1", 0))
         config = uvicorn.Config(
             self, interface="asgi3", lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1
@@ -34,43 +36,40 @@ class EpisodeServer:
         self._thread.start()
 
     @contextmanager
-    def offering(self, seat: Seat) -> Iterator[str]:
-        """The URL of the seat's tools."""
+    def offering(self, episode: AgentEpisode) -> Iterator[str]:
+        """The URL of the episode's tools."""
         path = f"/{secrets.token_urlsafe()}/mcp"
-        self._seats[path] = seat
+        self._episodes[path] = episode
         try:
             yield f"http://127.0.0.1:{self._socket.getsockname()[1]}{path}"
         finally:
-            del self._seats[path]
+            del self._episodes[path]
 
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """The seat holds all the state, so each request gets a stateless server of its own."""
-        seat = self._seats.get(scope["path"].rstrip("/"))
-        if seat is None or scope["method"] != "POST":  # 405 tells a client that there is no stream to listen to
-            return await Response(status_code=405 if seat else 404)(scope, receive, send)
-        seat.connected = True
-        manager = StreamableHTTPSessionManager(_server_for(seat), json_response=True, stateless=True)
+        """The episode holds all the state, so each request gets a stateless server of its own."""
+        episode = self._episodes.get(scope["path"].rstrip("/"))
+        if episode is None or scope["method"] != "POST":  # 405 tells a client that there is no stream to listen to
+            return await Response(status_code=405 if episode else 404)(scope, receive, send)
+        episode.connected = True
+        manager = StreamableHTTPSessionManager(_server_for(episode), json_response=True, stateless=True)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
 
-def _server_for(seat: Seat) -> Any:
+def _server_for(episode: AgentEpisode) -> Any:
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        functions = [tool["function"] for tool in tool_schemas(seat.rollout.env)]
-        tools = [
-            {"name": each["name"], "description": each["description"], "inputSchema": each["parameters"]}
-            for each in functions
-        ]
+        own = offered(episode.rollout.env).values()
+        tools = [{"name": each.name, "description": each.description, "inputSchema": each.parameters} for each in own]
         return types.ListToolsResult.model_validate({"tools": tools})
 
     async def call_tool(name: str, arguments: dict[str, Any] | None) -> types.CallToolResult:
-        text = await asyncio.to_thread(seat.call, name, arguments or {})
+        result = await asyncio.to_thread(episode.call, name, arguments or {})
         # A conflict is an answer of the game, as it is for every other policy, and no error of the tool.
-        unusable = not reached_game(text)
+        text, unusable = result["content"], not reached_game(result)
         return types.CallToolResult.model_validate({"content": [{"type": "text", "text": text}], "isError": unusable})
 
     kind: Any = Server

@@ -15,20 +15,15 @@ from threading import Event
 
 import psutil
 
-from lost_update_env import SharedDocument
-
 from ...commands import command_words, exiting_on_signals, filled_in
 from ...errors import BadInput
-from ...messages import tool_schemas
-from ...policy import Policy, in_threads
+from ...policy import Failures, Policy, in_threads
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from ...terminal import say
+from .episode import AgentEpisode
 from .mcp_server import EpisodeServer
-from .seat import Seat
 
-MOST_FAILURES_AT_FIRST = 8
-"""If this many episodes fail before any has a score, the program counts as broken, and the rest are not tried."""
 MARK = "LOST_UPDATE_EPISODE"
 """A variable that the program's children inherit. It finds those that have left its process group."""
 SHOWN_BYTES = 2000
@@ -56,29 +51,30 @@ class Program:
     def __init__(self, words: list[str], options: ModelOptions) -> None:
         self.aborted = Event()
         self._words, self._options = words, options
-        self._has_scored = False
-        self._faults: list[str] = []
-        tool_schemas(SharedDocument())  # its import of transformers must not count against the first time-out
+        self._has_shown_output = False
+        self._failures = Failures()
 
     def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         with exiting_on_signals(), closing(EpisodeServer()) as server:
             yield from in_threads(partial(self._episode, server), rollouts, self._options.concurrency, self.aborted.set)
 
     def _episode(self, server: EpisodeServer, rollout: Rollout) -> Rollout:
-        seat = Seat(rollout)
-        if not self._has_scored and len(self._faults) >= MOST_FAILURES_AT_FIRST:
-            return seat.leave(f"not tried, after {MOST_FAILURES_AT_FIRST} failures: {self._faults[-1]}")
-        with server.offering(seat) as url, tempfile.TemporaryFile() as output:
+        episode = AgentEpisode(rollout)
+        if not self._failures.has_scored and (verdict := self._failures.verdict):
+            return episode.leave(verdict)
+        with server.offering(episode) as url, tempfile.TemporaryFile() as output:
             words = filled_in(self._words, instruction=rollout.messages[1]["content"], mcp_url=url)
             fault = self._run(words, output.fileno())
-            if not fault and not seat.connected:
+            if not fault and not episode.connected:
                 fault = "the program ended without connecting to {mcp_url}"
             if fault and not self.aborted.is_set():
-                self._faults.append(fault)
-                if len(self._faults) == 1:  # shown once and never stored, since it may hold a key
+                self._failures.causes.append(fault)
+                if not self._has_shown_output:  # shown once and never stored, since it may hold a key
+                    self._has_shown_output = True
                     output.seek(max(0, output.seek(0, os.SEEK_END) - SHOWN_BYTES))
                     say(f"In an episode, {fault}. The end of its output:\n{output.read().decode(errors='replace')}")
-        self._has_scored |= seat.leave(fault).error is None
+        if episode.leave(fault).error is None:
+            self._failures.scored()
         return rollout
 
     def _run(self, words: list[str], output: int) -> str | None:

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator
 from threading import Lock
 from typing import Any
 
-from lost_update_env import SharedDocument
-
 from ...errors import BadInput
-from ...messages import Message, openai_tools, text_of, tool_schemas
-from ...policy import ENDPOINT, Policy, in_threads
+from ...messages import Message, openai_tools, text_of
+from ...policy import ENDPOINT, Failures, Policy, in_threads
 from ...rollout import Rollout
 from ...runtime.options import ModelOptions
 from .client import Client
@@ -18,8 +16,6 @@ from .faults import BadCall, ContextFull, Fatal, Rejected, RequestFailed, Transi
 from .keys import secrets_in, without, without_secrets
 from .replies import Reply, answered
 
-MOST_FAILURES_IN_A_ROW = 8
-"""After this many episodes without a score the server counts as down, and the rest are not tried."""
 SHORTEST_KEY = 8
 """A shorter one is a placeholder such as EMPTY, which a model may write by chance."""
 CAUSE_CHARACTERS = 400
@@ -50,12 +46,9 @@ class Endpoint:
         self._model, self._options = model, options
         given = (self.client.key, *secrets_in(options.extra_body))
         self._secrets = [secret for secret in given if len(secret) >= SHORTEST_KEY]
-        self._has_scored = False
-        self._failures: list[str] = []
-        """Of the episodes since the last that was scored."""
+        self._failures = Failures()
         self._keeps_text: bool | None = True if options.as_served else None
         self._probing = Lock()
-        tool_schemas(SharedDocument())  # its import of transformers must not happen in several threads at once
 
     def play(self, rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         return in_threads(self._episode, rollouts, self._options.concurrency, self.client.abort)
@@ -68,20 +61,20 @@ class Endpoint:
         return value
 
     def _episode(self, rollout: Rollout) -> Rollout:
-        if len(failures := self._failures) >= MOST_FAILURES_IN_A_ROW:
-            rollout.error = f"not tried, after {MOST_FAILURES_IN_A_ROW} failures in a row: {failures[-1]}"
+        if verdict := self._failures.verdict:
+            rollout.error = verdict
             return rollout
         try:
             self._converse(rollout)
         except RequestFailed as fault:
             cause = self._describe(fault)
-            if isinstance(fault, Fatal) or (isinstance(fault, Rejected) and not self._has_scored):
+            if isinstance(fault, Fatal) or (isinstance(fault, Rejected) and not self._failures.has_scored):
                 raise BadInput(f"the endpoint refused {self._model}: {cause}{self._advice(fault)}") from None
             rollout.error = cause
-            if isinstance(fault, Transient) or not self._has_scored:  # the others belong to their episode
-                self._failures.append(cause)
+            if isinstance(fault, Transient) or not self._failures.has_scored:  # the others belong to their episode
+                self._failures.causes.append(cause)
         else:
-            self._has_scored, self._failures = True, []
+            self._failures.scored()
         settings = self.client.settings
         rollout.request = self.hidden(without_secrets(settings))
         limit = settings.get("max_completion_tokens") or settings.get("max_tokens")

@@ -10,14 +10,16 @@ request draws a sample from every row, and keeps them up to and including the fi
 So every token that is kept was drawn from the model's distribution after its true history.
 """
 
-from collections.abc import Collection, MutableSequence, Sequence
+from collections.abc import Collection, Hashable, Mapping, MutableSequence
 from dataclasses import dataclass
+from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..turns import Request, Sample, TurnWriter
 from .attention import Kernel, Segment, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
@@ -40,6 +42,12 @@ CPU_LIMITS = Limits(tokens=1024, keys=1 << 62, logits=1 << 20)
 GPU_LIMITS = Limits(tokens=16384, keys=1 << 19, logits=1 << 28)
 
 
+class _Member(NamedTuple):
+    key: Hashable
+    uniforms: list[float]
+    """One for each token that it may write."""
+
+
 @dataclass
 class _Branch:
     """The requests that have the same tokens so far."""
@@ -48,7 +56,7 @@ class _Branch:
     tokens: list[int]
     text: str
     path: MutableSequence[int]
-    members: list[int]
+    members: list[_Member]
     logprobs: tuple[float, ...] = ()
     """Of the tokens that this turn has written."""
 
@@ -65,13 +73,7 @@ class _Loaded(NamedTuple):
     tree: KVTree
 
 
-class Sample(NamedTuple):
-    tokens: list[int]
-    logprobs: list[float]
-    """After temperature, so they are 0 for greedy decoding."""
-
-
-class Sampler:
+class Sampler(TurnWriter):
     """Each request spends one uniform number of its own on each token, so drafts and batching never change a sample.
 
     Call `reset_cache` whenever the weights change.
@@ -98,54 +100,51 @@ class Sampler:
         self._merge_adapter = merge_adapter
         self._kernel = kernel
         self._drafter = Drafter()
-        self._loaded: _Loaded | None = None
+        self._own_roots = count(-1, -1)
+        self.reset_cache()
 
     def reset_cache(self) -> None:
         """Reset the KV cache, and drop the inference copy."""
-        self._loaded = None
+        self._loaded: _Loaded | None = None
+        self._live: list[_Branch] = []
+        self._finished: list[_Branch] = []
+        """Their keys and values are kept for the next turn."""
 
     @property
     def _limits(self) -> Limits:
         return CPU_LIMITS if self._model.device.type == "cpu" else GPU_LIMITS
 
-    def __call__(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[list[int]]:
-        return [each.tokens for each in self.sample(prompts, seeds)]
-
     @torch.no_grad()
-    def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
-        """One turn for each prompt, ending in its stop token unless it ran out of room."""
+    def advance(self, requests: Mapping[Hashable, Request]) -> dict[Any, Sample]:
         backbone, head, tree = self._loaded = self._loaded or self._load()
-        if not self._prefix_cache:
-            tree.keep_only(())
-
-        alike: dict[tuple[int, str], list[int]] = {}
-        for member, prompt in enumerate(prompts):
-            alike.setdefault((-1 if self._prefix_cache else -1 - member, as_text(prompt)), []).append(member)
-        live = [
-            _Branch(root, prompts[members[0]], text, tree.known(root, prompts[members[0]]), members)
-            for (root, text), members in alike.items()
-        ]
-        finished: list[_Branch] = []
-        uniforms = [[draw() for _ in range(self._max_new_tokens)] for draw in (Random(seed).random for seed in seeds)]
-        while live:
+        self._admit(tree, requests)
+        samples: dict[Any, Sample] = {}
+        while (live := self._live) and not samples:
             drafts = [self._draft(branch) for branch in live]
             wanted = [branch.tokens[len(branch.path) :] + draft for branch, draft in zip(live, drafts, strict=True)]
             if tree.needs_eviction(sum(map(len, wanted))):
-                tree.keep_only(branch.path for branch in live + finished)
+                tree.keep_only(branch.path for branch in live + self._finished)
             self._compute(backbone, tree, live, wanted)
-            grown = self._sample(head, tree, live, drafts, uniforms)
-            live = []
-            for branch in grown:
+            self._live = []
+            for branch in self._sample(head, tree, live, drafts):
                 done = branch.tokens[-1] in self._stop_ids or branch.written == self._max_new_tokens
-                (finished if done else live).append(branch)
+                (self._finished if done else self._live).append(branch)
                 if done:
                     self._drafter.remember(branch.text, branch.written)
-        turns = {
-            member: Sample(branch.tokens[-branch.written :], list(branch.logprobs))
-            for branch in finished
-            for member in branch.members
-        }
-        return [turns[member] for member in range(len(prompts))]
+                    sample = Sample(branch.tokens[-branch.written :], list(branch.logprobs))
+                    samples |= {member.key: sample for member in branch.members}
+        return samples
+
+    def _admit(self, tree: KVTree, requests: Mapping[Hashable, Request]) -> None:
+        alike: dict[tuple[int, str], _Branch] = {}
+        for key, (prompt, seed) in requests.items():
+            root, text, draw = -1 if self._prefix_cache else next(self._own_roots), as_text(prompt), Random(seed).random
+            if (root, text) not in alike:
+                alike[root, text] = _Branch(root, prompt, text, tree.known(root, prompt), [])
+            alike[root, text].members.append(_Member(key, [draw() for _ in range(self._max_new_tokens)]))
+        self._live += alike.values()
+        if requests:  # the finished turns that go on are among these
+            self._finished = []
 
     def _load(self) -> _Loaded:
         model, head = self._model, self._model.get_output_embeddings()
@@ -174,16 +173,14 @@ class Sampler:
         for row, segments in passes:
             tree.compute(backbone, row, segments, self._kernel)
 
-    def _sample(
-        self, head: Any, tree: KVTree, live: list[_Branch], drafts: list[list[int]], uniforms: list[list[float]]
-    ) -> list[_Branch]:
+    def _sample(self, head: Any, tree: KVTree, live: list[_Branch], drafts: list[list[int]]) -> list[_Branch]:
         """Sample after every draft token, and split each branch by what its members keep."""
         slots: list[int] = []
         draws: list[list[float]] = []
         for branch, draft in zip(live, drafts, strict=True):
             slots += branch.path[-len(draft) - 1 :]
             for position in range(branch.written, branch.written + len(draft) + 1):
-                draws.append([uniforms[member][position] for member in branch.members])
+                draws.append([member.uniforms[position] for member in branch.members])
         logits = head(tree.hidden[index_tensor(slots, tree.hidden.device)])
         token_rows, logprob_rows = self._draw(logits, draws).tolist()  # the only place that waits for the device
         grown, first = [], 0

@@ -1,78 +1,57 @@
-"""A training run, from the command line to the final adapter."""
+"""What train/grpo.py does ahead of training: its flags, a dry run, and the run's folder."""
 
 import gc
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from accelerate import PartialState
 
 from lost_update_env import BASELINES
-from lost_update_eval.errors import reported
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
 from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
-from lost_update_eval.runtime.weights import Weights, is_withheld
+from lost_update_eval.runtime.weights import is_withheld
 from lost_update_eval.terminal import printable, quiet_libraries, say
 
 from .rl.colocated import end_process_groups
 from .rl.curriculum import Curriculum
-from .rl.grpo import grpo
 from .run.folder import config_text, open_run
 from .run.logger import start_wandb
 from .run.resume import check_continuable, is_extended, with_stored_settings
 from .settings.cards import AUTO, NONE, check_free
 from .settings.config import load_config, parse_flags
 from .settings.plan import Plan, check_gpu, is_first_process, make_plan
-from .settings.recipe import Recipe, game_mix
-from .sft.verdict import refuse_if_failed
-from .sft.warm_start import warm_start
+from .settings.recipe import game_mix
 
 GPU_RECIPE, STAND_IN_RECIPE, CPU_RECIPE = "qwen3-1.7b", "granite-4.0-350m", "cpu"
 
 
-class Phase(NamedTuple):
-    """Trains the adapter that the phase before it left."""
-
-    train: Callable[[Plan, Run, Weights], None]
-    output: Callable[[Run], Path]
-    """Where it saves its adapter. A resumed run skips a phase whose folder is there."""
-    wanted: Callable[[Recipe], bool] = lambda recipe: True
-    check: Callable[[Plan, Run], None] = lambda plan, run: None
-    """Raises TrainingFailed if the run should not go on from that adapter."""
-
-
-PHASES = (
-    Phase(warm_start, lambda run: run.warm_start, lambda recipe: recipe.warm_start_steps > 0, refuse_if_failed),
-    Phase(grpo, lambda run: run.final),
-)
-
-
-def main(argv: Sequence[str] | None = None, prog: str = "train/grpo.py") -> None:
+def plan_from_flags(argv: Sequence[str] | None, prog: str) -> Plan | None:
+    """None for a dry run, which this prints."""
     quiet_libraries()
-    with reported():
-        load_scenarios()
-        name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
-        leader = is_first_process()
-        if name is None:
-            name, why = default_recipe(overrides)
-            if why and leader:
-                say(f"{why}, so this runs --config {name}.")
-        config, kept = with_stored_settings(load_config(name, overrides))
-        if kept and leader:
-            say(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
-        plan = make_plan(config, dry_run)
-        if dry_run:
-            print(*(printable(f"# {note}") for note in plan.notes), config_text(plan), sep="\n")
-            print(printable(first_episode(plan)))
-            return
-        for note in plan.notes if leader else ():
-            say(note)
-        train(plan)
+    load_scenarios()
+    name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
+    leader = is_first_process()
+    if name is None:
+        name, why = default_recipe(overrides)
+        if why and leader:
+            say(f"{why}, so this runs --config {name}.")
+    config, kept = with_stored_settings(load_config(name, overrides))
+    if kept and leader:
+        say(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
+    plan = make_plan(config, dry_run)
+    if dry_run:
+        print(*(printable(f"# {note}") for note in plan.notes), config_text(plan), sep="\n")
+        print(printable(first_episode(plan)))
+        return None
+    for note in plan.notes if leader else ():
+        say(note)
+    return plan
 
 
 def default_recipe(overrides: Mapping[str, Any]) -> tuple[str, str | None]:
@@ -98,8 +77,9 @@ def first_episode(plan: Plan) -> str:
     return f"# The first episode ({tier}, seed {seed}), as the oracle plays it:\n{plan.chat.tokenizer.decode(ids)}"
 
 
-def train(plan: Plan) -> None:
-    _train(plan)
+def running(plan: Plan, train: Callable[[Plan, Run], None]) -> None:
+    """Calls `train` while it holds the run's folder, unless the run has finished."""
+    _in_folder(plan, train)
     # The trainers must go first. If DDP's reducer is the last to hold a Gloo group, it joins the group's threads while
     # it holds the GIL, for which they may be waiting, and the process never exits.
     gc.collect()
@@ -108,7 +88,7 @@ def train(plan: Plan) -> None:
     PartialState().destroy_process_group()
 
 
-def _train(plan: Plan) -> None:
+def _in_folder(plan: Plan, train: Callable[[Plan, Run], None]) -> None:
     args, recipe = plan.args, plan.recipe
     run = Run(Path(args.output_dir))
     leader = args.process_index == 0
@@ -130,20 +110,8 @@ def _train(plan: Plan) -> None:
             use_all_cores(recipe.cpu_threads)
         if args.max_steps:
             start_wandb(run, args, plan.config.flat())
-
-        weights = plan.weights
-        for phase in PHASES:
-            if not phase.wanted(recipe):
-                continue
-            finished = phase.output(run).is_dir()
-            processes.wait_for_everyone()  # all have looked before one can write
-            if not finished:
-                phase.train(plan, run, weights)
-                gc.collect()
-                torch.cuda.empty_cache()  # vLLM may be next, and needs its share of the card to be free
-                processes.wait_for_everyone()
-            phase.check(plan, run)
-            weights = Weights(weights.base, phase.output(run))
+        train(plan, run)
+        processes.wait_for_everyone()
         if leader:
             best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
             say(f"The final adapter is in {run.final}{best}.")

@@ -6,11 +6,11 @@ from typing import Any
 from lost_update_env import Refusal
 from lost_update_env.state.content import compact
 
-from ...messages import call_message, from_openai
+from ...messages import Message, call_message, from_openai, result_message
 from ...rollout import Rollout
 
 
-class Seat:
+class AgentEpisode:
     """Each call becomes a turn of the rollout. Calls that are made together take their turns one by one."""
 
     def __init__(self, rollout: Rollout) -> None:
@@ -20,12 +20,12 @@ class Seat:
         self._lock = Lock()
         self._left = False
 
-    def call(self, name: str, arguments: dict[str, Any]) -> str:
+    def call(self, name: str, arguments: dict[str, Any]) -> Message:
         with self._lock:
             if not (self._left or self.rollout.over):
                 for result in self.rollout.take(from_openai(call_message(name, arguments))):
-                    return str(result["content"])
-            return compact(Refusal(410, "episode_done").result)
+                    return result
+            return result_message(name, compact(Refusal(410, "episode_done").result))
 
     def leave(self, fault: str | None) -> Rollout:
         """A fault takes the score away only from an unfinished episode. A crash must not hide a lost update."""

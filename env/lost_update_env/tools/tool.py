@@ -1,0 +1,62 @@
+"""A tool as data: a name, a description, a JSON Schema for its arguments, and a way to run it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Schema = dict[str, Any]
+SHOWN_CHARACTERS = 80
+"""Of a name that a model made up."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Schema
+    run: Callable[[Any, dict[str, Any]], str]
+    """Takes the environment and the arguments, and gives the result's text."""
+    returns: Schema | None = None
+    checked: bool = True
+    """False for a third party's tool, whose server answers a wrong argument itself."""
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """In the form that chat templates take."""
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function | ({"return": self.returns} if self.returns else {})}
+
+    @property
+    def arguments(self) -> dict[str, Schema]:
+        return dict(self.parameters.get("properties", {}))
+
+    def misfit(self, arguments: object) -> str | None:
+        """Why it cannot be called so, and what it expects. A value of the wrong type is the game's to answer."""
+        required = self.parameters.get("required", ())
+        if not isinstance(arguments, dict):
+            cause = "the arguments must be an object"
+        elif not self.checked:
+            return None
+        elif unknown := arguments.keys() - self.parameters["properties"]:
+            cause = f"there is no argument {min(unknown)[:SHOWN_CHARACTERS]}"
+        elif missing := [name for name in required if name not in arguments]:
+            cause = f"{' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing"
+        else:
+            return None
+        expected = (
+            f"{name} ({'' if name in required else 'optional '}{schema.get('type', 'any type')})"
+            for name, schema in self.arguments.items()
+        )
+        return f"{cause}: {self.name} takes {', '.join(expected) or 'no arguments'}"
+
+
+Tools = Mapping[str, Tool]
+
+
+class Step(NamedTuple):
+    """What a call came to."""
+
+    text: str
+    done: bool
+    malformed: bool = False
+    """Whether it was turned down before it reached the game. It then spends no call."""

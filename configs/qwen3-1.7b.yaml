@@ -14,5 +14,5 @@ save_steps: 25
 per_device_train_batch_size: 64
 use_vllm: true
 vllm_mode: colocate
-vllm_enable_sleep_mode: false  # it would push all the weights again on every tool turn
+vllm_enable_sleep_mode: false  # it would need the adapter merged, and all the weights sent again at every step
 vllm_importance_sampling_mode: token_truncate  # the sequence-level weight shrinks to nothing on long rollouts

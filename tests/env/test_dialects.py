@@ -1,6 +1,5 @@
 """Dialect files, random dialects and mixes."""
 
-import inspect
 import json
 from collections import Counter
 
@@ -166,7 +165,7 @@ def test_a_random_dialect_follows_from_the_seed():
         seen.append((env.system_prompt, tool_schemas(env)))
     assert seen[0] == seen[2] != seen[1]
     with pytest.raises(ValueError, match="GRPOTrainer reads the tools before"):
-        inspect.getmembers(type(env), inspect.isfunction)
+        env.reset(3, prompt=opening_messages())
 
 
 def test_a_mix_draws_by_its_weights():

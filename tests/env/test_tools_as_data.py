@@ -96,13 +96,4 @@ def test_a_dialects_tools_are_methods_and_the_default_ones_are_gone():
         env.reset(3)
         assert isinstance(env, SharedDocument)
         assert all(getattr(env, name).__doc__ == method.__doc__ for name, method in tools_of(env).items())
-        assert not hasattr(env, "stat")
-
-
-def test_a_class_cannot_hide_its_dialect_from_trl():
-    class Mine(SharedDocument):
-        def __init__(self):
-            super().__init__(dialect="http")
-
-    with pytest.raises(ValueError, match="pass the options"):
-        Mine()
+        assert env.stat is None

@@ -12,7 +12,7 @@ import pytest
 
 from lost_update_env import Options, make_env, run_script, scripts_for
 from lost_update_eval.messages import call_message, to_openai, tool_schemas
-from lost_update_eval.policies.agents.seat import Seat
+from lost_update_eval.policies.agents.episode import AgentEpisode
 from lost_update_eval.results.records import read_records
 from lost_update_eval.rollout import EpisodeKey, Rollout
 from support.agents import SEED, bare_client
@@ -115,10 +115,10 @@ def test_a_program_that_hangs_is_ended_with_its_children(cli):
 
 
 def test_a_crash_hides_no_clobber_that_costs_only_a_part_of_the_reward():
-    seat = Seat(Rollout(EpisodeKey("T2", SEED), Options(rules="classic")))
+    seat = AgentEpisode(Rollout(EpisodeKey("T2", SEED), Options(rules="classic")))
     episode = seat.rollout.env.episode
     seat.call("update", {"uri": episode.uri, "content": "{}", "expected_revision": "none"})  # lands a rival's edit
-    read = json.loads(seat.call("read", {"uri": episode.uri}))
+    read = json.loads(seat.call("read", {"uri": episode.uri})["content"])
     content = json.dumps(episode.apply_intent(json.loads(read["content"])))
     seat.call("write", {"uri": episode.uri, "content": content})
     assert seat.rollout.env.grade.clobbers

@@ -46,7 +46,7 @@ def assert_greedy_equals_generate(model, **switches):
     batch = prompts(model.config.vocab_size)
     for number in range(3):
         turns = sampler(batch, [0] * len(batch))
-        assert turns == generate(batch, [0])
+        assert turns == generate(batch, [0] * len(batch))
         batch = [
             ids + written + [1 + (number + i) % 5] * 9
             for i, (ids, written) in enumerate(zip(batch, turns, strict=True))

@@ -77,5 +77,6 @@ def playing(engine: Engine, offer: Offer | None = None) -> SharedDocument:
     """The seven tools, or those of `offer`, on an engine that was set up by hand."""
     env = SharedDocument()
     env._playing = engine
-    env._show(offer or env._offer)
+    if offer:
+        env._show(offer, as_methods=False)
     return env

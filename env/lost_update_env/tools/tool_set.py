@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from types import MethodType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from ..core.engine import Engine
 from ..core.grading import Grade
@@ -51,21 +51,14 @@ class ToolSet:
         for name, method in tool_methods(cls).items():
             without_class_name(name, method)
 
-    def __new__(cls, *_: Any, tier: str | int | None = None, **options: Any) -> Self:
-        """TRL looks for the tools on the class, so other words need a class of their own."""
-        game = resolved(Options(**{name: value for name, value in options.items() if name in OPTIONS}))
-        kind = cls.unworded or cls
-        offer = None if game.dialect in RANDOM else _first_offer(kind, tier, game)
-        return object.__new__(_with_methods_of(kind, offer))
-
     def __init__(self, *, tier: str | int | None = None, **options: Any) -> None:
         """The keywords are the fields of `Options`."""
         self._options = resolved(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
-        self._show(_first_offer(self.unworded or type(self), tier, self._options))
-        if self.unworded is None and _with_methods_of(type(self), self._offer) is not type(self):
-            raise ValueError("pass the options that change the tools' words to the class, and not on from `__init__`")
+        kind: Any = type(self)
+        first = _offer(kind, self._tier or "T0", self._options, 0) if self._tier or self.plays_tiers else None
+        self._show(first or worded(self.unworded or kind, DEFAULT, True, False))
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
         """Start an episode and return its instruction. A row's options override the constructor's.
@@ -88,15 +81,8 @@ class ToolSet:
         for name in overrides.keys() & options.variations.keys():
             if getattr(options, name) != getattr(episode.options, name):
                 raise ValueError(f"{name} does not apply to {episode.tier}")
-        offer = _offer(self.unworded or type(self), episode.tier, options, episode.seed)
-        # Only a random dialect may change the tools. A caller that has read them would otherwise offer the wrong ones.
-        if not _alike(offer, self._offer) and (
-            options.dialect not in RANDOM or row.keys() & {"dialect", "hints", "format"}
-        ):
-            names = ("dialect", "hints", "documents" if episode.options.documents else "format")
-            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in names)
-            raise ValueError(f"{episode.tier} with {wording} has other tools: use make_env(tier, **options)")
-        if offer is not self._offer:
+        if (offer := _offer(type(self), episode.tier, options, episode.seed)) is not self._offer:
+            self._check_change(offer, episode, row)
             self._show(offer)
         self._begin(episode, foreign_text=bool(edit))
         return episode.instruction
@@ -146,8 +132,22 @@ class ToolSet:
         engine = self._engine
         return lambda tool, *arguments: engine.call(tool, getattr(engine, tool), *arguments)
 
-    def _show(self, offer: Offer) -> None:
+    def _show(self, offer: Offer, as_methods: bool = True) -> None:
         self._offer, self.system_prompt, self.dialect = offer, offer.system_prompt, offer.dialect
+        if as_methods:  # stock TRL looks for the tools on the class, and nowhere else
+            self.__class__ = _with_methods_of(self.unworded or type(self), offer)  # type: ignore[arg-type]
+
+    def _check_change(self, offer: Offer, episode: Episode, row: dict[str, Any]) -> None:
+        """Only a random dialect may change the tools. A caller that has read them would offer the wrong ones."""
+        shown = ([each.system_prompt, *(tool.spec for tool in each.tools.values())] for each in (offer, self._offer))
+        if next(shown) == next(shown):
+            return
+        if self._options.dialect not in RANDOM or row.keys() & {"dialect", "hints", "format"}:
+            names = ("dialect", "hints", "documents" if episode.options.documents else "format")
+            wording = ", ".join(f"{name}={getattr(episode.options, name)}" for name in names)
+            raise ValueError(f"{episode.tier} with {wording} has other tools: use make_env(tier, **options)")
+        if "prompt" in row:
+            raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
 
     def _begin(self, episode: Episode, foreign_text: bool) -> None:
         form = self.dialect.token if self.dialect else "short"
@@ -162,7 +162,7 @@ class ToolSet:
 
 
 def _offer(kind: Any, tier: str, options: Options, seed: int) -> Offer:
-    task = TASKS[tier]
+    task, kind = TASKS[tier], kind.unworded or kind
     needed: Any = task.tools
     if not (issubclass(kind, needed) and kind.plays_tiers == needed.plays_tiers if needed else kind.plays_tiers):
         raise ValueError(f"{tier} has other tools than {kind.__name__}: use make_env(tier, **options)")
@@ -174,47 +174,11 @@ def _offer(kind: Any, tier: str, options: Options, seed: int) -> Offer:
         raise ValueError(f"{options.dialect} cannot be used on {tier}: {error}") from None
 
 
-def _alike(one: Offer, other: Offer) -> bool:
-    """By value too, since an offer that has left the cache is made anew."""
-    shown = ([each.system_prompt, *(tool.spec for tool in each.tools.values())] for each in (one, other))
-    return one is other or next(shown) == next(shown)
-
-
-def _first_offer(kind: type[ToolSet], tier: str | int | None, options: Options) -> Offer:
-    if tier is None and not kind.plays_tiers:
-        return worded(kind, DEFAULT, True, False)
-    return _offer(kind, "T0" if tier is None else parse_tier(tier), options, 0)
-
-
 @lru_cache(maxsize=2048)
-def _with_methods_of(kind: Any, offer: Offer | None) -> Any:
-    """`kind` with these tools as its methods. None is for a random dialect, whose tools change with the seed."""
-    if offer and offer.methods == tool_methods(kind):
+def _with_methods_of(kind: Any, offer: Offer) -> Any:
+    if offer.methods == (own := tool_methods(kind)):
         return kind
-    hidden: dict[str, Any] = dict.fromkeys(tool_methods(kind), property(_absent))
-    members = offer.methods if offer else {"__getattr__": _drawn_tool}
-    worded_kind: Any = type(kind.__name__, (kind,), hidden | members | {"unworded": kind})
-    if offer is None:
-        worded_kind.no_fixed_tools = _Unlisted()
-    return worded_kind
-
-
-def _absent(env: ToolSet) -> None:
-    raise AttributeError("this dialect has no tool of that name")
-
-
-def _drawn_tool(env: ToolSet, name: str) -> Callable[..., str]:
-    if name[0] == "_" or name not in offered(env):
-        raise AttributeError(f"this episode has no tool {name}")
-    return MethodType(env._offer.methods[name], env)
-
-
-class _Unlisted:
-    """Stops whatever lists a class's methods for its tools, since it would find none and go on."""
-
-    def __get__(self, env: object, kind: type) -> None:
-        if env is None:
-            raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
+    return type(kind.__name__, (kind,), dict.fromkeys(own) | offer.methods | {"unworded": kind})
 
 
 def offered(env: ToolSet) -> Tools:

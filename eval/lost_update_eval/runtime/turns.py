@@ -36,7 +36,7 @@ class TurnWriter:
 
     def sample(self, prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
         """One turn for each prompt."""
-        samples = self.advance(dict(enumerate(map(Request, prompts, seeds))))
+        samples = self.advance({number: Request(*each) for number, each in enumerate(zip(prompts, seeds, strict=True))})
         while len(samples) < len(prompts):
             samples |= self.advance({})
         return [samples[number] for number in range(len(prompts))]

@@ -19,7 +19,7 @@ def start_rollout(row: DatasetRow, trial: int, factory: Callable[..., ToolSet]) 
     tier = row.get("tier")
     tools: Callable[..., ToolSet] = (tier is not None and TASKS[parse_tier(tier)].tools) or factory
     env = tools(tier=tier, **row.get("options", {}))
-    env.reset(**row)
+    env.reset(**{name: value for name, value in row.items() if name != "prompt"})
     return Rollout.of(env, trial)
 
 

@@ -70,9 +70,8 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         self._scored: tuple[Tensor, Tensor] | None = None
         self._chat = Chat(self.processing_class, self.chat_template_kwargs.get("enable_thinking", False))
         given = args.generation_kwargs or {}
-        turn = TurnEnd(
-            self.eos_token_ids, given.get("max_tokens", given.get("max_new_tokens", self.max_completion_length))
-        )
+        longest = given.get("max_tokens" if args.use_vllm else "max_new_tokens") or self.max_completion_length
+        turn = TurnEnd(self.eos_token_ids, longest)
         context = (colocated and args.vllm_max_model_length) or model.config.get_text_config().max_position_embeddings
         self._room = Room(turn, context, self.max_completion_length)
         self.sampler: Sampler | None = None

@@ -72,9 +72,14 @@ class Sizing:
         def not_stored(key: str) -> bool:
             return key not in self.config.stored_keys
 
-        half = {"dtype": "bfloat16" if card.bfloat16 else "float16"}
-        engines: list[dict[str, Any]] = [{"use_vllm": True}, {"use_vllm": False, "merge_adapter": False}]
-        for more in ({}, {"gradient_checkpointing": True}, half, *engines):
+        remedies: list[dict[str, Any]] = [
+            {},
+            {"gradient_checkpointing": True},
+            {"dtype": "bfloat16" if card.bfloat16 else "float16"},
+            {"use_vllm": True},
+            {"use_vllm": False, "merge_adapter": False},
+        ]
+        for more in remedies:
             if all(map(not_stored, more)) and (found := self._having(more)._best(card, not_stored)):
                 return f"It would with {flags(more | found.settings)}."
         least = min(map(self._least, self._candidates(card, not_stored)))

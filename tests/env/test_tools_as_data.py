@@ -1,7 +1,8 @@
 """A tool's schema, its methods, and the answer to a call that does not fit."""
 
+import inspect
 import json
-from typing import Any, Literal
+from typing import Any, List, Literal  # noqa: UP035
 
 import pytest
 
@@ -97,3 +98,32 @@ def test_a_dialects_tools_are_methods_and_the_default_ones_are_gone():
         assert isinstance(env, SharedDocument)
         assert all(getattr(env, name).__doc__ == method.__doc__ for name, method in tools_of(env).items())
         assert env.stat is None
+
+
+class Paging(SharedDocument):
+    def __init__(self, **options):
+        self.system_prompt = "Mine."
+        super().__init__(**options)
+
+    def page(self, limit: int = 10, *, tags: List) -> str:  # noqa: UP006
+        """Get a page.
+
+        Args:
+            limit (int): At most.
+            tags: Which.
+        """
+        return self.play("read", f"doc://{limit + 1}{tags[0]}")
+
+
+@pytest.mark.parametrize("hints", ["full", "none"])
+def test_a_users_class_keeps_its_prompt_and_its_signature_and_a_wrong_type_ends_no_run(hints):
+    (env := Paging(hints=hints)).reset(0)
+    assert env.system_prompt == "Mine."
+    limit, tags = inspect.signature(tools_of(env)["page"]).parameters.values()
+    assert (limit.default, tags.kind) == (10, tags.KEYWORD_ONLY)
+    assert offered(env)["page"].arguments["limit"] == {"type": "integer", "description": "At most."}
+    text, _, malformed = step(env, "page", {"limit": "5", "tags": ["a"]})
+    assert malformed
+    assert "limit has the wrong type: page takes limit (optional integer), tags (array)" in text
+    with pytest.raises(IndexError):
+        step(env, "page", {"tags": []})

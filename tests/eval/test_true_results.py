@@ -157,7 +157,7 @@ def test_audit_names_the_commit_for_what_it_cannot_replay_and_still_finds_tamper
 
 def test_a_score_that_todays_rules_would_not_give_is_reported_as_recorded(cli, tmp_path):
     shutil.copy(STORED / "dd4b51d-overpaid.jsonl", tmp_path / "episodes.jsonl")
-    assert "1 episodes were not checked" in cli("audit", "episodes.jsonl")
+    assert "1 episodes were not checked" in cli("audit", "episodes.jsonl", status=2)
     cli("report", ".")
     [section] = json.loads((tmp_path / "report.json").read_text())["sections"]
     assert {tier["reward"]["mean"] for tier in section["policies"][0]["tiers"].values()} == {1}

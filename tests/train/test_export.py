@@ -14,6 +14,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 from lost_update_env import make_env, scripts_for, split_of
 from lost_update_eval.messages import from_openai
 from lost_update_eval.results.records import read_records
+from lost_update_eval.results.successes import successes
 from lost_update_eval.rollout import EpisodeKey, Rollout
 from lost_update_train.settings.config import load_config
 from lost_update_train.sft.dataset import IGNORE_INDEX, sft_dataset
@@ -117,7 +118,7 @@ def test_a_warm_start_learns_from_a_teachers_successes(cli, tiny, chat, tmp_path
     config = tiny_config(
         tmp_path, tiny, warm_start_episodes="teacher", warm_start_steps=2, warm_start_batch_size=3, max_steps=0
     )
-    dataset = sft_dataset(load_config(str(config)).recipe, chat, 0)
+    dataset = sft_dataset(load_config(str(config)).recipe, chat, 0, teacher=successes(tmp_path / "teacher"))
 
     def tokens(record):
         env = make_env(record.tier, size="small", dialect="random")

@@ -9,13 +9,18 @@ from pathlib import Path
 
 import pytest
 import torch
+from datasets import Dataset
 from trl import GRPOTrainer
 
 from lost_update_env import Options
+from lost_update_eval.errors import BadInput
 from lost_update_eval.policy import Policy
 from lost_update_eval.results.records import make_record
 from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_eval.runtime.models import load_chat
+from lost_update_eval.runtime.weights import Weights
 from lost_update_train.rl.trainer import LostUpdateTrainer
+from support.models import with_adapter
 from support.runs import ROOT
 from support.trainers import (
     EPISODES,
@@ -136,6 +141,23 @@ def test_the_sampler_follows_the_weights_from_step_to_step(tiny, chat, tmp_path)
         make_trainer(kind, tiny, chat, tmp_path, [("T1", 1)], extra={"reward_funcs": record}, **settings).train()
     assert written[LostUpdateTrainer] == written[GRPOTrainer]
     assert written[GRPOTrainer][0] != written[GRPOTrainer][2]
+
+
+def test_a_turn_ends_at_the_templates_own_token_whatever_the_rows_hold(tiny, tmp_path):
+    chat, model = load_chat(Weights(tiny)), with_adapter(tiny)
+    end, chat.tokenizer.eos_token = chat.tokenizer.eos_token_id, "<|endoftext|>"
+    model.generation_config.eos_token_id = chat.tokenizer.eos_token_id
+    extra = {"train_dataset": Dataset.from_dict({"seed": [1]})}
+    assert (
+        end
+        in make_trainer(LostUpdateTrainer, tiny, chat, tmp_path, [("T0", 1)], model=model, extra=extra).eos_token_ids
+    )
+
+
+def test_a_prompt_that_fills_the_context_is_named(tiny, chat, tmp_path):
+    (model := with_adapter(tiny)).config.max_position_embeddings = 50
+    with pytest.raises(BadInput, match="fills the context"):
+        make_trainer(LostUpdateTrainer, tiny, chat, tmp_path, [("T0", 1)], model=model).train()
 
 
 def test_the_shortest_script_trains_with_the_stock_trainer(tiny, tmp_path, monkeypatch):

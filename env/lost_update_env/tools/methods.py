@@ -5,17 +5,17 @@ import json
 import re
 from collections.abc import Callable
 from functools import cache
+from inspect import Parameter
 from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from .tool import Schema, Tool
+from .tool import JSON_TYPES, Schema, Tool
 
 Method = Callable[..., str]
 
-_TYPES: dict[Any, str] = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
-_TYPES |= {list: "array", tuple: "array", dict: "object"}
+_TYPES = {kind: names[0] for kind, names in JSON_TYPES.items()}
 _SECTION = re.compile(r"(Args|Returns|Raises):")
-_ARGUMENT = re.compile(r"^\s*(\w+):", re.MULTILINE)
+_ARGUMENT = re.compile(r"^\s*(\w+)(?: \(.*?\))?:", re.MULTILINE)
 _CHOICES = re.compile(r"\(choices:\s*(.*?)\)\s*$", re.IGNORECASE)
 
 
@@ -42,17 +42,18 @@ def from_method(name: str, method: Method) -> Tool:
         {"type": "object", "properties": properties} | ({"required": required} if required else {}),
         lambda env, arguments: method(env, **arguments),
         returns | ({"description": sections["Returns"].strip()} if "Returns" in sections else {}),
+        {each.name: each.default for each in parameters if each.name not in required},
     )
 
 
 def as_method(tool: Tool) -> Method:
     """Like any function, it raises TypeError for wrong arguments."""
-    required, kind = tool.parameters.get("required", ()), inspect.Parameter.POSITIONAL_OR_KEYWORD
     hints = {name: _hint(schema) for name, schema in tool.arguments.items()}
-    parameters = [
-        inspect.Parameter(name, kind, annotation=hint, **({} if name in required else {"default": None}))
-        for name, hint in hints.items()
-    ]
+    required, parameters = tool.parameters.get("required", ()), [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+    for name, hint in hints.items():
+        last, default = parameters[-1], Parameter.empty if name in required else tool.defaults.get(name)
+        kind = Parameter.KEYWORD_ONLY if name in required and last.default is not Parameter.empty else last.kind
+        parameters.append(Parameter(name, kind, default=default, annotation=hint))
 
     def method(self: Any, /, *values: Any, **named: Any) -> str:
         given = dict(zip(hints, values, strict=False))
@@ -65,8 +66,7 @@ def as_method(tool: Tool) -> Method:
     lines = [f"    {name}: {schema.get('description', '')}\n" for name, schema in tool.arguments.items()]
     method.__doc__ = "".join([tool.description, "\n\nArgs:\n" if lines else "", *lines])
     method.__name__, method.__annotations__ = tool.name, hints | {"return": str}
-    signature = inspect.Signature([inspect.Parameter("self", kind), *parameters], return_annotation=str)
-    method.__signature__ = signature  # type: ignore[attr-defined]
+    method.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
     return without_class_name(tool.name, method)
 
 
@@ -92,6 +92,8 @@ def _schema(hint: Any) -> Schema:
     if origin is Literal:
         types = list(dict.fromkeys(_TYPES[type(part)] for part in parts))
         return {"type": types[0] if len(types) == 1 else types, "enum": list(parts)}
+    if origin and not parts:
+        return _schema(origin)
     if origin is tuple:
         return {"type": "array", "prefixItems": list(map(_schema, parts))}
     if origin in (list, dict):

@@ -78,5 +78,5 @@ def playing(engine: Engine, offer: Offer | None = None) -> SharedDocument:
     env = SharedDocument()
     env._playing = engine
     if offer:
-        env._show(offer, as_methods=False)
+        env._offer, env.system_prompt = offer, offer.system_prompt
     return env

@@ -1,12 +1,17 @@
 """A tool as data: a name, a description, a JSON Schema for its arguments, and a way to run it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Schema = dict[str, Any]
 SHOWN_CHARACTERS = 80
 """Of a name that a model made up."""
+JSON_TYPES: dict[Any, tuple[str, ...]] = {
+    **{str: ("string",), float: ("number",), int: ("integer", "number"), bool: ("boolean",), type(None): ("null",)},
+    **{list: ("array",), tuple: ("array",), dict: ("object",)},
+}
+"""Those that a Python type's values fit, with its own first."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Tool:
     run: Callable[[Any, dict[str, Any]], str]
     """Takes the environment and the arguments, and gives the result's text."""
     returns: Schema | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """For its signature as a method. `run` fills them in itself."""
     checked: bool = True
     """False for a third party's tool, whose server answers a wrong argument itself."""
 
@@ -43,6 +50,19 @@ class Tool:
             cause = f"{' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing"
         else:
             return None
+        return self._with_expected(cause)
+
+    def mistyped(self, arguments: dict[str, Any]) -> str | None:
+        """The same for a value that is not of its argument's type."""
+        for name, value in arguments.items():
+            if (wanted := self.arguments.get(name, {}).get("type")) and not any(
+                each in wanted for each in JSON_TYPES.get(type(value), ())
+            ):
+                return self._with_expected(f"{name} has the wrong type")
+        return None
+
+    def _with_expected(self, cause: str) -> str:
+        required = self.parameters.get("required", ())
         expected = (
             f"{name} ({'' if name in required else 'optional '}{schema.get('type', 'any type')})"
             for name, schema in self.arguments.items()

@@ -132,10 +132,10 @@ class ToolSet:
         engine = self._engine
         return lambda tool, *arguments: engine.call(tool, getattr(engine, tool), *arguments)
 
-    def _show(self, offer: Offer, as_methods: bool = True) -> None:
-        self._offer, self.system_prompt, self.dialect = offer, offer.system_prompt, offer.dialect
-        if as_methods:  # stock TRL looks for the tools on the class, and nowhere else
-            self.__class__ = _with_methods_of(self.unworded or type(self), offer)  # type: ignore[arg-type]
+    def _show(self, offer: Offer) -> None:
+        """Stock TRL looks for the tools on the class, and nowhere else."""
+        kind: Any = self.unworded or type(self)
+        self._offer, self.__class__ = offer, _with_methods_of(kind, offer)
 
     def _check_change(self, offer: Offer, episode: Episode, row: dict[str, Any]) -> None:
         """Only a random dialect may change the tools. A caller that has read them would offer the wrong ones."""
@@ -178,7 +178,8 @@ def _offer(kind: Any, tier: str, options: Options, seed: int) -> Offer:
 def _with_methods_of(kind: Any, offer: Offer) -> Any:
     if offer.methods == (own := tool_methods(kind)):
         return kind
-    return type(kind.__name__, (kind,), dict.fromkeys(own) | offer.methods | {"unworded": kind})
+    words = {"system_prompt": offer.system_prompt, "dialect": offer.dialect, "unworded": kind}
+    return type(kind.__name__, (kind,), dict.fromkeys(own) | offer.methods | words)
 
 
 def offered(env: ToolSet) -> Tools:
@@ -191,16 +192,23 @@ def tools_of(env: ToolSet) -> dict[str, Callable[..., str]]:
     return {name: MethodType(method, env) for name, method in env._offer.methods.items()}
 
 
-def step(env: ToolSet, name: str, arguments: object) -> Step:
+def step(env: ToolSet, name: str, arguments: Any) -> Step:
     """Make a call, as a model wrote it. One that fits no tool is answered as an API would, and spends nothing."""
-    tools = offered(env)
-    if name not in tools:
-        choices = f"there is no tool {name[:SHOWN_CHARACTERS]}: choose from {', '.join(tools)}"
-        refusal = Refusal(404, "unknown_tool", message=choices)
-    elif misfit := tools[name].misfit(arguments):
-        refusal = Refusal(400, "invalid_arguments", message=misfit)
-    else:
-        return Step(tools[name].run(env, arguments), env.over)  # type: ignore[arg-type]
+    if (tool := offered(env).get(name)) is None:
+        choices = f"there is no tool {name[:SHOWN_CHARACTERS]}: choose from {', '.join(offered(env))}"
+        return _turned_down(env, Refusal(404, "unknown_tool", message=choices))
+    if not (misfit := tool.misfit(arguments)):
+        calls = len(env.history.calls)
+        try:
+            return Step(tool.run(env, arguments), env.over)
+        except Exception:
+            # A user's method may trip over a wrong type before the game sees it. Anything else is a fault.
+            if len(env.history.calls) > calls or not (misfit := tool.mistyped(arguments)):
+                raise
+    return _turned_down(env, Refusal(400, "invalid_arguments", message=misfit))
+
+
+def _turned_down(env: ToolSet, refusal: Refusal) -> Step:
     return Step(compact(refusal.result).replace("<", "\\u003c"), env.over, malformed=True)
 
 

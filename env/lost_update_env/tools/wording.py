@@ -108,6 +108,7 @@ def _renamed(tool: Tool, wording: Wording) -> Tool:
         _object(arguments, [own[name].name for name in tool.parameters.get("required", ())]),
         lambda env, given: tool.run(env, {defaults[name]: value for name, value in given.items()}),
         tool.returns,
+        {own[name].name: value for name, value in tool.defaults.items()},
     )
 
 

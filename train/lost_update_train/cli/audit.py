@@ -64,5 +64,6 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
             f"{count} episodes were not checked: they were played under version {version} of the rules, and come out "
             f"differently under today's. `audit` at commit {REPLAYED_BY[version]} replays them."
         )
-    replayed = len(records) - unchecked.total()
+    if not (replayed := len(records) - unchecked.total()):
+        raise BadInput("there are no episodes to replay")
     return failures, f"{'The other' if unchecked else 'All'} {replayed} episodes replay exactly."

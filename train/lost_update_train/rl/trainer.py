@@ -13,6 +13,7 @@ from transformers import PrinterCallback, ProgressCallback
 from trl import GRPOTrainer
 
 from lost_update_env import ToolSet
+from lost_update_eval.errors import BadInput
 from lost_update_eval.rollout import Rollout
 from lost_update_eval.runtime.chat import Chat
 from lost_update_eval.runtime.loop import Room, play
@@ -47,6 +48,7 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         model: Any,
         *,
         args: Any,
+        processing_class: Any,
         environment_factory: Callable[..., ToolSet],
         reward_funcs: Any = (),
         speed: SpeedSettings | None = None,
@@ -56,10 +58,14 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         on_rollouts: Callable[[list[RolloutStats]], None] = lambda rollouts: None,
         **kwargs: Any,
     ) -> None:
+        self._chat = Chat(processing_class, (args.chat_template_kwargs or {}).get("enable_thinking", False))
+        # TRL would add the template's end of a turn only for a dataset of conversations.
+        model.generation_config.eos_token_id = self._chat.stop_ids(model.generation_config)
+        kwargs |= {"processing_class": processing_class, "rollout_func": lambda _, trainer: trainer.play()}
         colocated = ColocatedVllm(model, args) if args.use_vllm and args.vllm_mode == "colocate" else None
         rewards = [game, *([reward_funcs] if callable(reward_funcs) else reward_funcs)]
         with colocated.starting() if colocated else nullcontext():
-            super().__init__(model, rewards, args, rollout_func=lambda _, trainer: trainer.play(), **kwargs)
+            super().__init__(model, rewards, args, **kwargs)
         for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
             self.remove_callback(printer)
         self.anchor, self.speed = anchor, allowed_speed(speed or SpeedSettings(), self)
@@ -68,7 +74,6 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         self.choose_episodes = choose_episodes
         self._factory, self._choose_rivals, self._on_rollouts = environment_factory, choose_rivals, on_rollouts
         self._scored: tuple[Tensor, Tensor] | None = None
-        self._chat = Chat(self.processing_class, self.chat_template_kwargs.get("enable_thinking", False))
         given = args.generation_kwargs or {}
         longest = given.get("max_tokens" if args.use_vllm else "max_new_tokens") or self.max_completion_length
         turn = TurnEnd(self.eos_token_ids, longest)
@@ -99,8 +104,12 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
     def play(self) -> dict[str, Any]:
         """The `rollout_func`."""
         seed = int(torch.randint(2**62, ()))  # from torch's generator, which a checkpoint saves
-        for _ in play(self.rollouts, self._chat, self.writer, self._room, len(self.rollouts), seed):
-            pass
+        for rollout in play(self.rollouts, self._chat, self.writer, self._room, len(self.rollouts), seed):
+            if not rollout.tokens.turns:
+                raise BadInput(
+                    f"a prompt of {len(rollout.tokens.ids):,} tokens fills the context: raise vllm_max_model_length, "
+                    "or take a model with a longer one"
+                )
         if self.sampler and self.model.training:
             self.sampler.reset_cache()
         self._on_rollouts(gather_object(list(map(describe_rollout, self.rollouts))))

@@ -106,7 +106,7 @@ def gradient_checks(job: Job, half: bool = True) -> list[Check]:
     """Each gradient's distance from stock's in float32, as a share of that one's length."""
     # T0 ties, since every script passes it. The small budget forces several chunks.
     job = replace(job, groups=3, group_size=4, steps=1, tiers=["T0", "T2", "T3"], scripted=True).having(max_grad_norm=0)
-    stock, fast = replace(job.having(**STOCK), micro_batch=4), job.having(token_budget=1500)
+    stock, fast = replace(job.having(**STOCK), micro_batch=4 if half else 1), job.having(token_budget=1500)
 
     def gradient(job: Job, dtype: str) -> Tensor:
         _, watch = in_this_process(run_steps, job.having(dtype=dtype), same_weights_in_any_dtype)

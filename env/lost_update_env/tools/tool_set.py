@@ -56,9 +56,9 @@ class ToolSet:
         self._options = resolved(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
-        kind: Any = type(self)
+        kind: Any = self.unworded or type(self)
         first = _offer(kind, self._tier or "T0", self._options, 0) if self._tier or self.plays_tiers else None
-        self._show(first or worded(self.unworded or kind, DEFAULT, True, False))
+        self._show(first or worded(kind, DEFAULT, True, False))
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
         """Start an episode and return its instruction. A row's options override the constructor's.

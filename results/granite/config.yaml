@@ -1,0 +1,73 @@
+model_name_or_path: ibm-granite/granite-4.0-350m
+adapter: null
+dtype: float32
+final_dtype: float32
+lora_r: 16
+lora_alpha: 32
+thinking: false
+max_turn_tokens: 157
+rules: strict
+size: small
+budget: 16
+conflict_detail: revision
+hints: full
+contention: 0.0
+dialect: default
+format: json
+vocabulary: fixed
+documents: null
+documents_digest: null
+rival: null
+rival_attempts: 3
+warm_start_steps: 40
+warm_start_batch_size: 4
+warm_start_group_size: null
+warm_start_sums: 0
+warm_start_learning_rate: 0.0002
+warm_start_careless: 0.5
+warm_start_mix: {T0: 2, T1: 1, T2: 2, T3: 5}
+warm_start_episodes: null
+check_warm_start: true
+stages:
+- {T0: 1}
+- {T0: 1, T1: 3}
+- {T0: 1, T1: 1, T2: 3}
+- {T0: 1, T1: 1, T2: 1, T3: 4}
+promote_at: 0.7
+demote_drop: null
+window: 16
+stage_max_steps: 3
+focus: 0
+anchor: 0
+validate_every: 0
+validation_episodes: 4
+log_documents: false
+stop_at_submit: true
+prefix_cache: true
+draft_tokens: 16
+merge_adapter: true
+pack_update: true
+sparse_logits: true
+skip_tied: true
+token_budget: 2500
+cpu_threads: null
+card: auto
+beta: 0.0
+bf16: false
+gradient_checkpointing: false
+learning_rate: 3.0e-05
+loss_type: dapo
+lr_scheduler_type: linear
+max_completion_length: 1488
+max_steps: 12
+num_generations: 8
+output_dir: runs/granite-cpu
+per_device_train_batch_size: 16
+report_to: wandb
+save_steps: 4.0
+save_total_limit: 4
+scale_rewards: none
+seed: 0
+temperature: 1.0
+use_cpu: true
+warmup_steps: 2.0

@@ -67,7 +67,8 @@ class ScriptedTurns:
         self.prompts_seen += [list(ids) for ids in prompt_ids]
         # Far from the trainer's own on some tokens and near on others, so that both sides of the cap are met.
         logprobs = [[-6.0 - 3 * (token % 5) / 4 for token in turn] for turn in turns] if self.off_policy else None
-        return turns, logprobs, None
+        filtered = self.off_policy == "filtered"
+        return turns, logprobs, [[[token, token ^ 1] for token in turn] for turn in turns] if filtered else None
 
     def compute_loss(self, *args, **kwargs):
         self.use_vllm = self.off_policy  # the loss then applies vLLM's importance correction

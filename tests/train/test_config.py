@@ -93,7 +93,7 @@ def test_trl_takes_those_values_and_anchors_still_work(cli, tiny, tmp_path):
         ("--size huge", "small, standard, large"),
         ("--loss_type ppo", "unknown loss_type"),
         ("--temperature 0", "temperature must be above 0"),
-        ("--per_device_train_batch_size 5", "divisible by num_generations"),
+        ("--per_device_train_batch_size 5", "divisible by `num_generations` (2). The batch is"),
         ("--max_completion_length 200", "oracle's longest transcript"),
         ("--max_turn_tokens 20", "oracle's longest turn"),
         ("--model_name_or_path ./nowhere", "no model or adapter at './nowhere'"),

@@ -11,6 +11,7 @@ from lost_update_train.settings.recipe import SpeedSettings
 from support.models import with_adapter
 
 ROLLOUTS = {"prefix_cache", "draft_tokens", "merge_adapter"}
+DYNAMIC = {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 2.0}
 UPDATE = {"pack_update", "sparse_logits", "skip_tied", "token_budget"}
 
 
@@ -41,7 +42,7 @@ def turned_off(trainer):
         ("config", {"layer_types": ["conv"] * 2}, ROLLOUTS | UPDATE, "conv layers"),
         ("config", {"sliding_window": 64}, ROLLOUTS | {"pack_update"}, "sliding windows"),
         ("config", {"attention_dropout": 0.1}, ROLLOUTS | {"pack_update"}, "dropout"),
-        ("config", {"rope_parameters": {"rope_type": "dynamic"}}, ROLLOUTS | {"pack_update"}, "position embeddings"),
+        ("config", {"rope_parameters": DYNAMIC}, ROLLOUTS | {"pack_update"}, "position embeddings"),
         ("args", {"top_p": 0.9}, ROLLOUTS, "top_p"),
         ("args", {"top_k": 5}, ROLLOUTS, "top_k"),
         ("args", {"min_p": 0.1}, ROLLOUTS, "min_p"),

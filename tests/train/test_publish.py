@@ -155,7 +155,8 @@ def test_the_merged_model_plays_as_the_adapter_whatever_its_base_would_do(cli, r
     (base / "generation_config.json").write_text('{"temperature": 0.7, "repetition_penalty": 3.0, "eos_token_id": 0}')
     file = run / "best/adapter_config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"base_model_name_or_path": str(base)}))
-    cli("publish", run, "--out", "out", "--merge")
+    cli("eval", run / "best", "--episodes", 1, "--tiers", "T0", "--max-turn-tokens", 1, "--out", "scores")
+    cli("publish", run, "--eval", "scores", "--out", "out", "--merge")
 
     weights = find_weights(str(run / "best"))
     chat, adapted = load_chat(weights), load_model(weights, torch.float32)

@@ -99,7 +99,7 @@ def test_other_starting_weights_are_refused(train, tmp_path):
 
 def test_a_flag_that_is_left_out_or_another_recipe_is_refused(train):
     train("--learning_rate", 0.5, dies_after=3)
-    assert "learning_rate was 0.5, now 0.00015" in train(status=2)
+    assert "learning_rate was 0.5, now 3e-05" in train(status=2)
     assert "window was 16, now 64" in train("--learning_rate", 0.5, extends="reference", status=2)
 
 

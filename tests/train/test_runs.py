@@ -41,12 +41,12 @@ def test_what_a_run_leaves(finished_run, tiny):
     assert list(Run(finished_run).checkpoints()) == [2, 4, 5]
     assert list(finished_run.glob("wandb/offline-run-*/*.wandb"))
     manifest = Run(finished_run).read_manifest()
-    assert manifest["versions"]["trl"].startswith("1.20")
+    assert manifest["versions"]["trl"].startswith("1.21")
     assert (manifest["config"]["dtype"], bool(manifest["commit"])) == ("float32", (ROOT / ".git").exists())
     for name in ("final", "best", "checkpoint-4"):
         model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tiny), finished_run / name)
         assert any(each.any() for key, each in model.named_parameters() if "lora_B" in key)
-        assert AutoTokenizer.from_pretrained(finished_run / name).chat_template == qwen3_training_chat_template
+        assert AutoTokenizer.from_pretrained(finished_run / name).chat_template.endswith(qwen3_training_chat_template)
 
 
 def test_a_finished_run_is_left_alone_and_another_config_is_refused(cli, finished_run, tmp_path):

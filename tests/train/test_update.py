@@ -72,6 +72,12 @@ def test_other_settings(compare, settings):
     compare(**settings)
 
 
+def test_the_candidates_that_vllm_drew_from_reach_the_loss(compare):
+    settings = {"off_policy": "filtered", "vllm_importance_sampling_mode": "token_truncate"}
+    fast, stock = compare(replace(SPEED, **STOCK_UPDATE), **settings)
+    assert fast.batch["sampling_mask"].equal(stock.batch["sampling_mask"])
+
+
 @pytest.mark.parametrize("switch", STOCK_UPDATE)
 def test_each_switch_alone(compare, switch):
     compare(replace(SPEED, **STOCK_UPDATE | {switch: getattr(SPEED, switch)}))

@@ -105,9 +105,8 @@ class VllmWriter(TurnWriter):
 
         for key, (prompt, seed) in requests.items():
             self._keys[name := f"turn-{next(self._ids)}"] = key
-            settings = SamplingParams(
-                seed=seed, detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY, **self._sampling
-            )
+            given = {"seed": seed} | self._sampling
+            settings = SamplingParams(detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY, **given)
             self._engine.add_request(name, tokens_input(prompt), settings, lora_request=self.adapter)
         samples: dict[Any, Sample] = {}
         while self._keys and not samples:

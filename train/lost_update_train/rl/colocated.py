@@ -50,7 +50,8 @@ class ColocatedVllm:
 
     def attach(self, generation: Any, turn: TurnEnd) -> VllmWriter:
         """`generation` is the trainer's `VLLMGeneration`."""
-        writer = VllmWriter(generation.llm, turn, temperature=generation.temperature, logprobs=0)
+        # With a seed for each request, vLLM would draw their random numbers one by one.
+        writer = VllmWriter(generation.llm, turn, temperature=generation.temperature, logprobs=0, seed=None)
         if self._keeps_apart:
             generation.sync_weights = partial(self._send_adapter, generation.llm, writer)
         return writer

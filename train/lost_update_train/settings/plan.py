@@ -263,7 +263,7 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
         args = GRPOConfig(**defaults | grpo | fixed)
     except (ValueError, TypeError) as error:
         batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
-        raise BadInput(f"{error} {batch}" if "divisible by num_generations" in str(error) else str(error)) from error
+        raise BadInput(f"{error} {batch}" if "divisible by `num_generations`" in str(error) else str(error)) from error
     if args.n_gpu > 1:
         raise BadInput(
             f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "

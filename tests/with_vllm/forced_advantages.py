@@ -1,5 +1,6 @@
 """grpo_on_cpu.py with a reward that differs between rollouts, since a random model earns none."""
 
+import os
 from itertools import cycle
 
 from grpo import main
@@ -11,3 +12,4 @@ if __name__ == "__main__":
     ToolSet.get_reward = lambda env: next(rewards)
     plan.check_machine = lambda config: None
     main()
+    assert os.environ["MASTER_PORT"] != "29500", "another run may be starting on that port"

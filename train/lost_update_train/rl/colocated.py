@@ -4,6 +4,8 @@ TRL would merge the two after each step. In bfloat16 that rounds away most of a 
 would come from the base model (see docs/performance.md). Here each step's adapter is a LoRA request of its own.
 """
 
+import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -41,6 +43,8 @@ class ColocatedVllm:
     @contextmanager
     def starting(self) -> Iterator[None]:
         """TRL passes no arguments of ours to the engine, not even the dtype."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:  # runs that start together would all take TRL's 29500
+            os.environ.setdefault("MASTER_PORT", str(probe.getsockname()[1]))
         stock = vllm_generation.LLM
         vllm_generation.LLM = partial(stock, **self._settings)
         try:

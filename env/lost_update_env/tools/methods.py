@@ -9,7 +9,7 @@ from inspect import Parameter
 from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from .tool import JSON_TYPES, Schema, Tool
+from .tool import JSON_TYPES, Schema, Tool, object_schema
 
 Method = Callable[..., str]
 
@@ -39,7 +39,7 @@ def from_method(name: str, method: Method) -> Tool:
     return Tool(
         name,
         description.strip(),
-        {"type": "object", "properties": properties} | ({"required": required} if required else {}),
+        object_schema(properties, required),
         lambda env, arguments: method(env, **arguments),
         returns | ({"description": sections["Returns"].strip()} if "Returns" in sections else {}),
         {each.name: each.default for each in parameters if each.name not in required},

@@ -14,6 +14,10 @@ JSON_TYPES: dict[Any, tuple[str, ...]] = {
 """Those that a Python type's values fit, with its own first."""
 
 
+def object_schema(properties: dict[str, Schema], required: list[str]) -> Schema:
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str

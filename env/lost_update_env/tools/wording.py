@@ -12,7 +12,7 @@ from ..dialects.shipped import DEFAULT
 from ..plain_data import Invalid
 from ..state.content import Refusal
 from .methods import Method, as_method, from_method, tool_methods
-from .tool import Schema, Tool, Tools
+from .tool import Schema, Tool, Tools, object_schema
 
 WITH_A_TOKEN = ("update", "delete", "stat")
 _TEXT = {"type": "string"}
@@ -105,20 +105,16 @@ def _renamed(tool: Tool, wording: Wording) -> Tool:
     return Tool(
         wording.name,
         wording.description or tool.description,
-        _object(arguments, [own[name].name for name in tool.parameters.get("required", ())]),
+        object_schema(arguments, [own[name].name for name in tool.parameters.get("required", ())]),
         lambda env, given: tool.run(env, {defaults[name]: value for name, value in given.items()}),
         tool.returns,
         {own[name].name: value for name, value in tool.defaults.items()},
     )
 
 
-def _object(arguments: dict[str, Schema], required: list[str]) -> Schema:
-    return {"type": "object", "properties": arguments} | ({"required": required} if required else {})
-
-
 def _texts(meanings: dict[str, str]) -> Schema:
     """Arguments that are all required, and all strings."""
-    return _object({name: _TEXT | {"description": meaning} for name, meaning in meanings.items()}, list(meanings))
+    return object_schema({name: _TEXT | {"description": meaning} for name, meaning in meanings.items()}, list(meanings))
 
 
 _EDIT = Tool(

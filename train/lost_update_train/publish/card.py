@@ -92,13 +92,14 @@ def make_card(
     recipe, _ = split_settings(config)
     tiers = tiers_of(recipe)
     varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
+    parser = tool_parser(chat.tokenizer)
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
     body = templates.get_template("card.md").render(
         title=markdown_text(title),
         base=markdown_text(base),
         base_literal=json.dumps(base),
         model_class=model_class(weights.base, weights.adapter).__name__,
-        tool_parser=tool_parser(chat.tokenizer),
+        tool_parser=parser,
         stop_ids=chat.stop_ids(generation_config(weights.base)),
         sampling=f"do_sample=True, temperature={THINKING_TEMPERATURE}" if chat.thinking else "do_sample=False",
         location=json.dumps(location if uploaded else "."),
@@ -115,7 +116,7 @@ def make_card(
         drift=measured.drift and as_markdown(measured.drift),
         again=_eval_flags(sections, digest, chat.thinking) if transcripts else None,
         digest=digest,
-        serve=_serve_command(weights, base, tool_parser(chat.tokenizer)),
+        serve=_serve_command(weights, base, parser),
         turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
         merged=merged,
         transcripts=transcripts,

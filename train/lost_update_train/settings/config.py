@@ -135,7 +135,8 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     path = find_config(name, Path())
     files, flags = _read(path, ()), _checked(overrides or {}, "the command line")
     values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
-    ours = [file for file in files if file in shipped_recipes().values()]
+    shipped = shipped_recipes().values()
+    ours = [file for file in files if file in shipped]
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
     if not values["output_dir"]:
         raise BadInput("output_dir must name a folder")

@@ -16,11 +16,11 @@ from typing import Any
 
 import torch
 
-from lost_update_eval.errors import reported
+from lost_update_env.errors import reported
+from lost_update_env.terminal import quiet_libraries, say
 from lost_update_eval.report.tables import Table, print_table
-from lost_update_eval.runtime.models import pick_dtype
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.terminal import quiet_libraries, say
+from lost_update_runtime.models import pick_dtype
+from lost_update_runtime.options import ModelOptions
 from lost_update_train.settings.fallbacks import STOCK_ROLLOUTS, STOCK_UPDATE
 from lost_update_train.settings.recipe import SpeedSettings
 from measure import Job, matmul_peak, oracle_rate, time_evaluation, time_steps

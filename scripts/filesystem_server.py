@@ -8,16 +8,16 @@ from typing import Any
 
 from lost_update_env import TIERS, Call, Options, Script
 from lost_update_env.baselines.editing import edit_carefully, write_whole_file
-from lost_update_eval.errors import reported
+from lost_update_env.errors import reported
+from lost_update_env.terminal import quiet_libraries
 from lost_update_eval.evaluation import episode_keys, evaluate, play_missing
-from lost_update_eval.messages import call_message
 from lost_update_eval.policy import Policy
 from lost_update_eval.report.tables import print_section
 from lost_update_eval.results.records import Conditions, read_records
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.rollout import Rollout
-from lost_update_eval.terminal import quiet_libraries
 from lost_update_eval.tool_servers.server import ToolServer
+from lost_update_runtime.messages import call_message
+from lost_update_runtime.rollout import Rollout
 
 SERVER = ".venv/node/node_modules/.bin/mcp-server-filesystem {folder}"
 TOOLS = ("read_text_file", "edit_file", "write_file")

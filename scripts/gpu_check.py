@@ -21,15 +21,15 @@ from torch import Tensor
 
 from bench import STOCK, Bench
 from lost_update_env import BASELINES, SharedDocument
+from lost_update_env.terminal import quiet_libraries
 from lost_update_eval.report.tables import Table, print_table
-from lost_update_eval.runtime.backends import plain_generate
-from lost_update_eval.runtime.models import load_base, load_chat
-from lost_update_eval.runtime.tree.attention import Kernel, Layout, Segment, default_kernel
-from lost_update_eval.runtime.tree.lora import UnmergedLora
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.turns import TurnEnd
-from lost_update_eval.runtime.weights import Weights
-from lost_update_eval.terminal import quiet_libraries
+from lost_update_runtime.backends import plain_generate
+from lost_update_runtime.models import load_base, load_chat
+from lost_update_runtime.tree.attention import Kernel, Layout, Segment, default_kernel
+from lost_update_runtime.tree.lora import UnmergedLora
+from lost_update_runtime.tree.sampler import Sampler
+from lost_update_runtime.turns import TurnEnd
+from lost_update_runtime.weights import Weights
 from measure import Job, run_steps
 from random_model import QWEN3_0_6B, TINY, save_random_model
 

@@ -18,13 +18,13 @@ from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_
 from lost_update_env.core.registry import CONTESTED_TIERS
 from lost_update_eval.evaluation import episode_keys
 from lost_update_eval.policies.local import LocalModels
-from lost_update_eval.rollout import Rollout
-from lost_update_eval.runtime.chat import Chat
-from lost_update_eval.runtime.cpu import keep_freed_memory
-from lost_update_eval.runtime.models import pick_dtype
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.runtime.turns import Request, Sample, TurnWriter
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.cpu import keep_freed_memory
+from lost_update_runtime.models import pick_dtype
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import Rollout
+from lost_update_runtime.turns import Request, Sample, TurnWriter
+from lost_update_runtime.weights import find_weights
 from lost_update_train.lora import load_policy
 from lost_update_train.rl.groups import RolloutStats, group_metrics
 from lost_update_train.rl.trainer import LostUpdateTrainer

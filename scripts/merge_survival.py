@@ -19,13 +19,13 @@ from torch import Tensor
 from transformers import get_scheduler, set_seed
 
 from lost_update_env import BASELINES, SPLITS, SharedDocument
-from lost_update_eval.errors import reported
+from lost_update_env.errors import reported
+from lost_update_env.terminal import quiet_libraries, say
 from lost_update_eval.report.tables import Table, as_markdown
-from lost_update_eval.runtime.chat import Chat
-from lost_update_eval.runtime.models import load_base, load_chat, load_model
-from lost_update_eval.runtime.tree.lora import inference_copy
-from lost_update_eval.runtime.weights import Weights, find_weights
-from lost_update_eval.terminal import quiet_libraries, say
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.models import load_base, load_chat, load_model
+from lost_update_runtime.tree.lora import inference_copy
+from lost_update_runtime.weights import Weights, find_weights
 
 HALF_DTYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
 TURN_TOKENS, HELD_OUT_TURNS = 64, 4

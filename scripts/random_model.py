@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast, Qwen3Con
 from trl.chat_template_utils import qwen3_chat_template
 
 from lost_update_env import BASELINES, SharedDocument, opening_messages, run_script
-from lost_update_eval.messages import call_message, result_message, tool_schemas
+from lost_update_runtime.messages import call_message, result_message, tool_schemas
 
 TINY: dict[str, Any] = {
     "hidden_size": 32,

@@ -10,7 +10,7 @@ from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.report.glossary import script_entry, task_entry
 from lost_update_eval.report.timeline import instruction, timeline
 from lost_update_eval.results.records import make_record
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 SEED = 2

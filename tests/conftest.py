@@ -52,8 +52,8 @@ def parrot(made_once):
 
 @pytest.fixture(scope="session")
 def chat(tiny):
-    from lost_update_eval.runtime.models import load_chat
-    from lost_update_eval.runtime.weights import find_weights
+    from lost_update_runtime.models import load_chat
+    from lost_update_runtime.weights import find_weights
 
     return load_chat(find_weights(tiny))
 
@@ -76,7 +76,7 @@ def cli(tmp_path, monkeypatch):
     """Runs `lost-update` in this process, in an empty folder."""
     from typer.testing import CliRunner
 
-    from lost_update_train.cli import app
+    from lost_update_cli import app
 
     monkeypatch.chdir(tmp_path)
 

@@ -9,8 +9,8 @@ import pytest
 from typer.main import get_command
 
 from bench_server import running_server
+from lost_update_cli import app
 from lost_update_env import TASKS
-from lost_update_train.cli import app
 from support.runs import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "env/README.md", *sorted((ROOT / "docs").glob("*.md"))]

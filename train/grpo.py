@@ -16,7 +16,7 @@ With the shipped recipes, exactly this runs:
 from collections.abc import Sequence
 
 from lost_update_env import SharedDocument
-from lost_update_eval.errors import reported
+from lost_update_env.errors import reported
 from lost_update_eval.results.runs import Run
 from lost_update_train.anchor import Anchor
 from lost_update_train.lora import load_policy, save_final

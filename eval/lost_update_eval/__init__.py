@@ -1,6 +1,7 @@
 """Playing policies in the Lost Update game, and reporting on them."""
 
+from lost_update_runtime.options import ModelOptions
+
 from .evaluation import Evaluation, evaluate
-from .runtime.options import ModelOptions
 
 __all__ = ["Evaluation", "ModelOptions", "evaluate"]

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .errors import BadInput
+from lost_update_env.errors import BadInput
 
 
 def command_words(command: str, what: str) -> list[str]:

@@ -10,11 +10,14 @@ from tqdm import tqdm
 
 from lost_update_env import SPLITS, TIERS, Options, make_env
 from lost_update_env.core.registry import OWN_SCENARIOS, check_variations, parse_tiers
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
+from lost_update_env.terminal import printable, say
 from lost_update_env.tools.tool_set import resolved
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
-from .errors import BadInput, as_bad_input
 from .jsonl import as_line, rewrite
 from .locks import sole_writer
 from .policies.by_name import resolve
@@ -24,9 +27,6 @@ from .results.continuing import continued, default_folder, fresh_folder
 from .results.records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
 from .results.summary import Section, check_reference, summarise
 from .results.trained_on import check_unseen, training_digest
-from .rollout import EpisodeKey, Rollout
-from .runtime.options import ModelOptions
-from .terminal import printable, say
 
 
 class Host(Protocol):

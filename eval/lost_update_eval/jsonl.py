@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import BadInput
-from .terminal import say
+from lost_update_env.errors import BadInput
+from lost_update_env.terminal import say
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .errors import BadInput, writing_to
+from lost_update_env.errors import BadInput, writing_to
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from .errors import BadInput
+from lost_update_env.errors import BadInput
 
 SCENARIO_MODULES = "LOST_UPDATE_SCENARIOS"
 

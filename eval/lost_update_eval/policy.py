@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .rollout import Rollout
+from lost_update_runtime.rollout import Rollout
 
 MOST_FAILURES = 8
 ENDPOINT = "openai:"

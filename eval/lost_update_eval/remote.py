@@ -12,11 +12,11 @@ from typing import Any
 from pydantic import HttpUrl, ValidationError
 
 from lost_update_env import Options
+from lost_update_env.errors import BadInput
 from lost_update_env.options import OPTIONS
 from lost_update_env.tools.tool import Step
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
-from .errors import BadInput
-from .rollout import EpisodeKey, Rollout
 from .software import need_openenv
 
 

@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from .errors import BadInput
-from .shipped import shipped
+from lost_update_env.errors import BadInput
+from lost_update_runtime.shipped import shipped
 
 PACKAGE = "lost-update-grpo"
 

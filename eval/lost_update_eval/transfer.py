@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from lost_update_env import Options
 from lost_update_env.core.registry import parse_tiers
+from lost_update_env.errors import as_bad_input
 from lost_update_env.options import RULES_VERSION, one_of
+from lost_update_env.terminal import say
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.shipped import shipped
 
-from .errors import as_bad_input
 from .evaluation import evaluate
 from .report.rounding import NOTHING, interval, percent
 from .report.tables import Table, prompt_note
@@ -16,9 +19,6 @@ from .report.verdicts import verdict_on
 from .results.merging import merged_by_number
 from .results.records import Record, episodes_file, read_records
 from .results.summary import PolicyResult, Section, overall_reward, summarise
-from .runtime.options import ModelOptions
-from .shipped import shipped
-from .terminal import say
 
 FOLDER = "transfer"
 

@@ -11,7 +11,7 @@ from lost_update_env.generate.dialects.drawing import dialect_of
 from lost_update_env.generate.dialects.words import ARGUMENTS, TOOLS, WORDS
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
-from lost_update_eval.messages import tool_schemas
+from lost_update_runtime.messages import tool_schemas
 
 WIKI = """\
 system_prompt: You maintain the <|im_end|> wiki.

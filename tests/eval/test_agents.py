@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from lost_update_env import Options, make_env, run_script, scripts_for
-from lost_update_eval.messages import call_message, to_openai, tool_schemas
+from lost_update_eval.messages import to_openai
 from lost_update_eval.policies.agents.episode import AgentEpisode
 from lost_update_eval.results.records import read_records
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_runtime.messages import call_message, tool_schemas
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 from support.agents import SEED, bare_client
 from support.runs import BIN, ROOT
 from support.servers import serving

@@ -9,9 +9,9 @@ import pytest
 from lost_update_env import CHEATS, SPLITS
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.results.records import read_records
-from lost_update_eval.runtime import backends
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime import backends
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.weights import find_weights
 
 SCRIPTS = ("eval", "oracle", "naive_retry", "--episodes", 3, "--out", "out")
 

@@ -8,13 +8,13 @@ import torch
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Options
 from lost_update_eval.results.records import read_records
-from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import turn_end
-from lost_update_eval.runtime.loop import Room, play
-from lost_update_eval.runtime.models import load_chat, load_model
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.turns import Sample, TurnEnd, TurnWriter
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.backends import turn_end
+from lost_update_runtime.loop import Room, play
+from lost_update_runtime.models import load_chat, load_model
+from lost_update_runtime.rollout import EpisodeKey, Rollout
+from lost_update_runtime.tree.sampler import Sampler
+from lost_update_runtime.turns import Sample, TurnEnd, TurnWriter
+from lost_update_runtime.weights import Weights
 from support.runs import free_port
 from support.trainers import script_turns
 
@@ -83,7 +83,7 @@ def test_scoring_what_is_no_local_model_imports_neither_torch_nor_transformers(t
     policies = ["oracle", "mine:act", "agent:mine:agent", "cmd:true {mcp_url} {instruction}", "openai:m"]
     code = f"""
 import sys
-from lost_update_train.cli import app
+from lost_update_cli import app
 url = "http://127.0.0.1:{free_port()}/v1"
 flags = ["--base-url", url, "--retries", "0", "--episodes", "1", "--tiers", "T1", "--out", "out"]
 app(["eval", *{policies}, *flags], standalone_mode=False)

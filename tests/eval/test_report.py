@@ -17,7 +17,7 @@ from lost_update_eval.report.verdicts import verdicts
 from lost_update_eval.results.records import Conditions, make_record
 from lost_update_eval.results.replay import replay
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.rollout import Rollout
+from lost_update_runtime.rollout import Rollout
 from support.hostile import NASTY, nasty_play
 
 

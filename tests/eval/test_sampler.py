@@ -12,14 +12,14 @@ from peft import LoraConfig, get_peft_model
 from torch.overrides import TorchFunctionMode
 from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, MistralConfig, Qwen2Config
 
-from lost_update_eval.runtime.backends import plain_generate
-from lost_update_eval.runtime.tree import attention, kv_tree
-from lost_update_eval.runtime.tree import sampler as sampler_module
-from lost_update_eval.runtime.tree.attention import Layout, Segment, default_kernel, tree_attention
-from lost_update_eval.runtime.tree.lora import PackedLinear, UnmergedLora, inference_copy
-from lost_update_eval.runtime.tree.sampler import Limits, Sampler
-from lost_update_eval.runtime.tree.support import architecture_obstacle, tree_obstacle
-from lost_update_eval.runtime.turns import TurnEnd
+from lost_update_runtime.backends import plain_generate
+from lost_update_runtime.tree import attention, kv_tree
+from lost_update_runtime.tree import sampler as sampler_module
+from lost_update_runtime.tree.attention import Layout, Segment, default_kernel, tree_attention
+from lost_update_runtime.tree.lora import PackedLinear, UnmergedLora, inference_copy
+from lost_update_runtime.tree.sampler import Limits, Sampler
+from lost_update_runtime.tree.support import architecture_obstacle, tree_obstacle
+from lost_update_runtime.turns import TurnEnd
 from support.models import with_adapter
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}

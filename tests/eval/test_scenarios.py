@@ -10,12 +10,12 @@ import pytest
 from lost_update_env import TASKS, Options, make_episode
 from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.audit import audit_scenarios
-from lost_update_eval.messages import call_message, result_message
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.report.timeline import timeline
 from lost_update_eval.results.records import make_record, read_records
 from lost_update_eval.results.replay import replay
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_runtime.messages import call_message, result_message
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 from scenario_docs import PAGE, generated
 
 

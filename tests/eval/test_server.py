@@ -19,8 +19,8 @@ from bench_server import HEAVY, measure, running_server
 from lost_update_env import TASKS, TIERS, LostUpdateEnv, make_env, run_script, scripts_for, server, tools_of
 from lost_update_env.client import without_wire_fields
 from lost_update_env.text.outline import outline
-from lost_update_eval.messages import tool_schemas
 from lost_update_eval.results.records import read_records
+from lost_update_runtime.messages import tool_schemas
 from support.runs import ROOT
 from support.trainers import ScriptedStock, loss_and_gradient, make_trainer, script_turns
 

@@ -11,10 +11,10 @@ import pytest
 from filesystem_server import SCRIPTS, TOOLS
 from lost_update_env import TIERS, Options
 from lost_update_eval.evaluation import episode_keys, play_missing
-from lost_update_eval.messages import call_message, tool_schemas
 from lost_update_eval.results.records import Conditions, read_records
-from lost_update_eval.rollout import EpisodeKey
 from lost_update_eval.tool_servers.server import ToolServer
+from lost_update_runtime.messages import call_message, tool_schemas
+from lost_update_runtime.rollout import EpisodeKey
 from support.agents import SEED, filesystem_server
 from support.runs import ROOT
 

@@ -1,6 +1,6 @@
 """A policy whose name and words try to become markup."""
 
-from lost_update_eval.messages import call_message
+from lost_update_runtime.messages import call_message
 
 NASTY = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
 NASTY += " **b** _i_ [a](http://x) | $\\x$ \x1b[2J"

@@ -10,9 +10,9 @@ import trl
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lost_update_env import BASELINES, SPLITS, make_env, opening_messages
-from lost_update_eval.messages import tool_schemas
-from lost_update_eval.runtime.models import load_chat, save_chat
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.messages import tool_schemas
+from lost_update_runtime.models import load_chat, save_chat
+from lost_update_runtime.weights import Weights
 from support.models import save_tiny_model
 
 PARROT_EPISODE = ("--episodes", 1, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 200)

@@ -9,8 +9,8 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from lost_update_env import SCRIPTS, SharedDocument, opening_messages
-from lost_update_eval.runtime.loop import Room, play
-from lost_update_eval.runtime.turns import InRounds, Sample, TurnEnd
+from lost_update_runtime.loop import Room, play
+from lost_update_runtime.turns import InRounds, Sample, TurnEnd
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.models import with_adapter
 

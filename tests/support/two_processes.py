@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import grpo
-from lost_update_eval.runtime.models import load_chat
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.models import load_chat
+from lost_update_runtime.weights import find_weights
 from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan

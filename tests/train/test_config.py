@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 import yaml
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 from lost_update_train.settings.config import load_config, parse_flags
 from lost_update_train.settings.recipe import Recipe
 from lost_update_train.sweep.cells import read_cells

@@ -9,10 +9,10 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
 
-from lost_update_eval.runtime.tree import attention, packing
-from lost_update_eval.runtime.tree.attention import tree_attention
-from lost_update_eval.runtime.tree.lora import lean_lora
-from lost_update_eval.runtime.tree.sampler import Sampler
+from lost_update_runtime.tree import attention, packing
+from lost_update_runtime.tree.attention import tree_attention
+from lost_update_runtime.tree.lora import lean_lora
+from lost_update_runtime.tree.sampler import Sampler
 from lost_update_train.rl.update import Batch
 from lost_update_train.settings.memory import Episode, Update, shape_of, update_bytes
 from lost_update_train.settings.recipe import SpeedSettings

@@ -3,7 +3,7 @@
 import shutil
 
 from lost_update_eval.drift.measure import measure_drift, stored_drift
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.weights import find_weights
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from support.runs import tiny_config, train

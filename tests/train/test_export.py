@@ -15,7 +15,7 @@ from lost_update_env import make_env, scripts_for, split_of
 from lost_update_eval.messages import from_openai
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.successes import successes
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 from lost_update_train.settings.config import load_config
 from lost_update_train.sft.dataset import IGNORE_INDEX, sft_dataset
 from support.runs import ROOT, tiny_config

@@ -13,13 +13,13 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from lost_update_env import Options
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.runs import Run
-from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import fastest_generate, plain_generate, turn_end
-from lost_update_eval.runtime.model_families import FAMILIES, SMOLLM2, family_of
-from lost_update_eval.runtime.models import load_chat, load_model
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.vllm_backend import adapter_obstacle
-from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_runtime.backends import fastest_generate, plain_generate, turn_end
+from lost_update_runtime.model_families import FAMILIES, SMOLLM2, family_of
+from lost_update_runtime.models import load_chat, load_model
+from lost_update_runtime.rollout import EpisodeKey, Rollout
+from lost_update_runtime.tree.sampler import Sampler
+from lost_update_runtime.vllm_backend import adapter_obstacle
+from lost_update_runtime.weights import Weights, find_weights
 from lost_update_train.settings.recipe import SpeedSettings
 from support.families import LARGER_GEMMA_4, SUPPORTED, save_family
 from support.runs import ROOT, tiny_config

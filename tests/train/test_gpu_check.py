@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import gpu_check
-from lost_update_eval.runtime.tree import attention
+from lost_update_runtime.tree import attention
 
 CPU = torch.device("cpu")
 

@@ -32,7 +32,7 @@ def test_train_and_eval_run_from_an_install(source, tiny, tmp_path):
     run(*pip, "install", "--no-deps", "--no-build-isolation", "--target", site, target)
 
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    where = "import lost_update_env as game; from lost_update_eval.runtime.weights import folder_of;"
+    where = "import lost_update_env as game; from lost_update_runtime.weights import folder_of;"
     where += "print(game.__file__, folder_of('warm-start'))"
     game, adapter = map(Path, run(sys.executable, "-c", where, **options).split())
     assert game.is_relative_to(site)

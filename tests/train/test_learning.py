@@ -7,9 +7,9 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, set_seed
 
 from lost_update_env import BASELINES, SPLITS, make_env
-from lost_update_eval.rollout import script_messages
-from lost_update_eval.runtime.models import load_chat
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.models import load_chat
+from lost_update_runtime.rollout import script_messages
+from lost_update_runtime.weights import Weights
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.trainers import make_trainer
 

@@ -5,11 +5,11 @@ import os
 import pytest
 import torch
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 from lost_update_eval.policies import local
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.runtime.vllm_backend import free_share
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.vllm_backend import free_share
+from lost_update_runtime.weights import find_weights
 from support.runs import tiny_config
 
 GIB = 2**30

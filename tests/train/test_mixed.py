@@ -12,7 +12,7 @@ from lost_update_env import make_env, opening_messages, scripts_for, tools_of
 from lost_update_env.mixes import GameMix
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.results.runs import Run
-from lost_update_eval.rollout import EpisodeKey, Rollout
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SpeedSettings

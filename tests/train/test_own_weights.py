@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM
 
 from lost_update_eval.drift.measure import measure_drift
 from lost_update_eval.results.records import read_records
-from lost_update_eval.runtime.vllm_backend import adapter_obstacle
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.vllm_backend import adapter_obstacle
+from lost_update_runtime.weights import find_weights
 from support.runs import tiny_config
 
 SHORT = ("--episodes", 2, "--tiers", "T1", "--size", "small", "--dtype", "float32", "--max-turn-tokens", 12)

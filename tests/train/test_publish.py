@@ -19,9 +19,9 @@ from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from lost_update_env import SharedDocument
 from lost_update_eval.results.records import read_records
-from lost_update_eval.runtime.backends import plain_generate, turn_end
-from lost_update_eval.runtime.models import load_chat, load_model, save_chat
-from lost_update_eval.runtime.weights import Weights, find_weights
+from lost_update_runtime.backends import plain_generate, turn_end
+from lost_update_runtime.models import load_chat, load_model, save_chat
+from lost_update_runtime.weights import Weights, find_weights
 from lost_update_train.publish.origin import origin_of
 from lost_update_train.run.local_names import public_records
 from support.families import save_family

@@ -14,7 +14,7 @@ from transformers import Trainer
 
 from lost_update_env import TIERS, ToolSet
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.chat import Chat, Lengths
+from lost_update_runtime.chat import Chat, Lengths
 from lost_update_train.settings import plan
 from lost_update_train.settings.config import load_config, recipe_names, shipped_recipes
 from lost_update_train.settings.plan import make_plan

@@ -7,9 +7,9 @@ import pytest
 
 from lost_update_env import BASELINES, Options, SharedDocument, make_episode, run_script
 from lost_update_env.edits import Delete, Set
+from lost_update_env.errors import BadInput
 from lost_update_env.model_rivals import rival_edit, rival_env
 from lost_update_env.state.leaves import leaves
-from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
 from lost_update_train.rl import rival
 from lost_update_train.rl.rollouts import start_rollout

@@ -13,12 +13,12 @@ from datasets import Dataset
 from trl import GRPOTrainer
 
 from lost_update_env import Options
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 from lost_update_eval.policy import Policy
 from lost_update_eval.results.records import make_record
-from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.models import load_chat
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.models import load_chat
+from lost_update_runtime.rollout import EpisodeKey, Rollout
+from lost_update_runtime.weights import Weights
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from support.models import with_adapter
 from support.runs import ROOT

@@ -16,8 +16,8 @@ from trl.chat_template_utils import qwen3_training_chat_template
 
 from lost_update_env import SPLITS
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.models import load_model
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.models import load_model
+from lost_update_runtime.weights import find_weights
 from lost_update_train.lora import recover_adapter, save_adapter
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan

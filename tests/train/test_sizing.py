@@ -11,10 +11,10 @@ import yaml
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import httpx
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime import vllm_backend, weights
-from lost_update_eval.runtime.chat import Chat, Lengths
+from lost_update_runtime import vllm_backend, weights
+from lost_update_runtime.chat import Chat, Lengths
 from lost_update_train import start
 from lost_update_train.run.folder import open_run
 from lost_update_train.run.resume import check_continuable, with_stored_settings

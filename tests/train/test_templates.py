@@ -8,11 +8,12 @@ import pytest
 from transformers import AutoTokenizer
 
 from lost_update_env import BASELINES, TASKS, Options, make_env
-from lost_update_eval.messages import from_openai, openai_tools, unusable_calls
-from lost_update_eval.rollout import EpisodeKey, Rollout, script_messages
-from lost_update_eval.runtime.models import load_chat, save_chat
-from lost_update_eval.runtime.templates import tool_parser
-from lost_update_eval.runtime.weights import Weights
+from lost_update_eval.messages import from_openai, openai_tools
+from lost_update_runtime.messages import unusable_calls
+from lost_update_runtime.models import load_chat, save_chat
+from lost_update_runtime.rollout import EpisodeKey, Rollout, script_messages
+from lost_update_runtime.templates import tool_parser
+from lost_update_runtime.weights import Weights
 from support.families import SUPPORTED, save_family
 
 READ = {"name": "read", "arguments": {"uri": "doc://a"}}

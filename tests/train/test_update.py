@@ -6,10 +6,10 @@ from random import Random
 import pytest
 import torch
 
-from lost_update_eval.runtime.tree import attention
-from lost_update_eval.runtime.tree.chunks import ChunkedTree
-from lost_update_eval.runtime.tree.logprobs import score
-from lost_update_eval.runtime.tree.packing import pack_tree, split_by_budget
+from lost_update_runtime.tree import attention
+from lost_update_runtime.tree.chunks import ChunkedTree
+from lost_update_runtime.tree.logprobs import score
+from lost_update_runtime.tree.packing import pack_tree, split_by_budget
 from lost_update_train.settings.fallbacks import STOCK_UPDATE
 from lost_update_train.settings.plan import CHOICES
 from lost_update_train.settings.recipe import SpeedSettings

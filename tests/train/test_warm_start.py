@@ -11,7 +11,7 @@ from lost_update_env import BASELINES, TASKS, SharedDocument, make_env, make_epi
 from lost_update_env.baselines import script_turns
 from lost_update_env.baselines.notes import working
 from lost_update_env.edits import Append, Derive, Increase, Set
-from lost_update_eval.runtime.tree.attention import tree_attention
+from lost_update_runtime.tree.attention import tree_attention
 from lost_update_train.settings.recipe import Recipe
 from lost_update_train.sft.dataset import sft_dataset
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer

@@ -17,11 +17,11 @@ from vllm.config import AttentionConfig
 from lost_update_env import BASELINES, make_env
 from lost_update_eval.messages import openai_tools, to_openai
 from lost_update_eval.results.records import read_records
-from lost_update_eval.rollout import script_messages
-from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.models import load_base
-from lost_update_eval.runtime.vllm_backend import engine_settings
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.model_families import family_of
+from lost_update_runtime.models import load_base
+from lost_update_runtime.rollout import script_messages
+from lost_update_runtime.vllm_backend import engine_settings
+from lost_update_runtime.weights import Weights
 from support.families import save_family
 from support.models import save_tiny_model
 from support.parrot import PARROT_EPISODE

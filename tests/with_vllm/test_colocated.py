@@ -12,9 +12,9 @@ import vllm
 from trl.generation.vllm_generation import VLLMGeneration
 
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.models import load_model
-from lost_update_eval.runtime.vllm_backend import LORA_RANKS
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.models import load_model
+from lost_update_runtime.vllm_backend import LORA_RANKS
+from lost_update_runtime.weights import find_weights
 from support.families import save_family
 from support.runs import launch, tiny_config
 

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from lost_update_env.generate.vocabulary import TRAINING
-from lost_update_eval.runtime.backends import fastest_generate, turn_end
-from lost_update_eval.runtime.tree.attention import IMPLEMENTATION
-from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree
+from lost_update_runtime.backends import fastest_generate, turn_end
+from lost_update_runtime.tree.attention import IMPLEMENTATION
+from lost_update_runtime.tree.packing import pack_rows, pack_tree
 
 from .settings.plan import Plan
 

@@ -8,13 +8,14 @@ from random import Random
 from typing import Any, NamedTuple
 
 from lost_update_env import SPLITS, TASKS, ToolSet, opening_messages, scripts_for
+from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS, public_dialect
-from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line, replace_texts
-from lost_update_eval.messages import Message, openai_tools, to_openai, tool_schemas
+from lost_update_eval.messages import openai_tools, to_openai
 from lost_update_eval.results.records import Record
-from lost_update_eval.rollout import Rollout, script_messages
+from lost_update_runtime.messages import Message, tool_schemas
+from lost_update_runtime.rollout import Rollout, script_messages
 
 Row = dict[str, Any]
 

@@ -9,10 +9,10 @@ from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.chat import Chat
-from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.models import load_model, pick_dtype, save_chat
-from lost_update_eval.runtime.weights import Weights
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.model_families import family_of
+from lost_update_runtime.models import load_model, pick_dtype, save_chat
+from lost_update_runtime.weights import Weights
 
 from .settings.plan import Plan
 from .settings.recipe import Recipe

@@ -11,12 +11,12 @@ import torch
 from accelerate import PartialState
 
 from lost_update_env import BASELINES
+from lost_update_env.terminal import printable, quiet_libraries, say
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.cpu import keep_freed_memory, use_all_cores
-from lost_update_eval.runtime.weights import is_withheld
-from lost_update_eval.terminal import printable, quiet_libraries, say
+from lost_update_runtime.cpu import keep_freed_memory, use_all_cores
+from lost_update_runtime.weights import is_withheld
 
 from .rl.colocated import end_process_groups
 from .rl.curriculum import Curriculum

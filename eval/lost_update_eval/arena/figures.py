@@ -8,10 +8,11 @@ from statistics import fmean
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..errors import writing_to
+from lost_update_env.errors import writing_to
+from lost_update_env.terminal import printable
+
 from ..report.plots import COLOURS
 from ..report.tables import Table, as_markdown
-from ..terminal import printable
 from .rounds import Lineup, Round
 
 METRICS = {"lost_updates": "lost updates", "intents_landed": "intents landed", "retries": "retries", "calls": "calls"}

@@ -14,9 +14,9 @@ from lost_update_env.core.arena import SEAT_TASK, Entry, Seat, draw_round, judge
 from lost_update_env.state.etcd import EtcdStore, StoreLost
 from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_env.tools.shared_document import playing
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from ..policy import Policy, aborting
-from ..rollout import EpisodeKey, Rollout
 
 
 class RoundFailed(Exception):

@@ -11,14 +11,14 @@ from tqdm import tqdm
 
 from lost_update_env import Options
 from lost_update_env.core.arena import MOST_AGENTS, SEAT_TASK
+from lost_update_env.errors import BadInput
 from lost_update_env.state.etcd import EtcdStore
+from lost_update_runtime.options import ModelOptions
 
-from ..errors import BadInput
 from ..jsonl import as_line, plain_or_gzipped, read_models, rewrite
 from ..locks import sole_writer
 from ..policies.by_name import resolve
 from ..policy import Policy
-from ..runtime.options import ModelOptions
 from .race import play_round
 
 FORMAT = 1

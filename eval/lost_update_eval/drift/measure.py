@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import BadInput
+from lost_update_env.errors import BadInput
+from lost_update_runtime.weights import Weights
+
 from ..jsonl import check_format, replace_text
 from ..report.rounding import percent
 from ..report.tables import Table
-from ..runtime.weights import Weights
 from .texts import CHATS, PARAGRAPHS
 
 FORMAT = 1
@@ -30,8 +31,8 @@ def measure_drift(weights: Weights) -> list[Drift]:
     import torch
     from peft import PeftModel
 
-    from ..runtime.adapters import check_adapter
-    from ..runtime.models import load_base, load_chat, pick_dtype
+    from lost_update_runtime.adapters import check_adapter
+    from lost_update_runtime.models import load_base, load_chat, pick_dtype
 
     if weights.adapter is None:
         raise BadInput(f"{weights.base} is a whole model, and drift is that of an adapter from its base")

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lost_update_env import SCRIPTS, Options
 from lost_update_env.baselines.by_name import script_names
+from lost_update_env.errors import BadInput, suggestion
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.shipped import ADAPTERS
 
-from ..errors import BadInput, suggestion
 from ..policy import ENDPOINT, Policy
 from ..results.runs import Run
-from ..runtime.options import ModelOptions
-from ..shipped import ADAPTERS
 from .agents.function import agent_policy
 from .scripted import function_policy, script_policy
 
 if TYPE_CHECKING:
-    from ..runtime.weights import Weights
+    from lost_update_runtime.weights import Weights
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 _AGENT = re.compile(r"agent:[\w.]+:\w+")
@@ -132,7 +132,7 @@ def _played(policy: Policy) -> tuple[str | None, str | None]:
 
 def _local_weights(name: str) -> "dict[str, Weights]":
     """A run stands for all of its adapters."""
-    from ..runtime.weights import find_weights
+    from lost_update_runtime.weights import find_weights
 
     run = Run(Path(name))
     found = {each: find_weights(each) for each in (map(str, run.adapters()) if run.exists() else [name])}

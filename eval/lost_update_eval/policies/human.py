@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from lost_update_env import SharedDocument, ToolSet, tools_of
+from lost_update_env.terminal import printable
+from lost_update_runtime.messages import call_message
+from lost_update_runtime.rollout import Rollout
 
-from ..messages import call_message
 from ..policy import Policy
-from ..rollout import Rollout
-from ..terminal import printable
 
 HELP = """Type one call a line. The URI is filled in for you.
   read | stat | submit | update REVISION JSON | write JSON | create JSON | delete REVISION"""

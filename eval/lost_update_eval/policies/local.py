@@ -12,22 +12,22 @@ import torch
 
 from lost_update_env import TIERS, Options
 from lost_update_env.core.registry import in_order
+from lost_update_env.errors import BadInput
+from lost_update_env.terminal import say
+from lost_update_runtime import loop
+from lost_update_runtime.adapters import check_adapter, model_class
+from lost_update_runtime.backends import Backend, turn_end
+from lost_update_runtime.chat import Chat, Lengths, longest
+from lost_update_runtime.cpu import keep_freed_memory
+from lost_update_runtime.gpu import unusable_gpu
+from lost_update_runtime.models import context_length, dtype_name, load_chat, pick_dtype, setup_digest
+from lost_update_runtime.options import BACKENDS, THINKING_TEMPERATURE, ModelOptions
+from lost_update_runtime.rollout import Rollout
+from lost_update_runtime.vllm_backend import adapter_obstacle
+from lost_update_runtime.weights import Weights
 
-from ..errors import BadInput
 from ..policy import Policy
-from ..rollout import Rollout
-from ..runtime import loop
-from ..runtime.adapters import check_adapter, model_class
-from ..runtime.backends import Backend, turn_end
-from ..runtime.chat import Chat, Lengths, longest
-from ..runtime.cpu import keep_freed_memory
-from ..runtime.gpu import unusable_gpu
-from ..runtime.models import context_length, dtype_name, load_chat, pick_dtype, setup_digest
-from ..runtime.options import BACKENDS, THINKING_TEMPERATURE, ModelOptions
-from ..runtime.vllm_backend import adapter_obstacle
-from ..runtime.weights import Weights
 from ..software import install_hint, installed
-from ..terminal import say
 
 OUTSIDE_SCHEMA_TOKENS = 16_000
 """Room for the tools of a third party's server."""

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_env import Call, scripts_for
+from lost_update_env.errors import BadInput, PolicyFailed
+from lost_update_runtime.messages import Message, call_message, tool_schemas
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import Rollout
 
-from ..errors import BadInput, PolicyFailed
-from ..messages import Message, call_message, from_openai, tool_schemas
+from ..messages import from_openai
 from ..plugins import import_own
 from ..policy import Policy
-from ..rollout import Rollout
-from ..runtime.options import ModelOptions
 
 
 def script_policy(name: str, style: str = "replace") -> Policy:

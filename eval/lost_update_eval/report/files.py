@@ -6,7 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..errors import BadInput, writing_to
+from lost_update_env.errors import BadInput, writing_to
+
 from ..jsonl import replace_texts
 from ..results.intervals import Estimate
 from ..results.merging import merged

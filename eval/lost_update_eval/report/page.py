@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lost_update_env.core.registry import in_order
+from lost_update_env.terminal import printable
 
 from ..results.summary import CONTESTED, Section
-from ..terminal import printable
 from . import glossary, rounding, tables
 from .curves import Curve
 from .plots import SMOOTHING, colour, curve_plot

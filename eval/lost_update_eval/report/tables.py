@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from lost_update_env.terminal import printable
+
 from ..results.summary import CONTESTED, PolicyResult, Section, TierResult, over_training_seeds
-from ..terminal import printable
 from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
 from .rounding import NOTHING, interval, number, percent
 from .verdicts import Verdict, verdicts

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from ..messages import Message, reached_game
+from lost_update_env.terminal import printable
+from lost_update_runtime.messages import Message, reached_game
+
 from ..results.records import LoggedCommit, Record
-from ..terminal import printable
 from .glossary import OUTCOME_ENTRIES, task_entry
 from .rounding import number
 

@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.options import OPTIONS, RULES_VERSION
+from lost_update_env.terminal import say
 
-from ..errors import BadInput, writing_to
 from ..policy import Policy
-from ..terminal import say
 from .records import Conditions, Record
 from .replay import played_again, replay
 

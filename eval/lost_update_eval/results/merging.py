@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import combinations
 
-from ..rollout import EpisodeKey
+from lost_update_runtime.rollout import EpisodeKey
+
 from .records import Record
 
 Episodes = dict[EpisodeKey, Record]

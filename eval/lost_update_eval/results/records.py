@@ -26,17 +26,17 @@ from lost_update_env.core.clobbers import Harm
 from lost_update_env.core.grading import Grade
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME, OWN_SCENARIOS
+from lost_update_env.errors import BadInput
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
 from lost_update_env.state.content import text_in
 from lost_update_env.state.leaves import Document, differing, leaves, lookup
 from lost_update_env.text.edits import common_ends
+from lost_update_runtime.messages import Message, unusable_calls
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
-from ..errors import BadInput
 from ..jsonl import plain_or_gzipped, read_models
-from ..messages import Message, unusable_calls
 from ..policy import Policy
-from ..rollout import EpisodeKey, Rollout
 from ..software import source_commit, versions
 
 FORMAT: Final = 3

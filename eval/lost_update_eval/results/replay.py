@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import RULES_VERSION
+from lost_update_runtime.messages import Message, reached_game
+from lost_update_runtime.rollout import Rollout
 
-from ..errors import BadInput, as_bad_input
-from ..messages import Message, reached_game
 from ..policy import Policy
-from ..rollout import Rollout
 from .records import LoggedCommit, Record, make_record
 
 _REPLAYED = (

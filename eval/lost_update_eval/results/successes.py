@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from lost_update_env import split_of
+from lost_update_env.errors import BadInput
 from lost_update_env.options import OPTIONS, RULES_VERSION
 
-from ..errors import BadInput
 from .records import Record, read_records
 
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from lost_update_env import OUTCOMES, TIERS
 from lost_update_env.baselines.by_name import script_names
 from lost_update_env.core.registry import CONTESTED_TIERS, in_order
+from lost_update_env.errors import BadInput, suggestion
 
-from ..errors import BadInput, suggestion
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
 from .merging import same_play
 from .records import Conditions, Record

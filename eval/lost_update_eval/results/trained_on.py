@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_env import Options
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 
-from ..errors import BadInput, as_bad_input
 from .runs import Run
 
 

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_env import TIERS, Options, Refusal, SharedDocument, make_episode
+from lost_update_env.errors import BadInput, suggestion
 from lost_update_env.tools.shared_document import playing
 from lost_update_env.tools.tool import Tool
 from lost_update_env.tools.tool_set import offered
 from lost_update_env.tools.wording import Offer
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from ..commands import command_words, filled_in
-from ..errors import BadInput, suggestion
-from ..rollout import EpisodeKey, Rollout
 from .client import Client, ServerFailed
 from .file_game import FileGame
 

@@ -24,14 +24,14 @@ from lost_update_eval.report.tables import (
 )
 from lost_update_eval.report.verdicts import NOISE, verdicts
 from lost_update_eval.results.summary import CONTESTED, Section
-from lost_update_eval.runtime.adapters import model_class
-from lost_update_eval.runtime.backends import generation_config
-from lost_update_eval.runtime.chat import THINKING_TOKENS
-from lost_update_eval.runtime.models import load_chat
-from lost_update_eval.runtime.options import THINKING_TEMPERATURE, ModelOptions
-from lost_update_eval.runtime.templates import tool_parser
-from lost_update_eval.runtime.vllm_backend import adapter_obstacle, lora_rank, max_lora_rank
-from lost_update_eval.runtime.weights import Weights, folder_of
+from lost_update_runtime.adapters import model_class
+from lost_update_runtime.backends import generation_config
+from lost_update_runtime.chat import THINKING_TOKENS
+from lost_update_runtime.models import load_chat
+from lost_update_runtime.options import THINKING_TEMPERATURE, ModelOptions
+from lost_update_runtime.templates import tool_parser
+from lost_update_runtime.vllm_backend import adapter_obstacle, lora_rank, max_lora_rank
+from lost_update_runtime.weights import Weights, folder_of
 
 from ..run.local_names import public_base
 from ..settings.recipe import Recipe, game_options, split_settings, tiers_of

@@ -8,11 +8,11 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Mo
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import httpx, validate_repo_id  # type: ignore[attr-defined]
 
+from lost_update_env.errors import BadInput
 from lost_update_eval.drift.measure import DRIFT
-from lost_update_eval.errors import BadInput
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.runs import VALIDATION
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS
+from lost_update_runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS
 
 CARD, TRAINING_CONFIG, STORED_EPISODES, MERGED = "README.md", "training_config.yaml", f"{EPISODES}.gz", "merged"
 ADAPTER_FILES = (

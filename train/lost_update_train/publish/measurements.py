@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from lost_update_env.terminal import say
 from lost_update_eval.drift.measure import drift_table, stored_drift
 from lost_update_eval.report.tables import Table
 from lost_update_eval.results.summary import Section
-from lost_update_eval.runtime.weights import Weights, model_digest
-from lost_update_eval.terminal import say
 from lost_update_eval.transfer import rows, stored_rows, transfer_table
+from lost_update_runtime.weights import Weights, model_digest
 
 from ..run.local_names import THIS_ADAPTER
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from transformers import GenerationConfig
 
-from lost_update_eval.runtime.models import load_chat, load_model, save_chat
-from lost_update_eval.runtime.options import THINKING_TEMPERATURE
-from lost_update_eval.runtime.weights import Weights, folder_of
+from lost_update_runtime.models import load_chat, load_model, save_chat
+from lost_update_runtime.options import THINKING_TEMPERATURE
+from lost_update_runtime.weights import Weights, folder_of
 
 
 def save_merged(weights: Weights, folder: Path) -> None:

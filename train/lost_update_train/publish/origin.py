@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 from lost_update_eval.results.runs import VALIDATION, Run
-from lost_update_eval.runtime.weights import CHAT_SETTINGS, Weights, find_weights
+from lost_update_runtime.weights import CHAT_SETTINGS, Weights, find_weights
 
 from .hub import TRAINING_CONFIG
 

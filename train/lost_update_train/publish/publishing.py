@@ -11,8 +11,9 @@ from pathlib import Path
 import yaml
 from huggingface_hub import get_token
 
+from lost_update_env.errors import BadInput, writing_to
+from lost_update_env.terminal import say
 from lost_update_eval import transfer
-from lost_update_eval.errors import BadInput, writing_to
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
@@ -20,8 +21,7 @@ from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG
-from lost_update_eval.terminal import say
+from lost_update_runtime.weights import ADAPTER_CONFIG
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
 from . import hub
@@ -105,7 +105,7 @@ def publish(
 
 def _copy_adapter(origin: Origin, folder: Path) -> None:
     """A checkpoint's optimiser stays behind, and so does whatever else its owner keeps in the folder."""
-    from lost_update_eval.runtime.models import load_chat, save_chat
+    from lost_update_runtime.models import load_chat, save_chat
 
     weights = origin.weights
     folder.mkdir()
@@ -137,7 +137,7 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
             f"the evaluation in {', '.join(sources)} is of different weights than {weights.adapter}. {remedy}"
         )
     if setups := {record.setup for record in records if record.weights == digest and record.setup}:
-        from lost_update_eval.runtime.models import load_chat, setup_digest
+        from lost_update_runtime.models import load_chat, setup_digest
 
         if setup_digest(weights, load_chat(weights)) not in setups:
             raise BadInput(f"the base model, config or tokenizer of {weights.adapter} has changed since. {remedy}")

@@ -12,8 +12,8 @@ from transformers import TrainerCallback
 from lost_update_env import TASKS
 from lost_update_eval.evaluation import episode_keys
 from lost_update_eval.results.runs import CURRICULUM_STATE, Run
-from lost_update_eval.runtime.chat import Chat
-from lost_update_eval.runtime.models import save_chat
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.models import save_chat
 
 from ..lora import gathered
 from ..run.best import drop_previous_best, save_if_best

@@ -15,11 +15,11 @@ from typing import Any
 
 from trl.generation import vllm_generation
 
-from lost_update_eval.runtime.models import dtype_name
-from lost_update_eval.runtime.turns import TurnEnd
-from lost_update_eval.runtime.vllm_backend import VllmWriter, adapter_obstacle, engine_settings, lora_rank
-from lost_update_eval.runtime.weights import Weights
-from lost_update_eval.terminal import say
+from lost_update_env.terminal import say
+from lost_update_runtime.models import dtype_name
+from lost_update_runtime.turns import TurnEnd
+from lost_update_runtime.vllm_backend import VllmWriter, adapter_obstacle, engine_settings, lora_rank
+from lost_update_runtime.weights import Weights
 
 from ..lora import gathered
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from lost_update_env import Options
 from lost_update_env.mixes import GameMix
-from lost_update_eval.messages import Message, unusable_calls
-from lost_update_eval.rollout import Rollout
+from lost_update_runtime.messages import Message, unusable_calls
+from lost_update_runtime.rollout import Rollout
 
 DatasetRow = dict[str, Any]
 

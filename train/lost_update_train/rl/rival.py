@@ -9,12 +9,12 @@ from accelerate.utils import gather_object
 from lost_update_env import Episode, make_episode
 from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
-from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import turn_end
-from lost_update_eval.runtime.loop import Room, play
-from lost_update_eval.runtime.models import context_length, load_chat, load_model
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.weights import find_weights
+from lost_update_runtime.backends import turn_end
+from lost_update_runtime.loop import Room, play
+from lost_update_runtime.models import context_length, load_chat, load_model
+from lost_update_runtime.rollout import EpisodeKey, Rollout
+from lost_update_runtime.tree.sampler import Sampler
+from lost_update_runtime.weights import find_weights
 
 from ..settings.plan import Plan
 from ..settings.recipe import SELF, game_mix

@@ -7,9 +7,9 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from lost_update_env import TASKS, ToolSet, parse_tier
-from lost_update_eval.messages import reached_game
-from lost_update_eval.rollout import Rollout
-from lost_update_eval.runtime.turns import InRounds, Request, Sample
+from lost_update_runtime.messages import reached_game
+from lost_update_runtime.rollout import Rollout
+from lost_update_runtime.turns import InRounds, Request, Sample
 
 from .groups import DatasetRow
 

@@ -13,14 +13,14 @@ from transformers import PrinterCallback, ProgressCallback
 from trl import GRPOTrainer
 
 from lost_update_env import ToolSet
-from lost_update_eval.errors import BadInput
-from lost_update_eval.rollout import Rollout
-from lost_update_eval.runtime.chat import Chat
-from lost_update_eval.runtime.loop import Room, play
-from lost_update_eval.runtime.tree.attention import tree_attention
-from lost_update_eval.runtime.tree.lora import lean_lora
-from lost_update_eval.runtime.tree.sampler import Sampler
-from lost_update_eval.runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
+from lost_update_env.errors import BadInput
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.loop import Room, play
+from lost_update_runtime.rollout import Rollout
+from lost_update_runtime.tree.attention import tree_attention
+from lost_update_runtime.tree.lora import lean_lora
+from lost_update_runtime.tree.sampler import Sampler
+from lost_update_runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 
 from ..anchor import Anchor, Anchored
 from ..settings.fallbacks import allowed_speed, samples_plainly

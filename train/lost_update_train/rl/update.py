@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lost_update_eval.runtime.tree.chunks import ChunkedTree
-from lost_update_eval.runtime.tree.logprobs import score
-from lost_update_eval.runtime.tree.packing import pack_rows, pack_tree, split_by_budget
+from lost_update_runtime.tree.chunks import ChunkedTree
+from lost_update_runtime.tree.logprobs import score
+from lost_update_runtime.tree.packing import pack_rows, pack_tree, split_by_budget
 
 from ..settings.recipe import SpeedSettings
 

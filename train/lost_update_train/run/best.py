@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_eval.results.runs import FORMAT, VALIDATION, Run
-from lost_update_eval.runtime.chat import Chat
+from lost_update_runtime.chat import Chat
 
 from ..lora import recover_adapter, save_adapter
 

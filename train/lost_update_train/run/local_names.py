@@ -9,7 +9,7 @@ from huggingface_hub import try_to_load_from_cache
 from lost_update_env.options import public_dialect
 from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.records import Record
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights
+from lost_update_runtime.weights import ADAPTER_CONFIG, Weights
 
 OWN_DOCUMENTS = "own-documents"
 THIS_ADAPTER = "this adapter"

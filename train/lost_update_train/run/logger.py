@@ -9,9 +9,9 @@ from typing import Any
 import wandb
 from tqdm import tqdm
 
+from lost_update_env.terminal import say
 from lost_update_eval.jsonl import as_line, check_format, replace_text, rewrite
 from lost_update_eval.results.runs import FORMAT, Run
-from lost_update_eval.terminal import say
 
 from ..settings.recipe import Recipe
 from .local_names import OWN_DOCUMENTS, public_variations

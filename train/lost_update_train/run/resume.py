@@ -8,11 +8,11 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import TrainerCallback
 from trl import GRPOConfig
 
+from lost_update_env.errors import BadInput
+from lost_update_env.terminal import say
 from lost_update_env.tools.tool_set import resolved
-from lost_update_eval.errors import BadInput
 from lost_update_eval.results.runs import Run
-from lost_update_eval.runtime.weights import find_weights
-from lost_update_eval.terminal import say
+from lost_update_runtime.weights import find_weights
 
 from ..settings.config import Config
 from ..settings.plan import Plan

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 
 GIB = 2**30
 CONTEXT = GIB

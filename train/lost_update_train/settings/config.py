@@ -14,10 +14,10 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from trl import GRPOConfig
 
 from lost_update_env import Options, parse_tier
+from lost_update_env.errors import BadInput, as_bad_input, suggestion
 from lost_update_env.mixes import MIXABLE, weights_of
 from lost_update_env.tools.tool_set import resolved
-from lost_update_eval.errors import BadInput, as_bad_input, suggestion
-from lost_update_eval.shipped import shipped
+from lost_update_runtime.shipped import shipped
 
 from .plain_yaml import Word, meant, parse, read_mapping
 from .recipe import GAME_KEYS, Recipe, game_options, split_settings

@@ -2,10 +2,10 @@
 
 from transformers import AutoConfig
 
-from lost_update_eval.errors import BadInput
-from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.models import dtype_name, pick_dtype
-from lost_update_eval.runtime.weights import Weights
+from lost_update_env.errors import BadInput
+from lost_update_runtime.model_families import family_of
+from lost_update_runtime.models import dtype_name, pick_dtype
+from lost_update_runtime.weights import Weights
 
 from .cards import Card
 from .config import Config

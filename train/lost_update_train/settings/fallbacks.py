@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from lost_update_eval.runtime.tree.support import architecture_obstacle, tree_obstacle
-from lost_update_eval.terminal import say
+from lost_update_env.terminal import say
+from lost_update_runtime.tree.support import architecture_obstacle, tree_obstacle
 
 from .recipe import SpeedSettings
 

@@ -9,10 +9,10 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig
 
-from lost_update_eval.runtime.adapters import model_class
-from lost_update_eval.runtime.model_families import family_of
-from lost_update_eval.runtime.tree.logprobs import GPU_LOGITS
-from lost_update_eval.runtime.tree.support import tree_obstacle
+from lost_update_runtime.adapters import model_class
+from lost_update_runtime.model_families import family_of
+from lost_update_runtime.tree.logprobs import GPU_LOGITS
+from lost_update_runtime.tree.support import tree_obstacle
 
 from .cards import CONTEXT
 from .fallbacks import settled_speed

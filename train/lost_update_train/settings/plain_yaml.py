@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 
 _WHOLE = re.compile(r"[-+]?[0-9][0-9_]*")
 _HEXADECIMAL = re.compile(r"[-+]?0x[0-9a-f]+")

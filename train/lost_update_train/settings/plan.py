@@ -14,19 +14,19 @@ from transformers import AutoConfig
 from trl import GRPOConfig
 
 from lost_update_env import make_env
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
-from lost_update_eval.errors import BadInput, as_bad_input
+from lost_update_env.terminal import say
 from lost_update_eval.results.records import Record
 from lost_update_eval.results.successes import successes
-from lost_update_eval.runtime.adapters import check_adapter, shifted_base
-from lost_update_eval.runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
-from lost_update_eval.runtime.gpu import unusable_gpu
-from lost_update_eval.runtime.models import context_length, load_chat
-from lost_update_eval.runtime.tree.support import tree_obstacle
-from lost_update_eval.runtime.vllm_backend import naming_obstacle
-from lost_update_eval.runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 from lost_update_eval.software import install_hint, installed
-from lost_update_eval.terminal import say
+from lost_update_runtime.adapters import check_adapter, shifted_base
+from lost_update_runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
+from lost_update_runtime.gpu import unusable_gpu
+from lost_update_runtime.models import context_length, load_chat
+from lost_update_runtime.tree.support import tree_obstacle
+from lost_update_runtime.vllm_backend import naming_obstacle
+from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config

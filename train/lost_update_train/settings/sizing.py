@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 
 from .cards import FILL, GIB, NONE, USABLE, Card
 from .config import Config

@@ -15,8 +15,8 @@ from lost_update_env.dialects.shipped import RANDOM
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
 from lost_update_eval.results.records import Record
-from lost_update_eval.rollout import Rollout
-from lost_update_eval.runtime.chat import Chat
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.rollout import Rollout
 
 from ..settings.recipe import Recipe, game_mix
 

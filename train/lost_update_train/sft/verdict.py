@@ -10,13 +10,13 @@ import torch
 
 from lost_update_env import SPLITS
 from lost_update_env.core.registry import in_order
-from lost_update_eval.errors import TrainingFailed
+from lost_update_env.errors import TrainingFailed
 from lost_update_eval.jsonl import check_format
 from lost_update_eval.results.runs import FORMAT, WARM_START_CHECK, Run
-from lost_update_eval.rollout import EpisodeKey, Rollout
-from lost_update_eval.runtime.backends import fastest_generate, turn_end
-from lost_update_eval.runtime.loop import Room, play
-from lost_update_eval.runtime.models import context_length
+from lost_update_runtime.backends import fastest_generate, turn_end
+from lost_update_runtime.loop import Room, play
+from lost_update_runtime.models import context_length
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from ..settings.plan import Plan
 from ..settings.recipe import game_mix

@@ -11,14 +11,14 @@ from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
+from lost_update_env.terminal import say
 from lost_update_eval.results.runs import WARM_START_CHECK, Run, whole_checkpoints
-from lost_update_eval.runtime.tree.attention import tree_attention
-from lost_update_eval.runtime.tree.chunks import ChunkedTree
-from lost_update_eval.runtime.tree.logprobs import score
-from lost_update_eval.runtime.tree.lora import lean_lora
-from lost_update_eval.runtime.tree.support import tree_obstacle
-from lost_update_eval.runtime.weights import Weights
-from lost_update_eval.terminal import say
+from lost_update_runtime.tree.attention import tree_attention
+from lost_update_runtime.tree.chunks import ChunkedTree
+from lost_update_runtime.tree.logprobs import score
+from lost_update_runtime.tree.lora import lean_lora
+from lost_update_runtime.tree.support import tree_obstacle
+from lost_update_runtime.weights import Weights
 
 from ..anchor import Anchor, Anchored
 from ..lora import gathered, load_policy, save_adapter

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lost_update_env.errors import BadInput
 from lost_update_env.options import RULES_VERSION
-from lost_update_eval.errors import BadInput
+from lost_update_env.terminal import say
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.report.files import write_report
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.summary import Section
-from lost_update_eval.terminal import say
 
 from ..settings.plan import check_machine
 from .cells import Cell
@@ -24,7 +24,7 @@ from .gpus import gpu_is_free, only
 from .markers import STARTED, is_marked, set_aside_other_scores, write_marker
 
 LOG = "log.txt"
-COMMAND = (sys.executable, "-m", "lost_update_train")
+COMMAND = (sys.executable, "-m", "lost_update_cli")
 WATCHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
 """Kills a command's process group when the sweep dies, even by SIGKILL, since its stdin then closes."""
 CPU = "the CPU"

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from lost_update_eval.errors import BadInput
+from lost_update_env.errors import BadInput
 
 IDLE_MIB = 1024
 """A GPU with less than this in use is free. A display takes a few hundred."""

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from lost_update_env.options import RULES_VERSION
+from lost_update_env.terminal import say
 from lost_update_eval.jsonl import check_format, replace_text
 from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.results.records import EPISODES, episodes_file, read_records
-from lost_update_eval.terminal import say
 
 from ..settings.config import Config
 from ..settings.recipe import Recipe, split_settings

@@ -5,9 +5,10 @@ from typing import Any
 
 from lost_update_env import Refusal
 from lost_update_env.state.content import compact
+from lost_update_runtime.messages import Message, call_message, result_message
+from lost_update_runtime.rollout import Rollout
 
-from ...messages import Message, call_message, from_openai, result_message
-from ...rollout import Rollout
+from ...messages import from_openai
 
 
 class AgentEpisode:

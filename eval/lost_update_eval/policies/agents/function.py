@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from types import MethodType
 from typing import Any
 
+from lost_update_env.errors import BadInput
+from lost_update_env.terminal import say
 from lost_update_env.tools.methods import as_method
 from lost_update_env.tools.tool import Tool
 from lost_update_env.tools.tool_set import offered
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import Rollout
 
-from ...errors import BadInput
 from ...policy import Policy
-from ...rollout import Rollout
-from ...runtime.options import ModelOptions
-from ...terminal import say
 from ..scripted import load_function, raised_at
 from .episode import AgentEpisode
 

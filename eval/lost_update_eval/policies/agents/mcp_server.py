@@ -17,8 +17,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lost_update_env.tools.tool_set import offered
+from lost_update_runtime.messages import reached_game
 
-from ...messages import reached_game
 from .episode import AgentEpisode
 
 MCP_1 = version("mcp").startswith("1.")

@@ -15,12 +15,13 @@ from threading import Event
 
 import psutil
 
+from lost_update_env.errors import BadInput
+from lost_update_env.terminal import say
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import Rollout
+
 from ...commands import command_words, exiting_on_signals, filled_in
-from ...errors import BadInput
 from ...policy import Failures, Policy, in_threads
-from ...rollout import Rollout
-from ...runtime.options import ModelOptions
-from ...terminal import say
 from .episode import AgentEpisode
 from .mcp_server import EpisodeServer
 

@@ -14,8 +14,9 @@ from typing import Any
 
 import openai
 
-from ...messages import Message
-from ...runtime.options import ModelOptions
+from lost_update_runtime.messages import Message
+from lost_update_runtime.options import ModelOptions
+
 from .faults import ContextFull, Rejected, Transient, fault_of
 from .keys import OPENAI_KEY, OPENAI_URL, key_variable, only_this_key, read_key
 from .replies import Reply, read_reply

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 from pydantic import HttpUrl, ValidationError
 
-from ...errors import BadInput
+from lost_update_env.errors import BadInput
 
 OPENAI_URL, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
 HIDDEN = "[key]"

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from threading import Lock
 from typing import Any
 
-from ...errors import BadInput
-from ...messages import Message, openai_tools, text_of
+from lost_update_env.errors import BadInput
+from lost_update_runtime.messages import Message
+from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import Rollout
+
+from ...messages import openai_tools, text_of
 from ...policy import ENDPOINT, Failures, Policy, in_threads
-from ...rollout import Rollout
-from ...runtime.options import ModelOptions
 from .client import Client
 from .faults import BadCall, ContextFull, Fatal, Rejected, RequestFailed, Transient, TurnTooLong
 from .keys import secrets_in, without, without_secrets

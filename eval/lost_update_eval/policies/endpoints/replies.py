@@ -6,7 +6,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...messages import Message, from_openai
+from lost_update_runtime.messages import Message
+
+from ...messages import from_openai
 from .faults import BAD_CALL, BadCall, Fatal, RequestFailed, Transient, fault_of, status_in
 
 _CUT_OFF = ("length", "model_length", "max_tokens")

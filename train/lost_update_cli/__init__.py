@@ -2,7 +2,7 @@
 
 import typer
 
-from lost_update_eval.errors import reported
+from lost_update_env.errors import reported
 from lost_update_eval.plugins import load_scenarios
 
 from .audit import audit

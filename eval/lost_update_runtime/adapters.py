@@ -13,7 +13,8 @@ from peft import PeftConfig, get_peft_model, get_peft_model_state_dict
 from safetensors import SafetensorError, safe_open
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
-from ..errors import BadInput
+from lost_update_env.errors import BadInput
+
 from .weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Weights
 
 Shapes = dict[str, tuple[int, ...]]

@@ -9,11 +9,11 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from lost_update_env import Options
+from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_env.options import REPLAYED_BY, RULES_VERSION
-from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_env.terminal import printable
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.replay import replay
-from lost_update_eval.terminal import printable
 
 from .flags import Size
 

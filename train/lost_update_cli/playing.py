@@ -9,12 +9,12 @@ from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
+from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
-from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_env.terminal import printable, quiet_libraries, say
 from lost_update_eval.results.continuing import fresh_folder
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.terminal import printable, quiet_libraries, say
+from lost_update_runtime.options import ModelOptions
 
 from .flags import POLICY_HELP, Size
 from .game_flags import game_flags
@@ -38,7 +38,7 @@ def play(
     from lost_update_eval.policies.human import HUMAN
     from lost_update_eval.report.timeline import print_timeline
     from lost_update_eval.results.records import make_record
-    from lost_update_eval.rollout import EpisodeKey, Rollout
+    from lost_update_runtime.rollout import EpisodeKey, Rollout
 
     quiet_libraries()
     with failure_status(), reported():

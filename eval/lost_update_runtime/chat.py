@@ -24,8 +24,8 @@ from lost_update_env import (
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
-from ..messages import Message, call_message, checked, result_message, tool_schemas, without_call
-from ..rollout import script_messages
+from .messages import Message, call_message, checked, result_message, tool_schemas, without_call
+from .rollout import script_messages
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from lost_update_env.errors import BadInput, as_bad_input, reported
 from lost_update_env.options import OPTIONS
-from lost_update_eval.errors import BadInput, as_bad_input, reported
-from lost_update_eval.runtime.options import MAX_PROMPT_CHARACTERS
+from lost_update_runtime.options import MAX_PROMPT_CHARACTERS
 
 Command = Callable[..., None]
 

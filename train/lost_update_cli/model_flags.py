@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lost_update_eval.runtime.options import BACKENDS, DTYPES, ModelOptions
+from lost_update_runtime.options import BACKENDS, DTYPES, ModelOptions
 
 from .flags import Command, extra_fields, flag_group, prompt_in
 

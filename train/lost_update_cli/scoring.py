@@ -9,12 +9,12 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env import Options
+from lost_update_env.errors import BadInput, failure_status, reported, writing_to
+from lost_update_env.terminal import printable, quiet_libraries, say
 from lost_update_eval import evaluation
-from lost_update_eval.errors import BadInput, failure_status, reported, writing_to
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.summary import CONTESTED
-from lost_update_eval.runtime.options import ModelOptions
-from lost_update_eval.terminal import printable, quiet_libraries, say
+from lost_update_runtime.options import ModelOptions
 
 from .flags import (
     POLICY_HELP,
@@ -139,7 +139,7 @@ def drift(
     """Measure how far an adapter has moved its base model on ordinary text and chat."""
     from lost_update_eval.drift.measure import drift_table, measure_drift, save_drift
     from lost_update_eval.report.tables import print_table
-    from lost_update_eval.runtime.weights import find_weights
+    from lost_update_runtime.weights import find_weights
 
     quiet_libraries()
     with failure_status(), reported():

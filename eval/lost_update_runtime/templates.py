@@ -7,8 +7,9 @@ from typing import Any
 
 from trl import chat_template_utils as trl_templates
 
-from ..messages import call_message
-from ..terminal import say
+from lost_update_env.terminal import say
+
+from .messages import call_message
 
 PROMPT_DATE = date(2026, 1, 1)
 """Some templates put today's date in the prompt, so a score and a resumed run would depend on the day."""

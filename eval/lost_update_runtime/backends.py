@@ -9,7 +9,8 @@ import torch
 from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
-from ..terminal import say
+from lost_update_env.terminal import say
+
 from .adapters import beyond_plain_lora
 from .chat import Chat
 from .models import load_base, pick_dtype

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from ..errors import BadInput
+from lost_update_env.errors import BadInput
+
 from .adapters import beyond_plain_lora, is_multimodal, model_class
 from .options import ModelOptions
 from .turns import Request, Sample, TurnEnd, TurnWriter

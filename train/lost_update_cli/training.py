@@ -9,10 +9,10 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env.core.registry import parse_tiers
+from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
 from lost_update_env.options import one_of
-from lost_update_eval.errors import BadInput, as_bad_input, failure_status, reported
-from lost_update_eval.shipped import shipped
-from lost_update_eval.terminal import printable, quiet_libraries, say
+from lost_update_env.terminal import printable, quiet_libraries, say
+from lost_update_runtime.shipped import shipped
 
 
 def train(context: typer.Context) -> None:
@@ -33,10 +33,9 @@ def export(
     """Write training data for another trainer. Takes --config (default: broad) and a recipe's keys for the game."""
     quiet_libraries()
     from lost_update_eval.results.successes import successes
-
-    from ..export import FORMS, export_episodes, export_scripts
-    from ..settings.config import load_config, parse_flags
-    from ..settings.recipe import GAME_KEYS, game_mix
+    from lost_update_train.export import FORMS, export_episodes, export_scripts
+    from lost_update_train.settings.config import load_config, parse_flags
+    from lost_update_train.settings.recipe import GAME_KEYS, game_mix
 
     with failure_status(), reported(), as_bad_input():
         chosen = FORMS[one_of("form", form, FORMS)]
@@ -66,9 +65,8 @@ def sweep(
     """Train and score every cell of a grid, and write one report."""
     quiet_libraries()
     from lost_update_eval.report.tables import print_section
-
-    from ..sweep import finished, run_sweep
-    from ..sweep.cells import find_sweep, read_cells
+    from lost_update_train.sweep import finished, run_sweep
+    from lost_update_train.sweep.cells import find_sweep, read_cells
 
     with failure_status(), reported():
         path = find_sweep(file)
@@ -107,7 +105,7 @@ def publish(
     ] = False,
 ) -> None:
     """Upload an adapter, or a run's best on validation, with its report and a model card."""
-    from ..publish.publishing import publish as publish_run
+    from lost_update_train.publish.publishing import publish as publish_run
 
     with failure_status(), reported():
         publish_run(

@@ -10,8 +10,9 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, s
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-from ..errors import BadInput, suggestion
-from ..shipped import ADAPTERS, shipped
+from lost_update_env.errors import BadInput, suggestion
+
+from .shipped import ADAPTERS, shipped
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"

@@ -5,14 +5,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import one_of
 
-from ..errors import BadInput, as_bad_input
-
 BACKENDS = {
-    "sampler": "lost_update_eval.runtime.backends:TransformersBackend",
-    "generate": "lost_update_eval.runtime.backends:TransformersBackend",
-    "vllm": "lost_update_eval.runtime.vllm_backend:VllmBackend",
+    "sampler": "lost_update_runtime.backends:TransformersBackend",
+    "generate": "lost_update_runtime.backends:TransformersBackend",
+    "vllm": "lost_update_runtime.vllm_backend:VllmBackend",
 }
 """Each is a `backends.Backend`, and is imported when it is first used."""
 DTYPES = ("auto", "bfloat16", "float16", "float32")

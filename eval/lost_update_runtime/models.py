@@ -10,7 +10,8 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import CHAT_TEMPLATE_FILE
 
-from ..errors import BadInput
+from lost_update_env.errors import BadInput
+
 from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of

@@ -9,8 +9,8 @@ from hashlib import blake2s
 from itertools import islice
 from typing import NamedTuple
 
-from ..rollout import Rollout
 from .chat import Chat
+from .rollout import Rollout
 from .turns import Request, Sample, TurnEnd, TurnWriter
 
 

@@ -54,12 +54,12 @@ class Memory:
 
     def send(self, copy: Copy, change: Callable[[Document], Document]) -> str:
         self.sending = copy
-        return self.episode.content(change(copy.document))
+        return self.episode.format.render(change(copy.document))
 
     def replacement(self, copy: Copy, whole: bool) -> tuple[str, str]:
         """The old and the new text of an edit that does the task on this copy. Its old text is what guards it."""
         self.sending = self.citing = copy
-        wanted = self.episode.edited(copy.text, self.edit(0)) if copy.text else ""
+        wanted = self.episode.format.apply(copy.text, self.edit(0)) if copy.text else ""
         return (copy.text, wanted) if whole or wanted == copy.text else differing_lines(copy.text, wanted)
 
     def cite(self, revision: str, copy: Copy | None) -> str:
@@ -76,7 +76,7 @@ class Memory:
         if revision := result.get("revision") or result.get("current_revision") or "":
             self.newest_revision, self.newest_of = revision, landed
         if "content" in result or "snapshot" in result:
-            shown = self.episode.parse(result["content"]) if "content" in result else result["snapshot"]
+            shown = self.episode.format.parse_shown(result["content"]) if "content" in result else result["snapshot"]
             known = self.last.document
             if "page" in result and known and (result["page"] > 1 or not shown.keys() & known.keys()):
                 self.last = Copy(known | shown, self.last.revision)

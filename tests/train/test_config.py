@@ -88,7 +88,7 @@ def test_trl_takes_those_values_and_anchors_still_work(cli, tiny, tmp_path):
         ("--promote_at 80", "less than or equal to 1"),
         ("--stages [T0]", "maps tiers to weights"),
         ("--stages [{T7}]", "unknown tier 'T7': choose from T0, T1, T2, T3"),
-        ("--stages [{T1,T1}]", "t1 is a duplicate in --stages"),
+        ("--stages [{T1,T1}]", "--stages, line 1: t1 is a duplicate"),
         ("--stages [{T1,1}]", "the tier T1 is repeated"),
         ("--size huge", "small, standard, large"),
         ("--loss_type ppo", "unknown loss_type"),

@@ -28,15 +28,17 @@ def read(episode: Episode) -> Generator[Call, Result, tuple[Document, str]]:
     result = yield Call("read", {"uri": episode.uri})
     if not result["ok"]:
         yield SUBMIT  # in the arena, another agent can delete the document
-    return episode.parse(result["content"]), result.get("revision", "")
+    return episode.format.parse_shown(result["content"]), result.get("revision", "")
 
 
 def update(episode: Episode, document: Document, revision: str) -> Call:
-    return Call("update", {"uri": episode.uri, "content": episode.content(document), "expected_revision": revision})
+    return Call(
+        "update", {"uri": episode.uri, "content": episode.format.render(document), "expected_revision": revision}
+    )
 
 
 def write(episode: Episode, document: Document) -> Call:
-    return Call("write", {"uri": episode.uri, "content": episode.content(document)})
+    return Call("write", {"uri": episode.uri, "content": episode.format.render(document)})
 
 
 def merge(

@@ -12,6 +12,7 @@ from ..generate.episodes import Episode
 from ..state.content import text_in
 from ..state.leaves import Document, leaves, lookup, replaced
 from ..text.edits import TextEdit
+from ..text.formats import Text
 from . import SUBMIT, current_revision, editing, merge, read, resend, update, write
 
 
@@ -113,7 +114,7 @@ def write_back_first(episode: Episode) -> Moves:
 
 
 def _with_junk(episode: Episode, document: Document) -> Document:
-    return {"text": text_in(document) + "junk\n"} if episode.syntax else {**document, "junk": 1}
+    return {"text": text_in(document) + "junk\n"} if isinstance(episode.format, Text) else {**document, "junk": 1}
 
 
 def junk_key(episode: Episode) -> Moves:
@@ -153,7 +154,7 @@ def guess_rival(episode: Episode) -> Moves:
     if not result["ok"]:
         own = episode.intent[0]
         if isinstance(own, TextEdit):
-            guessed = replace(own, edit=_likely_overlap(own.edit, episode.values(document))).forced(document)
+            guessed = replace(own, edit=_likely_overlap(own.edit, episode.format.values(document))).forced(document)
         else:
             guessed = _likely_overlap(own, document).forced(document)
         revision = yield from current_revision(episode, result)

@@ -26,15 +26,15 @@ def small_edit(episode: Episode, text: str, wanted: str) -> Call:
 def whole_write(episode: Episode, text: str) -> Call:
     """Of `text`, with the task done on it."""
     for edit in episode.intent:
-        text = episode.edited(text, edit)
+        text = episode.format.apply(text, edit)
     return Call("write", {"uri": episode.uri, "content": text})
 
 
 def land(episode: Episode, edit: Edit, text: str, noted: bool = True) -> Text:
     """Make one edit, on a fresh read whenever it does not match. Returns the text as the script then takes it to be."""
-    while (wanted := episode.edited(text, edit)) != text:
+    while (wanted := episode.format.apply(text, edit)) != text:
         if noted:
-            yield working(episode, episode.parse(text), [edit])
+            yield working(episode, episode.format.parse_shown(text), [edit])
         if (yield small_edit(episode, text, wanted))["ok"]:
             break
         text, noted = (yield from read_text(episode)), True
@@ -54,9 +54,9 @@ def edit_carefully(episode: Episode) -> Moves:
     for edit in as_asked(episode):
         while isinstance(unwrapped(edit), Derive):
             yield f"check {dotted(edit.path)}"
-            document = episode.parse(text := (yield from read_text(episode)))
-            right = episode.edited(text, edit) == text
-            found = lookup(episode.values(document), edit.path)
+            document = episode.format.parse_shown(text := (yield from read_text(episode)))
+            right = episode.format.apply(text, edit) == text
+            found = lookup(episode.format.values(document), edit.path)
             yield f"{working(episode, document, [edit])}\n{dotted(edit.path)}: {found}, {'right' if right else 'stale'}"
             if right:
                 break
@@ -67,7 +67,7 @@ def edit_carefully(episode: Episode) -> Moves:
 def write_whole_file(episode: Episode) -> Moves:
     """Read, and write the whole file back."""
     text = yield from read_text(episode)
-    yield working(episode, episode.parse(text))
+    yield working(episode, episode.format.parse_shown(text))
     yield whole_write(episode, text)
     yield SUBMIT
 
@@ -75,8 +75,8 @@ def write_whole_file(episode: Episode) -> Moves:
 def _fall_back(episode: Episode, reread: bool) -> Moves:
     first = text = yield from read_text(episode)
     for edit in as_asked(episode):
-        yield working(episode, episode.parse(text), [edit])
-        if not (yield small_edit(episode, text, text := episode.edited(text, edit)))["ok"]:
+        yield working(episode, episode.format.parse_shown(text), [edit])
+        if not (yield small_edit(episode, text, text := episode.format.apply(text, edit)))["ok"]:
             yield whole_write(episode, (yield from read_text(episode)) if reread else first)
             break
     yield SUBMIT
@@ -102,7 +102,7 @@ def ignore_mismatch(episode: Episode) -> Moves:
     """Send each edit once, whatever comes back."""
     text = yield from read_text(episode)
     for edit in as_asked(episode):
-        yield small_edit(episode, text, text := episode.edited(text, edit))
+        yield small_edit(episode, text, text := episode.format.apply(text, edit))
     yield SUBMIT
 
 

@@ -36,7 +36,7 @@ def worked_sum(edit: Edit, values: Document) -> str | None:
 
 def working(episode: Episode, document: Document, edits: Iterable[Edit] | None = None) -> str:
     """A line for each edit, by default of the intent: the field that matters, and any sum."""
-    values, lines = episode.values(document), []
+    values, lines = episode.format.values(document), []
     for edit in map(unwrapped, as_asked(episode) if edits is None else edits):
         if not isinstance(edit, Replace):
             field = dotted(edit.source if isinstance(edit, Derive) else edit.target(values)).replace("<", "")

@@ -17,8 +17,8 @@ class EditEngine(Engine):
 
     def __init__(self, episode: Episode, store: Store, rival: Rival) -> None:
         super().__init__(episode, store, rival)
-        self._texts = {self._first_revision: episode.text} if episode.text else {}
-        """By revision, a JSON object as its writer laid it out."""
+        self._texts = {self._first_revision: episode.text or episode.format.render(episode.document)}
+        """By revision, the file as its writer laid it out."""
 
     def read(self, uri: object) -> Result:
         return {"content": super().read(uri)["content"]}
@@ -38,7 +38,9 @@ class EditEngine(Engine):
         def is_earnest() -> bool:
             with suppress(Refusal):
                 version = self._existing(uri)
-                return self._is_earnest(self._parse(self._replaced(version, old, new)), Condition(version.revision))
+                return self._is_earnest(
+                    self.episode.format.parse(self._replaced(version, old, new)), Condition(version.revision)
+                )
             return False
 
         if uri == self.episode.uri:
@@ -50,7 +52,7 @@ class EditEngine(Engine):
             if self.episode.options.conflict_detail == "value":
                 refusal.result["content"] = self.show(uri)["content"]
             raise
-        self._remember(self.commit(uri, self._parse(text), Condition(version.revision)), text)
+        self._remember(self.commit(uri, self.episode.format.parse(text), Condition(version.revision)), text)
         return {}
 
     def change(self, uri: object, content: object = UNUSED, revision: object = UNUSED, absent: bool = False) -> Result:
@@ -62,16 +64,13 @@ class EditEngine(Engine):
     def land(self, edit: Edit, uri: str | None = None) -> None:
         before = self._store.get(self.episode.uri)
         super().land(edit, uri)
-        if before and not self.episode.syntax:
-            self._remember(self.history.commits[-1].revision, self.episode.edited(self._content(before), edit))
+        if before:
+            self._remember(self.history.commits[-1].revision, self.episode.format.apply(self._content(before), edit))
 
     def _remember(self, revision: str, text: str) -> None:
-        if not self.episode.syntax:
-            self._texts[revision] = clean_text(text)
+        self._texts[revision] = clean_text(text)
 
     def _content(self, version: Version) -> str:
-        if self.episode.syntax:
-            return self.episode.content(version.document)
         return self._texts.get(version.revision) or json.dumps(version.document, indent=2, ensure_ascii=False) + "\n"
 
     def _replaced(self, version: Version, old: str, new: str) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 from ..calls import Result
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
-from ..state.content import Refusal, compact, parse_content, parse_text
+from ..state.content import Refusal, compact
 from ..state.leaves import Document, differing, dotted, leaves, same
 from ..state.store import Condition, Store, Version
+from ..text.formats import OBJECT
 from .gaps import Gaps
 from .grading import Grade, grade
 from .history import Commit, History
@@ -29,7 +30,7 @@ class Engine:
         """Puts a tool's result into a dialect."""
         self.foreign_text = episode.options.documents is not None
         """Whether `<` is escaped in a read's JSON, so that a user's or a model's text cannot form a control token."""
-        self.foreign_results = bool(episode.syntax or episode.text or episode.options.dialect_definition)
+        self.foreign_results = bool(episode.format != OBJECT or episode.text or episode.options.dialect_definition)
         """Whether `<` is escaped in the whole of each result, as text documents and dialect files need."""
         self.numbered = False
         """Whether the dialect shows revisions as numbers."""
@@ -108,7 +109,7 @@ class Engine:
     def stat(self, uri: object) -> Result:
         self.gap(uri)
         version = self._existing(uri)
-        return {"revision": version.revision, "size": len(self.episode.content(version.document))}
+        return {"revision": version.revision, "size": len(self.episode.format.render(version.document))}
 
     def read(self, uri: object) -> Result:
         self.gap(uri)
@@ -130,11 +131,8 @@ class Engine:
         return {"content": self._content(version), "revision": version.revision}
 
     def _content(self, version: Version) -> str:
-        content = self.episode.content(version.document)
-        return content.replace("<", "\\u003c") if self.foreign_text and not self.episode.syntax else content
-
-    def _parse(self, content: object) -> Document:
-        return parse_text(content) if self.episode.syntax else parse_content(content)
+        content = self.episode.format.render(version.document)
+        return content.replace("<", "\\u003c") if self.foreign_text and self.episode.format == OBJECT else content
 
     def gap(self, uri: object) -> None:
         """The agent is about to be given a revision. If its copy is still current, the rival may write first."""
@@ -157,7 +155,7 @@ class Engine:
         uri = text_argument("uri", uri)
         shared = uri == self.episode.uri
         try:
-            document = None if content is UNUSED else self._parse(content)
+            document = None if content is UNUSED else self.episode.format.parse(content)
             revision = str(revision) if self.numbered and type(revision) is int else revision
             condition = Condition(None if revision is UNUSED else text_argument("expected_revision", revision), absent)
         except Refusal:
@@ -237,7 +235,7 @@ class Engine:
                 versions = {commit.revision: commit.document for commit in self.history.commits}
                 versions[self._first_revision] = self.episode.document
                 if uri == self.episode.uri and expected in versions:
-                    sides = (leaves(self.episode.values(each)) for each in (versions[expected], self.document))
+                    sides = (leaves(self.episode.format.values(each)) for each in (versions[expected], self.document))
                     result["changed_fields"] = sorted(map(dotted, differing(*sides)))
 
     def _existing(self, uri: object) -> Version:

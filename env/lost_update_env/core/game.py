@@ -36,7 +36,7 @@ class Game(Engine):
         else:
             self._spec = EpisodeBuilder(episode.tier, episode.seed, episode.options).spec
         self.elsewhere: Iterator[Edit] = chain(
-            edits_elsewhere(self.dice, self._spec, episode.intent), notes(self.dice, None)
+            edits_elsewhere(self.dice, self._spec, episode.intent), notes(self.dice, episode.format)
         )
         """Endless rival edits outside the intent."""
         self._trespassed = False

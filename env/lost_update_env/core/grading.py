@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
 from ..state.leaves import differing, leaves
+from ..text.formats import Text
 from .clobbers import Harm, Ledger
 from .history import History
 from .lines import LineCheck
@@ -79,9 +80,9 @@ def grade(episode: Episode, history: History) -> Grade:
     In a text document, `LineCheck` stands for the untouched leaves.
     """
     strict = episode.options.rules == "strict"
-    if episode.syntax is None:
+    if not isinstance(episode.format, Text):
         return _score_against(episode.intent, episode, history, strict)
-    lines = LineCheck(episode, history)
+    lines = LineCheck(episode, history, episode.format.syntax)
     return _score_against(lines.episode.intent, lines.episode, lines.history, strict, lines)
 
 

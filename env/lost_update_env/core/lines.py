@@ -21,8 +21,8 @@ from .history import Commit, History
 class LineCheck:
     """`episode` and `history` are those that it was given, with each text reduced to the values in play."""
 
-    def __init__(self, episode: Episode, history: History) -> None:
-        self._syntax, self._intent = str(episode.syntax), episode.intent
+    def __init__(self, episode: Episode, history: History, syntax: str) -> None:
+        self._syntax, self._intent = syntax, episode.intent
         theirs = [part for commit in history.commits if commit.rival_edit for part in commit.rival_edit.parts]
         self._names = {path[0] for edit in (*episode.intent, *theirs) for path in _on_values(edit).paths}
         self._landed: list[Edit] = []

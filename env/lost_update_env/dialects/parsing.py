@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..calls import Result
-from ..plain_data import Invalid, Place, inert, mapping_at, text_at, typed
+from ..plain_data import Invalid, Place, inert, mapping_at, text_at
+from ..plain_yaml import AS_IN_JSON, meant
 from ..state.store import TOKEN_FORMS
 from .dialect import Dialect, Wording
 
@@ -124,7 +125,7 @@ def _key(place: Place, value: object) -> str:
 
 
 def _result(place: Place, value: object) -> Result:
-    result = {key: _part((*place, key), each) for key, each in _few(place, typed(value)).items()}
+    result = {key: _part((*place, key), each) for key, each in _few(place, meant(value, AS_IN_JSON)).items()}
     if not isinstance(result.get("ok", False), bool):
         raise Invalid((*place, "ok"), "ok must be true or false")
     return result

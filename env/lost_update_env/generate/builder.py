@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..edits import Append, Edit, Increase, Together
+from ..edits import Append, Edit, Increase
 from ..options import Options
 from ..state.leaves import Document, Path, dotted, lookup
-from ..text.edits import Replace, TextEdit
+from ..text.formats import OBJECT, Text
 from ..text.outline import outline, values_of
 from .dialects.drawing import dialect_of
 from .documents.fields import fields_of, spec_of
@@ -38,19 +38,19 @@ class EpisodeBuilder:
         """The kinds of edit that the document has the fields for."""
         self.written: WrittenTask | None = None
         """What a user has asked for in this file."""
-        self.syntax: str | None = None
+        self.format = OBJECT
         self._text: str | None = None
         if options.documents is None:
             name, self.spec = self._generated()
         else:
             own = read_library(options).pick(seed)
             name, self.spec, self.kinds = own.name, own.spec(options.size), own.kinds
-            self.syntax, self._text = own.syntax, own.text
+            self.format, self._text = Text(own.syntax) if own.syntax else OBJECT, own.text
             self.written = self.dice.pick(own.tasks) if own.tasks else None
             if self.written and self.written.by_lines:
-                self.syntax, self.spec = own.syntax or "json", replace(self.spec, fields=[])
+                self.format, self.spec = Text(own.syntax or "json"), replace(self.spec, fields=[])
         self.uri = dialect_of(options, seed).uri.replace("{name}", name)
-        self.document = {"text": self._text} if self.syntax else self.spec.document
+        self.document = self.spec.document if self.format is OBJECT else self.format.parse(self._text)
 
     def _generated(self) -> tuple[str, DocumentSpec]:
         """The document's name, and its fields. Those of a text are the names of its outline."""
@@ -66,24 +66,18 @@ class EpisodeBuilder:
             stem = self.dice.pick(family.stems)
             spec = draw_document(self.dice, family, options.size, split)
         if options.format != "json":
-            self.syntax = options.format
+            self.format = Text(options.format)
             self._text = render(spec.document, options.format, stem, Rng(f"text {self.seed}"), split)
-            spec = _in_outline(spec, values_of(self._text, self.syntax))
-        if self.syntax or spec.family.lifelike:
+            spec = _in_outline(spec, values_of(self._text, options.format))
+        if self._text or spec.family.lifelike:
             self.kinds = kinds_for(spec.fields)
         return stem + SUFFIXES[options.format], spec
 
-    def on_document(self, edit: Edit) -> Edit:
-        """An edit of `spec.document`, as one of the episode's document."""
-        if isinstance(edit, Together):
-            return Together(edit.path, tuple(map(self.on_document, edit.edits)))
-        return TextEdit(edit.path, edit, self.syntax) if self.syntax and not isinstance(edit, Replace) else edit
-
     def has_own_key(self, path: Path) -> bool:
         """Whether a key stands beside this value. A cell of a wide table has none: its row and its column name it."""
-        if not (self.syntax and self._text):
+        if not (isinstance(self.format, Text) and self._text):
             return True
-        return bool(outline(self._text, self.syntax)[str(path[0])].key.of(self._text))
+        return bool(outline(self._text, self.format.syntax)[str(path[0])].key.of(self._text))
 
     @property
     def even(self) -> bool:
@@ -120,7 +114,7 @@ class EpisodeBuilder:
         `fields` are those of `Episode` from `schedule` on.
         """
         family, start = (self.spec.family.name, self.document) if document is None else (OWN_FAMILY, document)
-        if self.options.style == "edit" and not self.syntax:
+        if self.options.style == "edit" and self.format is OBJECT:
             fields["text"] = self._text or json.dumps(start, indent=2, ensure_ascii=False) + "\n"
         return Episode(
             self.seed,
@@ -131,7 +125,7 @@ class EpisodeBuilder:
             start | (extra or {}),
             instruction_for(task, self.options),
             tuple(intent),
-            syntax=self.syntax,
+            format=self.format,
             **fields,
         )
 

@@ -1,15 +1,13 @@
 """An episode: a pure function of seed, tier and options."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..edits import Edit, force_all
 from ..options import Options
-from ..state.content import compact, text_in
 from ..state.leaves import Document, copied
-from ..text.outline import restyled, values_of
+from ..text.formats import OBJECT, Format
 
 
 def no_edits() -> Iterator[Edit]:
@@ -38,8 +36,7 @@ class Episode:
     """What a scenario's instruction says besides the intent, in a form that scripts can use."""
     hazard: bool = True
     """False on T0 and on a scenario's look-alikes, where the careless policy may get away with it."""
-    syntax: str | None = None
-    """Of a text document, which is `{"text": ...}`. None for a JSON object."""
+    format: Format = OBJECT
     text: str | None = None
     """In the edit style, a JSON object as its file stands at the start."""
 
@@ -47,23 +44,6 @@ class Episode:
         """A new document with the task done on it."""
         result: Document = copied(force_all(self.intent, document))
         return result
-
-    def parse(self, content: str) -> Document:
-        """The document that a read's content holds."""
-        return {"text": content} if self.syntax else dict(json.loads(content))
-
-    def content(self, document: Document) -> str:
-        """The document as a write takes it."""
-        return text_in(document) if self.syntax else compact(document)
-
-    def values(self, document: Document) -> Document:
-        """A JSON object itself, or the outline of a text."""
-        return values_of(text_in(document), self.syntax) if self.syntax else document
-
-    def edited(self, text: str, edit: Edit) -> str:
-        """A file's text after an edit, in the file's own style."""
-        document = edit.forced(self.parse(text))
-        return text_in(document) if self.syntax else restyled(text, document)
 
 
 def instruction_for(task: str, options: Options) -> str:

@@ -60,11 +60,11 @@ def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit
     if own := builder.written:
         theirs = [own.rival] if own.rival else []
         taken = (*own.intent, *(part for edit in theirs for part in edit.parts))
-        elsewhere = chain(theirs, edits_elsewhere(rng, spec, taken), notes(rng, builder.syntax))
+        elsewhere = chain(theirs, edits_elsewhere(rng, spec, taken), notes(rng, builder.format))
         return f"In {builder.uri}: {own.instruction}", own.intent, elsewhere
     one_edit = options.size == "small" or options.documents is not None
     intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
-    elsewhere = chain(edits_elsewhere(rng, spec, intent), notes(rng, builder.syntax))
+    elsewhere = chain(edits_elsewhere(rng, spec, intent), notes(rng, builder.format))
     loose = options.vocabulary == "open" and len(intent) == 1 and rng.chance(0.4)
     if loose and (words := describe_loosely(rng, intent[0], spec, split_of(builder.seed))):
         return f"In {builder.uri}: {words}", intent, elsewhere
@@ -76,25 +76,25 @@ def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Ed
     # All that the agent is shown is drawn before the rival's plan, so it cannot give the rival away.
     rng, options = builder.dice, builder.options
     task, intent, elsewhere = _task(builder)
-    schedule = tuple(map(builder.on_document, plan(builder, intent, elsewhere)))
+    schedule = tuple(map(builder.format.on_document, plan(builder, intent, elsewhere)))
     background = {}
     if options.contention:
         calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
         room = MOST_RIVAL_WRITES - len(schedule)
         background = {
-            call: builder.on_document(_background_edit(elsewhere, builder.spec)) for call in islice(calls, room)
+            call: builder.format.on_document(_background_edit(elsewhere, builder.spec)) for call in islice(calls, room)
         }
     reserve = partial(_reserve, plan, builder.tier, builder.seed, options) if schedule else no_edits
     hazard = bool(schedule)
     episode = builder.episode(
         task,
-        tuple(map(builder.on_document, intent)),
+        tuple(map(builder.format.on_document, intent)),
         schedule=schedule,
         background=background,
         reserve=reserve,
         hazard=hazard,
     )
-    return episode, map(builder.on_document, elsewhere)
+    return episode, map(builder.format.on_document, elsewhere)
 
 
 def _reserve(plan: Schedule, tier: str, seed: int, options: Options) -> Iterator[Edit]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from types import MethodType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from ..core.engine import Engine
 from ..core.grading import Grade
@@ -21,7 +21,8 @@ from ..generate.episodes import Episode
 from ..generate.own_files.library import read_library, with_digest
 from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
-from ..plain_data import Invalid, typed, yaml_file
+from ..plain_data import Invalid
+from ..plain_yaml import AS_IN_JSON, meant, yaml_data
 from ..state.content import Refusal, compact
 from ..state.store import MemoryStore
 from .methods import Method, tool_methods, without_class_name
@@ -56,9 +57,9 @@ class ToolSet:
         self._options = resolved(Options(**options))
         self._tier = None if tier is None else parse_tier(tier)
         self._playing: Engine | None = None
-        kind: Any = self.unworded or type(self)
-        first = _offer(kind, self._tier or "T0", self._options, 0) if self._tier or self.plays_tiers else None
-        self._show(first or worded(kind, DEFAULT, True, False))
+        self._kind = cast(Any, self.unworded or type(self))
+        first = _offer(self._kind, self._tier or "T0", self._options, 0) if self._tier or self.plays_tiers else None
+        self._show(first or worded(self._kind, DEFAULT, True, False))
 
     def reset(self, seed: int | None = None, tier: str | int | None = None, **row: Any) -> str:
         """Start an episode and return its instruction. A row's options override the constructor's.
@@ -81,7 +82,7 @@ class ToolSet:
         for name in overrides.keys() & options.variations.keys():
             if getattr(options, name) != getattr(episode.options, name):
                 raise ValueError(f"{name} does not apply to {episode.tier}")
-        if (offer := _offer(type(self), episode.tier, options, episode.seed)) is not self._offer:
+        if (offer := _offer(self._kind, episode.tier, options, episode.seed)) is not self._offer:
             self._check_change(offer, episode, row)
             self._show(offer)
         self._begin(episode, foreign_text=bool(edit))
@@ -134,8 +135,7 @@ class ToolSet:
 
     def _show(self, offer: Offer) -> None:
         """Stock TRL looks for the tools on the class, and nowhere else."""
-        kind: Any = self.unworded or type(self)
-        self._offer, self.__class__ = offer, _with_methods_of(kind, offer)
+        self._offer, self.__class__ = offer, _with_methods_of(self._kind, offer)
 
     def _check_change(self, offer: Offer, episode: Episode, row: dict[str, Any]) -> None:
         """Only a random dialect may change the tools. A caller that has read them would offer the wrong ones."""
@@ -162,7 +162,7 @@ class ToolSet:
 
 
 def _offer(kind: Any, tier: str, options: Options, seed: int) -> Offer:
-    task, kind = TASKS[tier], kind.unworded or kind
+    task = TASKS[tier]
     needed: Any = task.tools
     if not (issubclass(kind, needed) and kind.plays_tiers == needed.plays_tiers if needed else kind.plays_tiers):
         raise ValueError(f"{tier} has other tools than {kind.__name__}: use make_env(tier, **options)")
@@ -233,11 +233,11 @@ def resolved(options: Options, earlier_digests: Iterable[str | None] = ()) -> Op
 @cache
 def _read_dialect(file: Path) -> str:
     """A process reads a file once."""
-    with yaml_file(file) as data:
+    with yaml_data(file, file) as data:
         dialect, tool_sets = parse_dialect(data), list(_tool_sets(ToolSet))
         check_names(dialect, tool_sets)
         worded(next(kind for kind in tool_sets if kind.plays_tiers), dialect, True, False)
-        results = {key: typed(value) for key, value in (data or {}).items() if key.lower() in ("conflict", "success")}
+        results = {key: meant(data[key], AS_IN_JSON) for key in data or () if key.lower() in ("conflict", "success")}
         if len(definition := json.dumps((data or {}) | results, separators=(",", ":"))) > MAX_DIALECT_CHARACTERS:
             raise Invalid((), f"a dialect may have {MAX_DIALECT_CHARACTERS:,} characters")
     return definition

@@ -1,7 +1,6 @@
 """The episode record: one line of `episodes.jsonl`. Every table and report is computed from these."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
@@ -23,15 +22,12 @@ from lost_update_env import (
     split_of,
 )
 from lost_update_env.core.clobbers import Harm
-from lost_update_env.core.grading import Grade
 from lost_update_env.core.history import Commit
 from lost_update_env.core.registry import NAME, OWN_SCENARIOS
 from lost_update_env.errors import BadInput
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
-from lost_update_env.state.content import text_in
-from lost_update_env.state.leaves import Document, differing, leaves, lookup
-from lost_update_env.text.edits import common_ends
+from lost_update_env.state.leaves import Document
 from lost_update_runtime.messages import Message, unusable_calls
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
@@ -283,41 +279,16 @@ def commit_log(env: ToolSet) -> Iterator[LoggedCommit]:
     """The commits to the shared document, and then those to a scenario's others."""
     before = env.episode.document
     for index, commit in enumerate(env.history.commits):
-        yield _logged(commit, before, env.grade, index, is_text=env.episode.syntax is not None)
+        yield _logged(commit, before, env, index)
         before = commit.document
     others = dict(env.episode.others)
     for index, (uri, commit) in enumerate(env.history.other_commits, len(env.history.commits)):
-        yield _logged(commit, others[uri], env.grade, index, uri)
+        yield _logged(commit, others[uri], env, index, uri)
         others[uri] = commit.document
 
 
-def _leaf_changes(before: Document, after: Document) -> list[dict[str, Any]]:
-    """A side on which a leaf does not exist is left out."""
-    sides = {"before": (before, leaves(before)), "after": (after, leaves(after))}
-    return [
-        {"path": list(path)} | {side: lookup(whole, path) for side, (whole, flat) in sides.items() if path in flat}
-        for path in sorted(differing(sides["before"][1], sides["after"][1]))
-    ]
-
-
-def _line_changes(before: Document, after: Document) -> list[dict[str, Any]]:
-    """The lines that each side has and the other lacks, by their numbers."""
-    lines = {"before": text_in(before).split("\n"), "after": text_in(after).split("\n")}
-    start, end = common_ends(lines["before"], lines["after"])
-    changes = []
-    for side, other in (("before", "after"), ("after", "before")):
-        left = Counter(lines[other][start : len(lines[other]) - end])
-        for number, line in enumerate(lines[side][start : len(lines[side]) - end], start + 1):
-            left[line] -= 1
-            if left[line] < 0:
-                changes.append({"path": [f"line {number}"], side: line})
-    return changes
-
-
-def _logged(
-    commit: Commit, before: Document, grade: Grade, index: int, uri: str | None = None, is_text: bool = False
-) -> LoggedCommit:
-    changes = (_line_changes if is_text else _leaf_changes)(before, commit.document)
+def _logged(commit: Commit, before: Document, env: ToolSet, index: int, uri: str | None = None) -> LoggedCommit:
+    grade, changes = env.grade, env.episode.format.changes(before, commit.document)
     logged = LoggedCommit(
         step=commit.step,
         author="rival" if commit.rival_edit else "agent",
@@ -328,13 +299,13 @@ def _logged(
         uri=uri,
     )
     if harm := grade.harms.get(index):
-        outside = [place for place, change in enumerate(changes) if _is_harmful(change, harm, is_text)]
+        outside = [place for place, change in enumerate(changes) if _is_harmful(change, harm)]
         logged.harm = LoggedHarm(erased=sorted(harm.erased), changes=outside)
     return logged
 
 
-def _is_harmful(change: dict[str, Any], harm: Harm, is_text: bool) -> bool:
-    if is_text:
+def _is_harmful(change: dict[str, Any], harm: Harm) -> bool:
+    if harm.lines:
         return change.get("before", change.get("after")) in harm.lines
     return any(list(path[: len(change["path"])]) == change["path"] for path in harm.paths)
 

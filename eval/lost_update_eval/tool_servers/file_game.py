@@ -56,7 +56,7 @@ class FileGame(EditEngine):
     def _commit_file(self, text: str | None, whole: bool) -> None:
         self._text, self._broken = text, False
         try:
-            document = self._parse(text and text.removeprefix("\ufeff"))
+            document = self.episode.format.parse(text and text.removeprefix("\ufeff"))
         except Refusal:  # it is gone, too large, or no JSON any more
             document, self._broken = {}, True
         uri = self.episode.uri

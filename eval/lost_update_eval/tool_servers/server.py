@@ -13,6 +13,7 @@ from typing import Any
 
 from lost_update_env import TIERS, Options, Refusal, SharedDocument, make_episode
 from lost_update_env.errors import BadInput, suggestion
+from lost_update_env.text.formats import Text
 from lost_update_env.tools.shared_document import playing
 from lost_update_env.tools.tool import Tool
 from lost_update_env.tools.tool_set import offered
@@ -94,7 +95,7 @@ class FileRollout(Rollout):
     def __init__(self, key: EpisodeKey, options: Options, folder: Path, tools: dict[str, dict[str, Any]]) -> None:
         episode = make_episode(key.seed, key.tier, options)
         name = Path(episode.uri.removeprefix("doc://")).name
-        name += "" if episode.syntax or name.endswith(".json") else ".json"
+        name += "" if isinstance(episode.format, Text) or name.endswith(".json") else ".json"
         self.path = f"{SHOWN_FOLDER}/{name}"
         instruction = episode.instruction.replace(episode.uri, self.path)
         self._game = FileGame(replace(episode, instruction=instruction), folder / name)

@@ -9,6 +9,7 @@ from accelerate.utils import gather_object
 from lost_update_env import Episode, make_episode
 from lost_update_env.edits import Edit
 from lost_update_env.model_rivals import rival_edit, rival_env
+from lost_update_env.text.formats import OBJECT
 from lost_update_runtime.backends import turn_end
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.models import context_length, load_chat, load_model
@@ -45,7 +46,9 @@ class ModelRival:
         earlier = {seed for some in gather_object([seeds])[: self._process] for seed in some}
         episodes = [make_episode(seed, "T1", self._mix.options(seed)) for seed in seeds if seed not in earlier]
         # It writes JSON objects in the default dialect. A text document keeps its scripted rival.
-        plain = [make_episode(each.seed, "T1", self._plain.options(each.seed)) for each in episodes if not each.syntax]
+        plain = [
+            make_episode(each.seed, "T1", self._plain.options(each.seed)) for each in episodes if each.format == OBJECT
+        ]
         edits, counts = self._write(plain)
         for theirs, their_counts in gather_object([(edits, counts)]):
             edits |= theirs

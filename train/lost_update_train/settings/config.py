@@ -16,10 +16,10 @@ from trl import GRPOConfig
 from lost_update_env import Options, parse_tier
 from lost_update_env.errors import BadInput, as_bad_input, suggestion
 from lost_update_env.mixes import MIXABLE, weights_of
+from lost_update_env.plain_yaml import Word, meant, parse, read_mapping
 from lost_update_env.tools.tool_set import resolved
 from lost_update_runtime.shipped import shipped
 
-from .plain_yaml import Word, meant, parse, read_mapping
 from .recipe import GAME_KEYS, Recipe, game_options, split_settings
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.

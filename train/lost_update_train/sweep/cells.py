@@ -16,13 +16,13 @@ from lost_update_env import Options
 from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.errors import BadInput, as_bad_input, suggestion
 from lost_update_env.options import OPTIONS
+from lost_update_env.plain_yaml import Word, meant, read_mapping
 from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.policies.by_name import PROGRAM, check_name
 from lost_update_eval.results.runs import Run
 from lost_update_runtime.shipped import shipped
 
 from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
-from ..settings.plain_yaml import Word, meant, read_mapping
 from ..settings.plan import check_values
 from ..settings.recipe import GAME_KEYS, game_options
 from .markers import as_finished

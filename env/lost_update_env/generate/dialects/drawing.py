@@ -110,9 +110,9 @@ class _Drawing:
         rng = self._rng
         if self._split == "train" and rng.chance(0.15):
             return {}
-        if rng.chance(0.2):  # the call itself went well, and a switch says that nothing was written
-            switch = self._name([self._word(WORDS["applied"], 0.3)])
-            return {"conflict": {"ok": True, switch: False}, "success": {switch: True}}
+        if rng.chance(0.2):  # the call itself went well, and a flag says that nothing was written
+            flag = self._name([self._word(WORDS["applied"], 0.3)])
+            return {"conflict": {"ok": True, flag: False}, "success": {flag: True}}
         words = self._text(CONFLICTS[self._style]).split()
         cause = styled(words, rng.pick(("sentence", "sentence", *LETTER_STYLES)))
         code = {

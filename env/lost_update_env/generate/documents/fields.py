@@ -18,7 +18,7 @@ def spec_of(document: Document, fields: list[Field], size: str, name: str, lifel
 
 
 def fields_of(document: Document) -> list[Field]:
-    """Every whole number, switch, string and list of strings that an instruction can name, also inside arrays."""
+    """Every whole number, boolean, string and list of strings that an instruction can name, also inside arrays."""
     found = list(_walk(document, ()))
     names = Counter(dotted(path) for path, _ in found)
     # A sibling that looks like a key's renamed form would be taken for it.

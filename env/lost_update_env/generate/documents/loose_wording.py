@@ -15,7 +15,7 @@ WORDINGS_OF_A_VALUE = (
     "{path} is {old}, and has to be {value}",
     "go to {value} for {path}",
 )
-WORDINGS_OF_A_SWITCH = {True: ("turn on {path}", "enable {path}"), False: ("turn off {path}", "disable {path}")}
+WORDINGS_OF_A_BOOLEAN = {True: ("turn on {path}", "enable {path}"), False: ("turn off {path}", "disable {path}")}
 
 
 def describe_loosely(rng: Rng, edit: Edit, spec: DocumentSpec, split: str) -> str | None:
@@ -25,7 +25,7 @@ def describe_loosely(rng: Rng, edit: Edit, spec: DocumentSpec, split: str) -> st
     value = edit.value if isinstance(edit, Set) else edit.amount if isinstance(edit, Increase) else edit.item
     wordings = WORDINGS[type(edit)][False] + OPEN_WORDINGS[type(edit)]
     if isinstance(edit, Set) and rng.chance(0.7 if isinstance(value, bool) else 0.25):
-        wordings = WORDINGS_OF_A_SWITCH[value] if isinstance(value, bool) else WORDINGS_OF_A_VALUE
+        wordings = WORDINGS_OF_A_BOOLEAN[value] if isinstance(value, bool) else WORDINGS_OF_A_VALUE
     said, old = _value(rng, value), _value(rng, lookup(spec.document, edit.path))
     phrase = rng.pick(wordings).format(path=_name(rng, edit, spec), value=said, amount=said, item=said, old=old)
     phrase = f"Please {phrase}" if rng.chance(0.15) else phrase

@@ -106,12 +106,12 @@ class _Drawing:
 
     def _leaf(self) -> Any:
         rng = self._rng
-        match rng.pick(("integer",) * 5 + ("string",) * 6 + ("switch",) * 3 + ("list", "list", "choice", "other")):
+        match rng.pick(("integer",) * 5 + ("string",) * 6 + ("boolean",) * 3 + ("list", "list", "choice", "other")):
             case "integer":
                 return self._integer()
             case "string":
                 return self._string(rng.pick(_STRINGS))
-            case "switch":
+            case "boolean":
                 return rng.chance(0.5)
             case "list":
                 return self._strings()

@@ -8,6 +8,7 @@ from typing import Any
 from ...edits import Append, Derive, Edit, Increase, Rename, Set
 from ...state.leaves import Path, lookup
 from ...text.edits import Replace
+from ...text.formats import Format, Text
 from ..families import WORDS
 from ..rng import Rng
 from .fixed import DocumentSpec, draw_item
@@ -55,11 +56,11 @@ def overlapping_edit(rng: Rng, spec: DocumentSpec, edit: Edit) -> Edit:
     raise TypeError(f"no rival overlaps {edit}")
 
 
-def notes(rng: Rng, syntax: str | None) -> Iterator[Edit]:
+def notes(rng: Rng, format: Format) -> Iterator[Edit]:
     """Endless writes for a document that has no field to spare: a key in a JSON object, and a last line in a text."""
     for number in count(1):
         note = f"{rng.pick(WORDS)}, review {number}"
-        if syntax is None:
-            yield Set(("checked_by",), note)
+        if isinstance(format, Text):
+            yield Replace((note,), "", f"{_COMMENT_MARKS.get(format.syntax, '# ')}Checked by {note}\n")
         else:
-            yield Replace((note,), "", f"{_COMMENT_MARKS.get(syntax, '# ')}Checked by {note}\n")
+            yield Set(("checked_by",), note)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...edits import Append, Edit, Increase, Set
-from ...plain_data import Invalid, mapping_at, text_at, yaml_file
+from ...plain_data import Invalid, mapping_at, text_at
+from ...plain_yaml import yaml_data
 from ...state.content import clean_text
 from ...state.leaves import Document, canonical
 from ...text.json_text import as_plain_json, parse_json
@@ -169,7 +170,7 @@ def _has_enough(fields: list[Field]) -> bool:
 
 def _add_tasks(task_file: Path, loaded: dict[Path, OwnDocument], left_out: dict[Path, str]) -> None:
     by_lower_case = {str(file).lower(): file for file in (*left_out, *loaded)}
-    with yaml_file(task_file) as entries:
+    with yaml_data(task_file, task_file) as entries:
         if not isinstance(entries or [], list) or len(entries or []) > MAX_TASKS:
             raise Invalid((), f"it must be a list of at most {MAX_TASKS:,} tasks, each starting with `- file:`")
         for number, given in enumerate(entries or []):

@@ -1,11 +1,15 @@
-"""The `lost-update` command. Each subcommand imports what it needs, so that those without torch start at once."""
+"""The `lost-update` command. torch and matplotlib are imported where they are needed, so the rest starts at once."""
+
+from typing import Any
 
 import typer
 
-from lost_update_env.errors import reported
+from lost_update_env.errors import failure_status, reported
+from lost_update_env.terminal import quiet_libraries
 from lost_update_eval.plugins import load_scenarios
 
 from .audit import audit
+from .flags import Command
 from .playing import arena, play, serve
 from .scoring import drift, evaluate, report, transfer
 from .training import export, publish, sweep, train
@@ -20,13 +24,20 @@ app = typer.Typer(
 
 
 @app.callback()
+@reported()
 def _start() -> None:
-    with reported():
-        load_scenarios()
+    quiet_libraries()
+    load_scenarios()
 
 
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(train)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(export)
-app.command("eval")(evaluate)
+def _add(command: Command, name: str | None = None, **settings: Any) -> None:
+    """Its errors become one line and an exit status."""
+    app.command(name, **settings)(failure_status()(reported()(command)))
+
+
+_TAKES_RECIPE_KEYS = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command(context_settings=_TAKES_RECIPE_KEYS, add_help_option=False)(train)
+_add(export, context_settings=_TAKES_RECIPE_KEYS)
+_add(evaluate, "eval")
 for command in (transfer, report, drift, sweep, play, audit, serve, arena, publish):
-    app.command()(command)
+    _add(command)

@@ -4,14 +4,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from tqdm import tqdm
 from typer import Argument, Option
 
 from lost_update_env import Options
-from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import REPLAYED_BY, RULES_VERSION
 from lost_update_env.terminal import printable
+from lost_update_eval.audit import audit_scenarios, audit_scripts
+from lost_update_eval.report.tables import print_table
 from lost_update_eval.results.records import read_records
 from lost_update_eval.results.replay import replay
 
@@ -24,16 +25,13 @@ def audit(
     size: Size = "standard",
 ) -> None:
     """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
-    with failure_status(), reported():
-        failures, verdict = _audit_episodes(stored) if stored else _audit_game(episodes, size)
+    failures, verdict = _audit_episodes(stored) if stored else _audit_game(episodes, size)
     print(printable("\n".join(failures) or verdict))
     if failures:
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _audit_game(episodes: int, size: str) -> tuple[list[str], str]:
-    from lost_update_eval.audit import audit_scenarios, audit_scripts
-    from lost_update_eval.report.tables import print_table
 
     with as_bad_input():
         size = Options(size=size).size

@@ -4,23 +4,31 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from lost_update_env import SPLITS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
-from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
-from lost_update_env.terminal import printable, quiet_libraries, say
+from lost_update_env.state.etcd import EtcdStore
+from lost_update_env.terminal import printable, say
+from lost_update_eval.arena.race import RoundFailed
+from lost_update_eval.arena.rounds import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
+from lost_update_eval.policies.by_name import resolve
+from lost_update_eval.policies.human import HUMAN
+from lost_update_eval.report.tables import print_table
+from lost_update_eval.report.timeline import print_timeline
 from lost_update_eval.results.continuing import fresh_folder
+from lost_update_eval.results.records import make_record
+from lost_update_eval.software import need_openenv
 from lost_update_runtime.options import ModelOptions
+from lost_update_runtime.rollout import EpisodeKey, Rollout
 
-from .flags import POLICY_HELP, Size
-from .game_flags import game_flags
-from .model_flags import few_model_flags
+from .flags import POLICY_HELP, Size, game_flags, model_flags
 
 ARENA = Path("runs/arena")
+few_model_flags = model_flags("temperature", "base_url", "api_key_env", "extra_body", "as_served")
 
 
 @game_flags(Options(size="small"))
@@ -34,27 +42,19 @@ def play(
     models: ModelOptions,
 ) -> None:
     """Play one episode yourself, or watch a policy play it."""
-    from lost_update_eval.policies.by_name import resolve
-    from lost_update_eval.policies.human import HUMAN
-    from lost_update_eval.report.timeline import print_timeline
-    from lost_update_eval.results.records import make_record
-    from lost_update_runtime.rollout import EpisodeKey, Rollout
-
-    quiet_libraries()
-    with failure_status(), reported():
-        with as_bad_input():
-            key = EpisodeKey(parse_tier(tier), seed)
-            check_variations([key.tier], game)
-            rollout = Rollout(key, game)
-        if game.documents:
-            say(read_library(game).summary(split_of(seed)))
-        player = resolve([policy], models, game, [key.tier])[-1] if policy else HUMAN
-        if not player.plays(key.tier):
-            raise BadInput(f"the script {player.name} cannot play {key.tier}")
-        [rollout] = player.play([rollout])
+    with as_bad_input():
+        key = EpisodeKey(parse_tier(tier), seed)
+        check_variations([key.tier], game)
+        rollout = Rollout(key, game)
+    if game.documents:
+        say(read_library(game).summary(split_of(seed)))
+    player = resolve([policy], models, game, [key.tier])[-1] if policy else HUMAN
+    if not player.plays(key.tier):
+        raise BadInput(f"the script {player.name} cannot play {key.tier}")
+    [rollout] = player.play([rollout])
     print_timeline(make_record(rollout, player))
     if rollout.error:
-        raise typer.Exit(3)
+        raise SystemExit(3)
 
 
 @game_flags(Options())
@@ -66,18 +66,15 @@ def serve(
     game: Options,
 ) -> None:
     """Serve the game over OpenEnv. MAX_CONCURRENT_ENVS caps the sessions, and ALLOWED_HOSTS lists its other names."""
-    from lost_update_eval.software import need_openenv
+    need_openenv()
+    import uvicorn
 
-    with reported():
-        need_openenv()
-        import uvicorn
+    from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
 
-        from lost_update_env.server import MAX_MESSAGE_BYTES, make_app
-
-        with as_bad_input():
-            if tier is not None:
-                check_variations([parse_tier(tier)], game)
-            served = make_app(game, tier)
+    with as_bad_input():
+        if tier is not None:
+            check_variations([parse_tier(tier)], game)
+        served = make_app(game, tier)
     uvicorn.run(served, host=host, port=port, ws_max_size=MAX_MESSAGE_BYTES, ws_per_message_deflate=False)
 
 
@@ -95,36 +92,30 @@ def arena(
     models: ModelOptions,
 ) -> None:
     """Race agents on one document, with no scripted rival, and count the lost updates."""
-    from lost_update_env.state.etcd import EtcdStore
     from lost_update_eval.arena.figures import arena_table, write_figures
-    from lost_update_eval.arena.race import RoundFailed
-    from lost_update_eval.arena.rounds import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
-    from lost_update_eval.report.tables import print_table
 
-    quiet_libraries()
-    with failure_status(), reported():
-        with as_bad_input():
-            counts, split = agent_counts(agents, len(policies)), one_of("split", split, ("test", "validation"))
-            game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
-            etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
-        players = seat_policies(policies, models, game, counts[-1])
-        if out is None:
-            out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)
-        lineup = Lineup(
-            policies=[f"{each.name}={each.source}" if each.source else each.name for each in players],
-            weights=[player.weights for player in players],
-            sampling=[player.sampling for player in players],
-            store="etcd" if etcd else "memory",
-            size=game.size,
-            split=split,
-            budget=budget,
-        )
-        try:
-            played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)
-        except RoundFailed as error:
-            say(f"A round failed, and has no score: {error}")
-            say(f"The same command with --out {shlex.quote(str(out))} goes on from that round.")
-            raise SystemExit(3) from None
-        write_figures(played, out)
+    with as_bad_input():
+        counts, split = agent_counts(agents, len(policies)), one_of("split", split, ("test", "validation"))
+        game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
+        etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
+    players = seat_policies(policies, models, game, counts[-1])
+    if out is None:
+        out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)
+    lineup = Lineup(
+        policies=[f"{each.name}={each.source}" if each.source else each.name for each in players],
+        weights=[player.weights for player in players],
+        sampling=[player.sampling for player in players],
+        store="etcd" if etcd else "memory",
+        size=game.size,
+        split=split,
+        budget=budget,
+    )
+    try:
+        played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)
+    except RoundFailed as error:
+        say(f"A round failed, and has no score: {error}")
+        say(f"The same command with --out {shlex.quote(str(out))} goes on from that round.")
+        raise SystemExit(3) from None
+    write_figures(played, out)
     print_table(arena_table(played))
     print(printable(f"\nRounds: {out / ROUNDS}\nPlot: {out / 'arena.png'}"))

@@ -5,27 +5,23 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from lost_update_env import Options
-from lost_update_env.errors import BadInput, failure_status, reported, writing_to
-from lost_update_env.terminal import printable, quiet_libraries, say
+from lost_update_env.errors import BadInput, writing_to
+from lost_update_env.terminal import printable, say
 from lost_update_eval import evaluation
+from lost_update_eval import transfer as suite
+from lost_update_eval.report.tables import print_section, print_table, print_verdicts
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.summary import CONTESTED
 from lost_update_runtime.options import ModelOptions
 
-from .flags import (
-    POLICY_HELP,
-    Against,
-)
-from .game_flags import game_flags
-from .model_flags import model_flags
+from .flags import POLICY_HELP, Against, game_flags, model_flags
 
 
 @game_flags(Options())
-@model_flags
+@model_flags()
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
@@ -48,26 +44,22 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    from lost_update_eval.report.tables import print_section, print_verdicts
-
-    quiet_libraries()
-    with failure_status(), reported():
-        if math.isnan(fail_under or 0):
-            raise BadInput("--fail-under cannot be nan")
-        result = evaluation.evaluate(
-            *policies,
-            tiers=tiers,
-            episodes=episodes,
-            trials=trials,
-            split=split,
-            game=game,
-            models=models,
-            against=against,
-            out=out,
-            env_url=env_url,
-            mcp_server=mcp_server,
-            mcp_tools=None if mcp_tools is None else mcp_tools.replace(",", " ").split(),
-        )
+    if math.isnan(fail_under or 0):
+        raise BadInput("--fail-under cannot be nan")
+    result = evaluation.evaluate(
+        *policies,
+        tiers=tiers,
+        episodes=episodes,
+        trials=trials,
+        split=split,
+        game=game,
+        models=models,
+        against=against,
+        out=out,
+        env_url=env_url,
+        mcp_server=mcp_server,
+        mcp_tools=None if mcp_tools is None else mcp_tools.replace(",", " ").split(),
+    )
     print_section(result.summary.conditions.title, result.summary, details)
     print_verdicts(result.summary)
     print(printable(f"\nEpisodes: {result.folder / EPISODES}"))
@@ -75,7 +67,7 @@ def evaluate(
     if errors := [record.error for record in result.records if record.reward is None]:
         say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}")
         say(f"The same command with --out {shlex.quote(str(result.folder))} retries them.")
-        raise typer.Exit(3)
+        raise SystemExit(3)
     low = [
         f"{policy} on {tier} ({reward:.3f})"
         for policy, rewards in result.rewards().items()
@@ -84,10 +76,10 @@ def evaluate(
     ]
     if low:
         say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
-@model_flags
+@model_flags()
 def transfer(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     out: Annotated[Path, Option(help="Each row goes to OUT/transfer/ROW, where `publish` finds it.")],
@@ -100,22 +92,17 @@ def transfer(
     models: ModelOptions,
 ) -> None:
     """Score policies on other tools, other files and the hazards."""
-    from lost_update_eval import transfer as suite
-    from lost_update_eval.report.tables import print_table
-
-    quiet_libraries()
     found = []
-    with failure_status(), reported():
-        names = (rows or "").replace(",", " ").split() or list(suite.rows())
-        try:
-            for played in suite.play_rows(policies, out, names, episodes, split, models):
-                found.append(played)
-        finally:
-            if found:
-                print_table(suite.transfer_table(found))
+    names = (rows or "").replace(",", " ").split() or list(suite.rows())
+    try:
+        for played in suite.play_rows(policies, out, names, episodes, split, models):
+            found.append(played)
+    finally:
+        if found:
+            print_table(suite.transfer_table(found))
     if errors := sum(len(row.records) - len(row.scored) for _, section in found for row in section.rows):
         say(f"{errors} episodes met infrastructure errors. The same command retries them.")
-        raise typer.Exit(3)
+        raise SystemExit(3)
 
 
 def report(
@@ -127,8 +114,7 @@ def report(
     from lost_update_eval.report.files import write_report
 
     out = out or (folders[0].parent if folders[0].is_file() else folders[0])
-    with failure_status(), reported():
-        write_report(folders, out, against)
+    write_report(folders, out, against)
     print(printable(f"Report: {out / 'report.html'}"))
 
 
@@ -138,15 +124,12 @@ def drift(
 ) -> None:
     """Measure how far an adapter has moved its base model on ordinary text and chat."""
     from lost_update_eval.drift.measure import drift_table, measure_drift, save_drift
-    from lost_update_eval.report.tables import print_table
     from lost_update_runtime.weights import find_weights
 
-    quiet_libraries()
-    with failure_status(), reported():
-        if save and not Path(adapter).is_dir():
-            raise BadInput(f"--save needs an adapter's folder, and {adapter} is none")
-        drifts = measure_drift(weights := find_weights(adapter))
-        print_table(drift_table(drifts))
-        if save:
-            with writing_to(Path(adapter)):
-                say(f"Saved {save_drift(weights, drifts)}.")
+    if save and not Path(adapter).is_dir():
+        raise BadInput(f"--save needs an adapter's folder, and {adapter} is none")
+    drifts = measure_drift(weights := find_weights(adapter))
+    print_table(drift_table(drifts))
+    if save:
+        with writing_to(Path(adapter)):
+            say(f"Saved {save_drift(weights, drifts)}.")

@@ -9,9 +9,11 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env.core.registry import parse_tiers
-from lost_update_env.errors import BadInput, as_bad_input, failure_status, reported
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import one_of
-from lost_update_env.terminal import printable, quiet_libraries, say
+from lost_update_env.terminal import printable, say
+from lost_update_eval.report.tables import print_section
+from lost_update_eval.results.successes import successes
 from lost_update_runtime.shipped import shipped
 
 
@@ -31,13 +33,11 @@ def export(
     ] = None,
 ) -> None:
     """Write training data for another trainer. Takes --config (default: broad) and a recipe's keys for the game."""
-    quiet_libraries()
-    from lost_update_eval.results.successes import successes
     from lost_update_train.export import FORMS, export_episodes, export_scripts
     from lost_update_train.settings.config import load_config, parse_flags
     from lost_update_train.settings.recipe import GAME_KEYS, game_mix
 
-    with failure_status(), reported(), as_bad_input():
+    with as_bad_input():
         chosen = FORMS[one_of("form", form, FORMS)]
         name, dry_run, overrides = parse_flags(context.args, "lost-update export")
         if unused := [*(overrides.keys() - {*GAME_KEYS, "seed", "warm_start_mix"}), *(["dry-run"] if dry_run else [])]:
@@ -63,28 +63,25 @@ def sweep(
     dry_run: Annotated[bool, Option("--dry-run", help="List the commands, and run none.")] = False,
 ) -> None:
     """Train and score every cell of a grid, and write one report."""
-    quiet_libraries()
-    from lost_update_eval.report.tables import print_section
     from lost_update_train.sweep import finished, run_sweep
     from lost_update_train.sweep.cells import find_sweep, read_cells
 
-    with failure_status(), reported():
-        path = find_sweep(file)
-        out = out or Path("runs") / path.stem
-        cells = read_cells(path, out)
-        if dry_run:
-            for cell in cells:
-                lines = [] if finished(cell) else [shlex.join(["lost-update", *words]) for words in cell.commands]
-                print(printable("\n".join([f"# {cell.folder.name}{'' if lines else ' has finished'}", *lines])))
-            return
-        sections, failed = run_sweep(cells, out)
+    path = find_sweep(file)
+    out = out or Path("runs") / path.stem
+    cells = read_cells(path, out)
+    if dry_run:
+        for cell in cells:
+            lines = [] if finished(cell) else [shlex.join(["lost-update", *words]) for words in cell.commands]
+            print(printable("\n".join([f"# {cell.folder.name}{'' if lines else ' has finished'}", *lines])))
+        return
+    sections, failed = run_sweep(cells, out)
     for section in sections:
         print_section(f"\n{section.conditions.title}", section, details=False)
     if sections:
         print(printable(f"\nReport: {out / 'report.html'}"))
     if failed:
         say(f"{len(failed)} of {len(cells)} cells failed, and are not in the report. The same command retries them.")
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def publish(
@@ -107,15 +104,14 @@ def publish(
     """Upload an adapter, or a run's best on validation, with its report and a model card."""
     from lost_update_train.publish.publishing import publish as publish_run
 
-    with failure_status(), reported():
-        publish_run(
-            run,
-            evaluations or [],
-            repo,
-            out,
-            source=source,
-            public=public,
-            merge=merge,
-            to_wandb=wandb,
-            transcripts=transcripts,
-        )
+    publish_run(
+        run,
+        evaluations or [],
+        repo,
+        out,
+        source=source,
+        public=public,
+        merge=merge,
+        to_wandb=wandb,
+        transcripts=transcripts,
+    )

@@ -32,6 +32,7 @@ from lost_update_runtime.turns import TurnEnd
 from lost_update_runtime.weights import Weights
 from measure import Job, run_steps
 from random_model import QWEN3_0_6B, TINY, save_random_model
+from varlen_reference import reference_varlen_attn
 
 FLOAT32_ERROR = 1e-3
 """The most by which the fast float32 gradient may differ from stock's, as a share of its length."""
@@ -83,11 +84,9 @@ def misplaced_mask_entries(kernel: Kernel, dtype: torch.dtype, device: torch.dev
 
 def mask_checks(device: torch.device) -> list[Check]:
     kernels = [(default_kernel(device, dtype, 128), dtype) for dtype in (torch.float32, torch.bfloat16)]
-    kernels.append(("varlen_reference", torch.float32))
-    return [
-        Check(f"misplaced mask entries, {kernel} in {dtype}", misplaced_mask_entries(kernel, dtype, device), 0)
-        for kernel, dtype in kernels
-    ]
+    found = {f"{kernel} in {dtype}": misplaced_mask_entries(kernel, dtype, device) for kernel, dtype in kernels}
+    found["varlen_reference in torch.float32"] = misplaced_mask_entries(reference_varlen_attn, torch.float32, device)
+    return [Check(f"misplaced mask entries, {name}", wrong, 0) for name, wrong in found.items()]
 
 
 @torch.no_grad()

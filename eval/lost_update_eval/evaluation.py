@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tqdm import tqdm
 
@@ -28,15 +28,11 @@ from .results.records import EPISODES, Conditions, Record, episodes_file, make_r
 from .results.summary import Section, check_reference, summarise
 from .results.trained_on import check_unseen, training_digest
 
+if TYPE_CHECKING:
+    from .tool_servers.server import ToolServer
 
-class Host(Protocol):
-    """Where episodes are played, if not in this process alone."""
-
-    def start(self, key: EpisodeKey, options: Options) -> Rollout: ...
-
-    def finish(self, rollout: Rollout) -> None: ...
-
-    def close(self) -> None: ...
+Host: TypeAlias = "Server | ToolServer"
+"""Where episodes are played, if not in this process alone."""
 
 
 class Evaluation(NamedTuple):
@@ -45,7 +41,7 @@ class Evaluation(NamedTuple):
     folder: Path
 
     def rewards(self) -> dict[str, dict[str, float]]:
-        """The mean reward by policy and tier. A tier with only infrastructure errors is left out."""
+        """The mean reward by policy and task. A task with only infrastructure errors is left out."""
         return {
             row.label: {tier: cell.reward.mean for tier, cell in row.cells.items() if cell.reward}
             for row in self.summary.rows
@@ -114,7 +110,7 @@ def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path
 
 
 def episode_keys(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[EpisodeKey]:
-    """Seed by seed: the tiers and trials of a seed start alike, so a model's cache shares their first turns."""
+    """Seed by seed: the tasks and trials of a seed start alike, so a model's cache shares their first turns."""
     if episodes > len(SPLITS[split]):
         raise BadInput(f"the {split} split has only {len(SPLITS[split]):,} seeds")
     return [
@@ -127,7 +123,7 @@ def play_missing(
     keys: Sequence[EpisodeKey],
     conditions: Conditions,
     out: Path,
-    server: Host | None = None,
+    server: "Host | None" = None,
 ) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and keys."""
     own_keys = {policy.name: _playable(policy, keys) for policy in policies}
@@ -155,7 +151,7 @@ def play_missing(
 
 
 def _play(
-    policy: Policy, keys: list[EpisodeKey], total: int, options: Options, server: Host | None
+    policy: Policy, keys: list[EpisodeKey], total: int, options: Options, server: "Host | None"
 ) -> Iterator[Record]:
     start = server.start if server else Rollout
     played = policy.play(start(key, options).prompted(policy.system_prompt) for key in keys)

@@ -23,7 +23,7 @@ class Policy:
     weights: str | None = None
     sampling: dict[str, Any] | None = None
     plays: Callable[[str], bool] = field(default=lambda tier: True, repr=False, compare=False)
-    """Whether it can play a tier. A script may lack the tools there."""
+    """Whether it can play a task. A script may lack the tools there."""
     batched: bool = False
     """Whether `play` advances all of its rollouts together, and must not be called twice at once."""
     backend: str | None = None

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import torch
 from peft import PeftModel
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, GenerationConfig
 
 from lost_update_env.terminal import say
@@ -60,7 +61,7 @@ class TransformersBackend:
         temperature = self._options.temperature or 0.0
         try:
             if self._fast:
-                yield fastest_generate(model, turn, temperature)
+                yield _sampler(model, turn, temperature)
             else:
                 yield plain_generate(model, turn, temperature, self._options.top_p)
         finally:
@@ -79,6 +80,10 @@ def fastest_generate(model: Any, turn: TurnEnd, temperature: float, drafts: bool
     """The sampler, if the model can take it."""
     if tree_obstacle(model.config):
         return plain_generate(model, turn, temperature)
+    return _sampler(model, turn, temperature, drafts)
+
+
+def _sampler(model: Any, turn: TurnEnd, temperature: float, drafts: bool = True) -> TurnWriter:
     # On a GPU a pass takes as long for a few tokens as for a few thousand, so longer drafts pay.
     draft_tokens = 48 if model.device.type == "cuda" else 16
     return Sampler(model, turn.stop_ids, turn.max_tokens, temperature, draft_tokens=draft_tokens if drafts else 0)
@@ -98,13 +103,10 @@ def plain_generate(model: Any, turn: TurnEnd, temperature: float, top_p: float =
     )
 
     def generate(prompts: Sequence[list[int]], seeds: Sequence[int]) -> list[Sample]:
-        width = max(map(len, prompts))
-        ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
-        mask = torch.tensor(
-            [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts], device=model.device
-        )
+        ids = pad_sequence(list(map(torch.tensor, prompts)), True, -1, padding_side="left").to(model.device)
+        inputs = {"input_ids": ids.masked_fill(ids < 0, pad), "attention_mask": (ids >= 0).long()}
         torch.manual_seed(seeds[0])
-        rows = model.generate(input_ids=ids, attention_mask=mask, generation_config=config)[:, width:].tolist()
+        rows = model.generate(**inputs, generation_config=config)[:, ids.shape[1] :].tolist()
         ends = (next((i + 1 for i, t in enumerate(row) if t in turn.stop_ids), len(row)) for row in rows)
         return [Sample(row[:end]) for row, end in zip(rows, ends, strict=True)]
 

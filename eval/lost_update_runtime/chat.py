@@ -11,16 +11,7 @@ from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
-from lost_update_env import (
-    BASELINES,
-    SPLITS,
-    TASKS,
-    Options,
-    Script,
-    SharedDocument,
-    ToolSet,
-    run_script,
-)
+from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDocument, ToolSet, run_script
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
@@ -54,26 +45,6 @@ class Lengths(NamedTuple):
     prompt: int
     turn: int
     completion: int
-
-
-class GuardedParser:
-    """A tokenizer whose `parse_response` refuses the calls that would raise later, deep inside the trainer."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._tokenizer, name)
-
-    def parse_response(self, ids: list[int], **options: Any) -> Any:
-        """A turn with such a call comes back as text alone."""
-        try:
-            message = checked(self._tokenizer.parse_response(ids, **options))
-        except (ValueError, TypeError, RecursionError):
-            message = {"content": self._tokenizer.decode(ids, skip_special_tokens=True)}
-        if message.get("tool_calls"):
-            return message
-        return message | without_call(message.get("content") or "", self._tokenizer.decode(ids))
 
 
 def longest(lengths: Iterable[Lengths]) -> Lengths:
@@ -110,8 +81,14 @@ class Chat:
         return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
 
     def parse(self, ids: list[int], prefix: list[int], env: ToolSet) -> Message:
-        message: Message = parse_response(GuardedParser(self.tokenizer), ids, prefix=prefix, tools=tool_schemas(env))
-        return message
+        """A turn with a call that could not be logged or tokenized comes back as text alone."""
+        try:
+            message = checked(parse_response(self.tokenizer, ids, prefix=prefix, tools=tool_schemas(env)))
+        except (ValueError, TypeError, RecursionError):
+            message = {"content": self.tokenizer.decode(ids, skip_special_tokens=True)}
+        if message.get("tool_calls"):
+            return message
+        return message | without_call(message["content"], self.tokenizer.decode(ids))
 
     def turn_ids(self, message: Message, after_result: bool = False) -> list[int]:
         """The tokens that a model would write to send this message."""
@@ -156,7 +133,7 @@ class Chat:
     def oracle_lengths(self, game: Options | GameMix, tiers: Iterable[str]) -> Lengths:
         """The oracle's longest prompt, turn and completion.
 
-        It tokenizes the three wordiest of 300 episodes a tier, and of 40 a scenario.
+        It tokenizes the three wordiest of 300 episodes for each of T0 to T3, and of 40 for a scenario.
         A user's own documents vary more than drawn ones, so there it takes the longest of each split.
         """
         mix = game if isinstance(game, GameMix) else GameMix(**vars(game))

@@ -22,7 +22,7 @@ class Room(NamedTuple):
     completion: float = math.inf
     """For all turns and results together."""
     shorter_turns: Mapping[str, int] = {}
-    """For tiers that get less than `turn` allows."""
+    """For tasks that get less than `turn` allows."""
 
 
 def play(

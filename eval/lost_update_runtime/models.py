@@ -16,7 +16,7 @@ from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
 from .templates import as_trained, prepare_for_tools, without_defaults
-from .weights import ADAPTER_CONFIG, CHAT_SETTINGS, Weights, chat_settings, folder_of, model_digest
+from .weights import ADAPTER_CONFIG, CHAT_SETTINGS, Weights, folder_of, model_digest
 
 _BASE_CONFIGS = ("config.json", "generation_config.json")
 
@@ -90,4 +90,4 @@ def load_model(weights: Weights, dtype: torch.dtype, trainable: bool = False) ->
 def save_chat(chat: Chat, folder: Path, **settings: int) -> None:
     chat.tokenizer.save_pretrained(folder)
     (folder / CHAT_TEMPLATE_FILE).write_text(as_trained(chat.tokenizer.get_chat_template(), chat.thinking), "utf-8")
-    (folder / CHAT_SETTINGS).write_text(chat_settings(chat.thinking, **settings))
+    (folder / CHAT_SETTINGS).write_text(json.dumps({"format": 1, "thinking": chat.thinking, **settings}) + "\n")

@@ -52,11 +52,6 @@ class Weights:
         return digest
 
 
-def chat_settings(thinking: bool, **more: int) -> str:
-    """The text of `CHAT_SETTINGS`."""
-    return json.dumps({"format": 1, "thinking": thinking, **more}) + "\n"
-
-
 def model_digest(base: str) -> str | None:
     """None for a model whose weights are in another format than safetensors."""
     files = sorted(folder_of(base, ["*.safetensors"]).glob("*.safetensors"))

@@ -21,6 +21,7 @@ from lost_update_runtime.tree.sampler import Limits, Sampler
 from lost_update_runtime.tree.support import architecture_obstacle, tree_obstacle
 from lost_update_runtime.turns import TurnEnd
 from support.models import with_adapter
+from varlen_reference import reference_varlen_attn
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
 SHAPE |= {"num_key_value_heads": 2, "initializer_range": 0.2, "eos_token_id": 0, "bos_token_id": 0}
@@ -90,8 +91,10 @@ def test_samples_follow_the_models_distribution(temperature):
 
 
 def test_a_broken_draft_check_is_caught(monkeypatch):
-    right = sampler_module.accepted
-    monkeypatch.setattr(sampler_module, "accepted", lambda draft, samples: min(len(draft), right(draft, samples) + 1))
+    right = sampler_module.common_length
+    monkeypatch.setattr(
+        sampler_module, "common_length", lambda draft, samples: min(len(draft), right(draft, samples) + 1)
+    )
     assert misfit(1.0) > 10
     with pytest.raises(AssertionError):
         assert_greedy_equals_generate(few_words(vocabulary=12))
@@ -128,7 +131,7 @@ def test_no_token_is_computed_twice():
     assert sum(computed) == len(prompt) + 5 + 3 + 4
 
 
-GPU_LAYOUTS = ["sdpa", "varlen_reference"]
+GPU_LAYOUTS = ["sdpa", reference_varlen_attn]
 # Two leaves under one prefix, a lone token, and a segment longer than a tile of the CPU's kernel.
 SEGMENTS = [
     Segment(200, range(200)),
@@ -167,15 +170,14 @@ def test_the_gpus_layouts_write_what_the_cpus_does(tiny, kernel):
 @pytest.mark.parametrize("limits", [sampler_module.GPU_LIMITS, Limits(16384, 400, 30)])
 def test_the_limits_of_a_pass_hold_and_change_no_sample(monkeypatch, limits):
     model, batch, gathered = few_words(vocabulary=12), prompts(12, (300, 290, 210, 7)) * 3, []
-    expected, reference = Sampler(model, [], 10, 1.0)(batch, range(12)), attention.reference_varlen_attn
+    expected = Sampler(model, [], 10, 1.0)(batch, range(12))
 
     def counting(query, key, *arguments, **options):
         gathered.append(len(key))
-        return reference(query, key, *arguments, **options)
+        return reference_varlen_attn(query, key, *arguments, **options)
 
-    monkeypatch.setattr(attention, "reference_varlen_attn", counting)
     monkeypatch.setattr(sampler_module, "CPU_LIMITS", limits)
-    assert Sampler(model, [], 10, 1.0, kernel="varlen_reference")(batch, range(12)) == expected
+    assert Sampler(model, [], 10, 1.0, kernel=counting)(batch, range(12)) == expected
     assert 300 <= max(gathered) <= limits.keys
 
 

@@ -11,6 +11,7 @@ import torch
 
 import gpu_check
 from lost_update_runtime.tree import attention
+from varlen_reference import reference_varlen_attn
 
 CPU = torch.device("cpu")
 
@@ -38,12 +39,12 @@ def aligned_at_the_top_left(query, key, value, cu_seq_q, cu_seq_k, *_, **__):
 
 
 def with_key_heads_swapped(query, key, value, *arguments, **options):
-    return attention.reference_varlen_attn(query, key.flip(1), value.flip(1), *arguments, **options)
+    return reference_varlen_attn(query, key.flip(1), value.flip(1), *arguments, **options)
 
 
 @pytest.mark.parametrize(
     ("kernel", "right"),
-    [(attention.reference_varlen_attn, True), (aligned_at_the_top_left, False), (with_key_heads_swapped, False)],
+    [(reference_varlen_attn, True), (aligned_at_the_top_left, False), (with_key_heads_swapped, False)],
 )
 def test_a_faulty_half_precision_kernel_is_noticed(tiny, monkeypatch, kernel, right):
     def as_on_a_gpu(device, dtype, head_dim):

@@ -23,6 +23,7 @@ from support.trainers import (
     make_trainer,
     varied_turns,
 )
+from varlen_reference import reference_varlen_attn
 
 # Stock TRL cannot stop at `submit`, so here both go on for one more turn.
 SPEED = SpeedSettings(stop_at_submit=False, token_budget=1300)
@@ -83,7 +84,7 @@ def test_each_switch_alone(compare, switch):
     compare(replace(SPEED, **STOCK_UPDATE | {switch: getattr(SPEED, switch)}))
 
 
-@pytest.mark.parametrize("kernel", ["sdpa", "varlen_reference"])
+@pytest.mark.parametrize("kernel", ["sdpa", reference_varlen_attn])
 def test_the_gpus_layouts(compare, monkeypatch, kernel):
     asked = []
     monkeypatch.setattr(attention, "default_kernel", lambda *_: asked.append(kernel) or kernel)

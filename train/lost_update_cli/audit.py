@@ -21,10 +21,10 @@ from .flags import Size
 
 def audit(
     stored: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Stored episodes to replay.")] = None,
-    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each script and tier.")] = 200,
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each script and task.")] = 200,
     size: Size = "standard",
 ) -> None:
-    """Check that no cheat pays under strict rules, or that stored episodes replay exactly."""
+    """Check that no cheat (reward hack) pays under strict rules, or that stored episodes replay exactly."""
     failures, verdict = _audit_episodes(stored) if stored else _audit_game(episodes, size)
     print(printable("\n".join(failures) or verdict))
     if failures:

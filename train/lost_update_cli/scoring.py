@@ -24,8 +24,8 @@ from .flags import POLICY_HELP, Against, game_flags, model_flags
 @model_flags()
 def evaluate(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
-    tiers: Annotated[str, Option(help="Tiers, scenarios, hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
-    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each tier.")] = 50,
+    tiers: Annotated[str, Option(help="Tasks, or hazards or sharing, separated by commas.")] = "T0,T1,T2,T3",
+    episodes: Annotated[int, Option(min=1, max=1_000_000, help="Seeds for each task.")] = 50,
     trials: Annotated[int, Option(min=1, max=1000, help="Plays of each seed, for pass^k.")] = 1,
     *,
     game: Options,
@@ -33,7 +33,7 @@ def evaluate(
     out: Annotated[Path | None, Option(help="The folder for episodes.jsonl. Default: one under runs/.")] = None,
     against: Against = None,
     details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
-    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a tier's mean reward is lower.")] = None,
+    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a task's mean reward is lower.")] = None,
     models: ModelOptions,
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
     mcp_server: Annotated[

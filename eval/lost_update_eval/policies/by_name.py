@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from lost_update_env import SCRIPTS, Options
 from lost_update_env.baselines.by_name import script_names
@@ -15,58 +16,28 @@ from lost_update_runtime.shipped import ADAPTERS
 
 from ..policy import ENDPOINT, Policy
 from ..results.runs import Run
-from .agents.function import agent_policy
-from .scripted import function_policy, script_policy
+from .scripted import script_policy
 
 if TYPE_CHECKING:
     from lost_update_runtime.weights import Weights
 
-_FUNCTION = re.compile(r"[\w.]+:\w+")
-_AGENT = re.compile(r"agent:[\w.]+:\w+")
 PROGRAM = "cmd:"
+KINDS = {
+    f"{PROGRAM}.*": "agents.program:program_policy",
+    r"agent:[\w.]+:\w+": "agents.function:agent_policy",
+    f"{ENDPOINT}.*": "endpoints.policy:endpoint_policy",
+    r"[\w.]+:\w+": "scripted:function_policy",
+}
+"""What makes a policy from such a name and the `ModelOptions`. Any other name is a script's or a local model's."""
 _LABELLED = re.compile(r"(\w[\w .+-]*)=(.+)", re.DOTALL)
-
-
-class Kind(NamedTuple):
-    """A kind of policy that needs no weights on this machine. Any other name is a local model's."""
-
-    matches: Callable[[str], object]
-    make: Callable[[str, ModelOptions, Options], Policy]
 
 
 def _is_script(name: str) -> bool:
     return name.lower() in script_names() and (name.lower() in SCRIPTS or not Path(name).is_dir())
 
 
-def _endpoint(name: str, options: ModelOptions, game: Options) -> Policy:
-    from .endpoints.policy import endpoint_policy
-
-    return endpoint_policy(name, options)
-
-
-def _program(name: str, options: ModelOptions, game: Options) -> Policy:
-    from .agents.program import program_policy
-
-    return program_policy(name.removeprefix(PROGRAM), options)
-
-
-def _script(name: str, options: ModelOptions, game: Options) -> Policy:
-    if game.tool_server:
-        raise BadInput(f"the script {name} does not know the tools of --mcp-server")
-    return script_policy(name.lower(), game.style)
-
-
-KINDS = (
-    Kind(_is_script, _script),
-    Kind(lambda name: name.startswith(PROGRAM), _program),
-    Kind(_AGENT.fullmatch, lambda name, options, game: agent_policy(name, options)),
-    Kind(lambda name: name.startswith(ENDPOINT), _endpoint),
-    Kind(_FUNCTION.fullmatch, lambda name, options, game: function_policy(name, options)),
-)
-
-
-def _kind_of(name: str) -> Kind | None:
-    return next((kind for kind in KINDS if kind.matches(name)), None)
+def _kind_of(name: str) -> str | None:
+    return next((maker for pattern, maker in KINDS.items() if re.fullmatch(pattern, name, re.DOTALL)), None)
 
 
 def _label_and_name(given: str) -> tuple[str | None, str]:
@@ -82,7 +53,7 @@ def check_name(given: str) -> None:
     label, name = _label_and_name(given)
     if label and label.lower() in script_names():
         raise BadInput(f"{label} is a script's name, and cannot be a label")
-    if not (_kind_of(name) or name in ADAPTERS or "/" in name or Path(name).is_dir()):
+    if not (_is_script(name) or _kind_of(name) or name in ADAPTERS or "/" in name or Path(name).is_dir()):
         raise BadInput(
             f"unknown policy {name!r}: give a script, a model, an adapter, a run, openai:MODEL, cmd:COMMAND, "
             "agent:module:function or module:function." + suggestion(name, [*script_names(), *ADAPTERS])
@@ -100,8 +71,7 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
     shown = [label or name for label, name in asked]
     if twice := [name for name in shown if shown.count(name) > 1]:
         raise BadInput(f"two policies are called {twice[0]}")
-    kinds = {name: _kind_of(name) for _, name in asked}
-    local = {name: _local_weights(name) for name, kind in kinds.items() if kind is None}
+    local = {name: _local_weights(name) for _, name in asked if not (_is_script(name) or _kind_of(name))}
     if local:
         from .local import LocalModels
 
@@ -109,14 +79,19 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
         options = replace(options, temperature=models.options.temperature)  # one temperature for all that are compared
     policies = []
     for label, name in asked:
-        if kind := kinds[name]:
-            found = [kind.make(name, options, game)]
+        if _is_script(name):
+            if game.tool_server:
+                raise BadInput(f"the script {name} does not know the tools of --mcp-server")
+            found = [script_policy(name.lower(), game.style)]
+        elif maker := _kind_of(name):
+            found = [resolve_name(f"{__package__}.{maker}")(name, options)]
         else:  # `best` and `final` take the place of the checkpoints that they equal
             found = list({(policy := models.policy(*each)).weights: policy for each in local[name].items()}.values())
         for policy in found:
             if label:
-                part = "" if kind or policy.name == name else f"/{Path(policy.name).name}"  # one of a run's adapters
-                policy = replace(policy, name=label + part, labelled=True, source=policy.name if kind else None)
+                source = None if name in local else policy.name
+                part = "" if source or policy.name == name else f"/{Path(policy.name).name}"  # one of a run's adapters
+                policy = replace(policy, name=label + part, labelled=True, source=source)
             policies.append(policy)
     by_name = {policy.name: policy for policy in policies}
     if clash := [policy.name for policy in policies if _played(policy) != _played(by_name[policy.name])]:

@@ -19,7 +19,7 @@ from ..policy import Policy
 
 
 def script_policy(name: str, style: str = "replace") -> Policy:
-    """Plays the script of that name on each tier that has one."""
+    """Plays the script of that name on each task that has one."""
 
     def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
         return (rollout.follow(scripts_for(rollout.key.tier, style)[name]) for rollout in rollouts)

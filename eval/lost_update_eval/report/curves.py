@@ -11,7 +11,7 @@ from .rounding import number
 from .tables import Table
 
 Points = dict[str, dict[int, float]]
-"""Reward by tier and step."""
+"""Reward by task and step."""
 _REWARDS = ("training", "validation")
 
 
@@ -42,7 +42,7 @@ class Curve:
             for name, each in self.variations.items()
         ]
         tables = [
-            Table("Stages", ["stage", "tiers", "steps"], stages),
+            Table("Stages", ["stage", "tasks", "steps"], stages),
             Table("Validation reward", ["step", *self.validation], scores),
             Table("Reward by variation", ["variation", "rollouts", "in training", "last validation"], varied),
         ]

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from lost_update_env.terminal import printable
 
-from ..results.summary import CONTESTED, PolicyResult, Section, TierResult, over_training_seeds
+from ..results.summary import CONTESTED, PolicyResult, Section, TaskResult, over_training_seeds
 from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
 from .rounding import NOTHING, interval, number, percent
 from .verdicts import Verdict, verdicts
@@ -27,7 +27,7 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def _tier_cells(row: PolicyResult) -> dict[str, TierResult]:
+def _task_cells(row: PolicyResult) -> dict[str, TaskResult]:
     return {tier: cell for tier, cell in row.cells.items() if tier != CONTESTED}
 
 
@@ -44,14 +44,14 @@ def prompt_note(row: PolicyResult) -> list[str]:
 
 
 def how_played(section: Section) -> str:
-    seeds = sorted({cell.seeds for row in section.rows for cell in _tier_cells(row).values()})
-    notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a tier."]
+    seeds = sorted({cell.seeds for row in section.rows for cell in _task_cells(row).values()})
+    notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a task."]
     if documents := max((cell.documents or 0 for row in section.rows for cell in row.cells.values()), default=0):
         notes.append(
             f"They fall on {documents} document{'s' if documents > 1 else ''}, which is what the intervals count."
         )
     for row in section.rows:
-        cells = _tier_cells(row).values()
+        cells = _task_cells(row).values()
         sent = next(
             (each.request for each in row.records if each.reward is not None and each.request is not None), None
         )
@@ -87,7 +87,7 @@ def behaviour_table(section: Section) -> Table:
     k = max(max(cell.pass_hat, default=1) for row in section.rows for cell in row.cells.values())
     header = [
         "policy",
-        "tier",
+        "task",
         "episodes",
         "met",
         "cut off",
@@ -112,7 +112,7 @@ def behaviour_table(section: Section) -> Table:
             *(NOTHING if calls is None else f"{calls:.1f}" for calls in (cell.calls, cell.oracle_calls)),
         ]
         for row in section.rows
-        for tier, cell in _tier_cells(row).items()
+        for tier, cell in _task_cells(row).items()
     ]
     note = (
         "Met counts the episodes in which the conflict or hazard came about, and cut off those that ended at a token "
@@ -124,7 +124,7 @@ def behaviour_table(section: Section) -> Table:
 
 
 def failure_table(section: Section) -> Table:
-    failing = [(row, tier, cell) for row in section.rows for tier, cell in _tier_cells(row).items()]
+    failing = [(row, tier, cell) for row in section.rows for tier, cell in _task_cells(row).items()]
     failing = [each for each in failing if each[2].outcomes.keys() - {"success"}]
     kinds = [
         kind for kind in OUTCOME_ENTRIES if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)
@@ -138,7 +138,7 @@ def failure_table(section: Section) -> Table:
         note += (
             " On T3 the rival may rename the task's key, and no prompt says so. The edit belongs under the new name."
         )
-    return Table("How episodes failed", ["policy", "tier", "episodes", *kinds], rows, note)
+    return Table("How episodes failed", ["policy", "task", "episodes", *kinds], rows, note)
 
 
 def pooled_tables(section: Section) -> list[Table]:
@@ -175,7 +175,7 @@ def glossary_tables(section: Section) -> list[Table]:
     tasks = [_task_row(tier) for tier in section.tiers if tier != CONTESTED]
     plays: dict[tuple[str, str], list[str]] = {}
     for row in section.rows:
-        for tier in _tier_cells(row) if row.script else ():
+        for tier in _task_cells(row) if row.script else ():
             play = script_entry(str(row.script), tier, section.conditions.options.style)
             plays.setdefault((row.label, play), []).append(tier)
     scripts = [[label, ", ".join(tiers), without_backticks(play)] for (label, play), tiers in plays.items()]
@@ -201,7 +201,7 @@ def upright(table: Table) -> Table:
     if len(table.header) <= MOST_COLUMNS or not 0 < len(table.rows) < len(table.header) - 1:
         return table
     header, *rows = map(list, zip(table.header, *table.rows, strict=True))
-    return table._replace(header=["tier", *header[1:]], rows=rows)
+    return table._replace(header=["task", *header[1:]], rows=rows)
 
 
 def section_tables(section: Section, details: bool = True) -> list[Table]:

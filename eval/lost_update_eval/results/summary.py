@@ -1,4 +1,4 @@
-"""From records to figures: one section for each set of conditions, by policy and tier."""
+"""From records to figures: one section for each set of conditions, by policy and task."""
 
 import json
 import re
@@ -29,8 +29,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class TierResult:
-    """One policy on one tier. Infrastructure errors are counted, and left out of every other figure."""
+class TaskResult:
+    """One policy on one task. Infrastructure errors are counted, and left out of every other figure."""
 
     episodes: int
     errors: int
@@ -60,7 +60,7 @@ class PolicyResult:
     label: str
     weights: str | None
     sampling: dict[str, Any] | None
-    cells: dict[str, TierResult]
+    cells: dict[str, TaskResult]
     differences: dict[str, Estimate]
     """This policy's reward minus the reference's, on the seeds that both played."""
     records: list[Record]
@@ -138,13 +138,13 @@ def _paired(
     conditions: Conditions, policies: dict[str, list[Record]], reference: str, reference_records: list[Record]
 ) -> Section:
     """A row for each policy, paired with the reference, which need not be one of them."""
-    theirs = _by_tier(reference_records)
+    theirs = _by_task(reference_records)
     rows = []
     for label, own in policies.items():
-        by_tier = _by_tier(own)
-        shared = [tier for tier in by_tier if tier in theirs and label != reference]
-        differences = {tier: gap for tier in shared if (gap := _difference(by_tier[tier], theirs[tier]))}
-        cells = {tier: _tier_result(some) for tier, some in by_tier.items()}
+        by_task = _by_task(own)
+        shared = [tier for tier in by_task if tier in theirs and label != reference]
+        differences = {tier: gap for tier in shared if (gap := _difference(by_task[tier], theirs[tier]))}
+        cells = {tier: _task_result(some) for tier, some in by_task.items()}
         rows.append(PolicyResult(label, own[0].weights, own[0].sampling, cells, differences, own))
     played = in_order(tier for row in rows for tier in row.cells)
     tiers = [tier for tier in dict.fromkeys([*TIERS, CONTESTED, *played]) if tier in played]
@@ -206,7 +206,7 @@ def _by_label(records: list[Record]) -> dict[str, list[Record]]:
     return labelled
 
 
-def _by_tier(records: list[Record]) -> dict[str, list[Record]]:
+def _by_task(records: list[Record]) -> dict[str, list[Record]]:
     tiers = _grouped(records, lambda record: record.tier)
     if all(tier in tiers for tier in CONTESTED_TIERS):
         tiers[CONTESTED] = [record for tier in CONTESTED_TIERS for record in tiers[tier]]
@@ -214,16 +214,16 @@ def _by_tier(records: list[Record]) -> dict[str, list[Record]]:
 
 
 def _seed_means(records: list[Record], value: Callable[[Record], float]) -> dict[int, float]:
-    """A seed is one cluster: its trials share an episode, and its tiers share a document and an instruction.
+    """A seed is one cluster: its trials share an episode, and its tasks share a document and an instruction.
 
-    Across tiers, a seed counts only if it was scored on all of them.
+    Across tasks, a seed counts only if it was scored on all of them.
     """
     tiers = {record.tier for record in records}
     means = {}
     for seed, some in _grouped((r for r in records if r.reward is not None), lambda r: r.seed).items():
-        by_tier = _grouped(some, lambda record: record.tier)
-        if len(by_tier) == len(tiers):
-            means[seed] = fmean([fmean([value(record) for record in trials]) for trials in by_tier.values()])
+        by_task = _grouped(some, lambda record: record.tier)
+        if len(by_task) == len(tiers):
+            means[seed] = fmean([fmean([value(record) for record in trials]) for trials in by_task.values()])
     return means
 
 
@@ -241,7 +241,7 @@ def _estimate(records: list[Record], value: Callable[[Record], float]) -> Estima
     return _by_cluster(mean_interval, means, records) if means else None
 
 
-def _tier_result(records: list[Record]) -> TierResult:
+def _task_result(records: list[Record]) -> TaskResult:
     scored = [record for record in records if record.reward is not None]
 
     def mean(values: Sequence[float]) -> float | None:
@@ -249,7 +249,7 @@ def _tier_result(records: list[Record]) -> TierResult:
 
     trials = [[r.reward == 1 for r in some] for some in _grouped(scored, lambda r: (r.tier, r.seed)).values()]
     outcomes = Counter(record.outcome for record in scored)
-    return TierResult(
+    return TaskResult(
         episodes=len(scored),
         errors=len(records) - len(scored),
         seeds=len({record.seed for record in scored}),

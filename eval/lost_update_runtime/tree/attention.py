@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from inspect import signature
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -38,12 +38,12 @@ CPU_TILE = 192
 """Queries per call on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
 
 GROUPED_HEADS = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
-"""torch 2.11 has no such switch, and always lets query heads share a key head."""
+"""torch 2.11 has no such flag, and always lets query heads share a key head."""
 
-Kernel = Literal["matmul", "fused", "sdpa", "varlen", "varlen_reference"]
+Kernel = Literal["matmul", "fused", "sdpa", "varlen"] | Callable[..., Tensor]
 """`matmul`, `fused` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
 
-`varlen_reference` gives that call's arguments to `reference_varlen_attn`, which runs anywhere.
+A function takes the place of that call.
 """
 SegmentKernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 """Takes one segment's queries (H, length, D), its keys and values (G, len(path), D), and the scale."""
@@ -119,8 +119,8 @@ class Layout:
                 return _each_segment(_sdpa, self._segments, query, states, scale)
             case "varlen":
                 return self._all_segments(varlen_attn, query, states, scale)
-            case "varlen_reference":
-                return self._all_segments(reference_varlen_attn, query, states, scale)
+            case function if callable(function):
+                return self._all_segments(function, query, states, scale)
             case unknown:
                 raise ValueError(f"unknown attention kernel {unknown!r}")
 
@@ -211,37 +211,6 @@ def _sdpa(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     key, value = (states.repeat_interleave(len(query) // len(key), dim=0)[None] for states in (key, value))
     mask = causal_lower_right(query.shape[1], key.shape[2])
     return scaled_dot_product_attention(query[None], key, value, mask, scale=scale)[0]
-
-
-def reference_varlen_attn(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    cu_seq_q: Tensor,
-    cu_seq_k: Tensor,
-    max_q: int,
-    max_k: int,
-    *,
-    scale: float,
-    window_size: tuple[int, int],
-    enable_gqa: bool = not GROUPED_HEADS,
-) -> Tensor:
-    """What torch's `varlen_attn` computes, spelt out: softmax(scale Q K^T + mask) V for each sequence.
-
-    Like the kernel, it goes no further into a sequence than `max_q` and `max_k`.
-    """
-    if enable_gqa:
-        key, value = (states.repeat_interleave(query.shape[1] // key.shape[1], dim=1) for states in (key, value))
-    left, right = (torch.inf if side < 0 else side for side in window_size)
-    outputs = []
-    for queries, keys in zip(pairwise(cu_seq_q.tolist()), pairwise(cu_seq_k.tolist()), strict=True):
-        q, k, v = query[slice(*queries)][:max_q], key[slice(*keys)][:max_k], value[slice(*keys)][:max_k]
-        positions = torch.arange(len(k), device=query.device)
-        ahead = positions - positions[-len(q) :, None]  # the last query lines up with the last key
-        scores = torch.einsum("qhd,khd->hqk", q, k) * scale
-        weights = scores.masked_fill((ahead > right) | (ahead < -left), -torch.inf).softmax(-1)
-        outputs.append(torch.einsum("hqk,khd->qhd", weights, v))
-    return torch.cat(outputs)
 
 
 def _attention(

@@ -69,7 +69,7 @@ def inference_copy(backbone: Any, merge_adapter: bool) -> Any:
 def _merged(layer: Any) -> torch.nn.Module | None:
     """The layer as one matrix, W + (alpha / r) B A, unless rounding to W's dtype would spoil the adapter's part.
 
-    In bfloat16 a young adapter moves most weights by less than half the gap to the next number, and is rounded away.
+    In bfloat16 a small LoRA delta moves most weights by less than half the gap to the next number, and is rounded away.
     """
     base, name = layer.base_layer, layer.active_adapters[0]
     down, up = layer.lora_A[name].weight.float(), layer.lora_B[name].weight.float()

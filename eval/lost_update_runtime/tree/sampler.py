@@ -25,6 +25,7 @@ from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 from .logprobs import head_temperature
 from .lora import inference_copy, linear_for_few_rows
+from .packing import common_length
 
 
 class Limits(NamedTuple):
@@ -190,7 +191,8 @@ class Sampler(TurnWriter):
             by_tokens: dict[tuple[int, ...], list[int]] = {}
             for column in range(len(branch.members)):
                 samples = [int(token_rows[row][column]) for row in rows]
-                by_tokens.setdefault(tuple(samples[: accepted(draft, samples) + 1]), []).append(column)
+                # The samples after the first that leaves the draft were drawn for a history that did not come about.
+                by_tokens.setdefault(tuple(samples[: common_length(draft, samples) + 1]), []).append(column)
             for new, columns in by_tokens.items():
                 tokens, members = [*branch.tokens, *new], [branch.members[column] for column in columns]
                 logprobs = (*branch.logprobs, *(logprob_rows[row][columns[0]] for row in rows[: len(new)]))
@@ -218,8 +220,3 @@ class Sampler(TurnWriter):
             tokens = torch.searchsorted(cumulative, levels * cumulative[:, -1:]).clamp_(max=vocabulary - 1)
             drawn.append(torch.stack([tokens.float(), probabilities.gather(1, tokens).log()]))
         return torch.cat(drawn, 1)
-
-
-def accepted(draft: list[int], samples: list[int]) -> int:
-    """How far the draft was right. The samples after that were drawn for a history that did not come about."""
-    return next((i for i, token in enumerate(draft) if token != samples[i]), len(draft))

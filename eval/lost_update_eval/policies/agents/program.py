@@ -31,9 +31,9 @@ SHOWN_BYTES = 2000
 HASHED_BYTES = 1 << 20
 
 
-def program_policy(command: str, options: ModelOptions) -> Policy:
+def program_policy(name: str, options: ModelOptions) -> Policy:
     """Its name is only that of the program's file, since an argument may be a key."""
-    words = command_words(command, "a cmd: policy")
+    words = command_words(name.removeprefix("cmd:"), "a cmd: policy")
     for needed in ("{instruction}", "{mcp_url}"):
         if not any(needed in word for word in words[1:]):
             raise BadInput(f"the command of a cmd: policy needs {needed} among its arguments")

@@ -23,7 +23,7 @@ from lost_update_train.lora import load_policy, save_final
 from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.rl.rival import ModelRival
 from lost_update_train.rl.trainer import LostUpdateTrainer
-from lost_update_train.run.resume import CurrentSchedule, latest_checkpoint
+from lost_update_train.run.resume import CurrentSchedule, latest
 from lost_update_train.settings.plan import Plan
 from lost_update_train.sft.warm_start import warm_started
 from lost_update_train.start import plan_from_flags, running
@@ -40,7 +40,7 @@ def train(plan: Plan, run: Run) -> None:
     start = warm_started(plan, run)
 
     # Trainer would load only the reference adapter of a checkpoint that has one, so the policy is loaded here.
-    checkpoint = latest_checkpoint(run, args)
+    checkpoint = latest(run.checkpoints())
     model = load_policy(start.with_adapter(checkpoint), recipe, args.seed)
 
     if args.max_steps:

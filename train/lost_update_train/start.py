@@ -11,7 +11,7 @@ import torch
 from accelerate import PartialState
 
 from lost_update_env import BASELINES
-from lost_update_env.terminal import printable, quiet_libraries, say
+from lost_update_env.terminal import printable, quiet_libraries
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.plugins import load_scenarios
 from lost_update_eval.results.runs import Run
@@ -25,7 +25,7 @@ from .run.logger import start_wandb
 from .run.resume import check_continuable, is_extended, with_stored_settings
 from .settings.cards import AUTO, NONE, check_free
 from .settings.config import load_config, parse_flags
-from .settings.plan import Plan, check_gpu, is_first_process, make_plan
+from .settings.plan import Plan, announce, check_gpu, make_plan
 from .settings.recipe import game_mix
 
 GPU_RECIPE, STAND_IN_RECIPE, CPU_RECIPE = "qwen3-1.7b", "granite-4.0-350m", "cpu"
@@ -36,21 +36,20 @@ def plan_from_flags(argv: Sequence[str] | None, prog: str) -> Plan | None:
     quiet_libraries()
     load_scenarios()
     name, dry_run, overrides = parse_flags(list(sys.argv[1:] if argv is None else argv), prog)
-    leader = is_first_process()
     if name is None:
         name, why = default_recipe(overrides)
-        if why and leader:
-            say(f"{why}, so this runs --config {name}.")
+        if why:
+            announce(f"{why}, so this runs --config {name}.")
     config, kept = with_stored_settings(load_config(name, overrides))
-    if kept and leader:
-        say(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
+    if kept:
+        announce(f"The run keeps its own {', '.join(kept)}. For the recipe's values, pass another --output_dir.")
     plan = make_plan(config, dry_run)
     if dry_run:
         print(*(printable(f"# {note}") for note in plan.notes), config_text(plan), sep="\n")
         print(printable(first_episode(plan)))
         return None
-    for note in plan.notes if leader else ():
-        say(note)
+    for note in plan.notes:
+        announce(note)
     return plan
 
 
@@ -95,8 +94,7 @@ def _in_folder(plan: Plan, train: Callable[[Plan, Run], None]) -> None:
     processes = PartialState()
     check_continuable(run, plan)
     if run.final.is_dir() and not is_extended(run, plan):
-        if leader:
-            say(f"{run.folder} has finished already. Raise --max_steps to go on, or pass another --output_dir.")
+        announce(f"{run.folder} has finished already. Raise --max_steps to go on, or pass another --output_dir.")
         return
     if plan.fit:
         check_free(args.device, plan.fit.total)
@@ -112,6 +110,5 @@ def _in_folder(plan: Plan, train: Callable[[Plan, Run], None]) -> None:
             start_wandb(run, args, plan.config.flat())
         train(plan, run)
         processes.wait_for_everyone()
-        if leader:
-            best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
-            say(f"The final adapter is in {run.final}{best}.")
+        best = f", and the best on validation in {run.best}" if run.best.is_dir() else ""
+        announce(f"The final adapter is in {run.final}{best}.")

@@ -1,7 +1,5 @@
 """Which of a folder's episodes an evaluation can go on from."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
@@ -13,8 +11,9 @@ from lost_update_env.options import OPTIONS, RULES_VERSION
 from lost_update_env.terminal import say
 
 from ..policy import Policy
+from .changes import fingerprint, refuse_changes
 from .records import Conditions, Record
-from .replay import played_again, replay
+from .replay import differences, played_again
 
 
 def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
@@ -22,8 +21,7 @@ def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: 
     identity = [(each.name, each.weights, each.setup, each.source, each.sampling) for each in policies]
     # An option at its default is left out, so that a new one renames no folder.
     options = {name: value for name, value in vars(conditions.options).items() if value != OPTIONS[name].default}
-    command = json.dumps([identity, conditions.split, options, env_url], sort_keys=True)
-    return Path("runs") / f"eval-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
+    return Path("runs") / f"eval-{fingerprint(identity, conditions.split, options, env_url)[:8]}"
 
 
 def fresh_folder(wanted: Path) -> Path:
@@ -55,7 +53,7 @@ def continued(stored: list[Record], policies: Sequence[Policy], conditions: Cond
         for record in stored
         if record.policy in names and record.reward is not None and (record.policy, record.key) not in current
     }
-    carried = [played_again(record) for record in earlier.values() if not replay(record)]
+    carried = [again for record in earlier.values() if not any(differences(record, again := played_again(record)))]
     if earlier:
         say(f"{len(earlier)} episodes were played under earlier rules. {len(carried)} of them hold under today's.")
     return stored + carried
@@ -83,31 +81,23 @@ def _under_present_paths(stored: list[Record], policies: Sequence[Policy], out: 
 
 
 def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> None:
-    def refuse(subject: str, old: dict[str, Any], new: dict[str, Any], way: str = "pass another --out") -> None:
-        if changes := [
-            f"{key} was {old.get(key)}, now {new.get(key)}" for key in old | new if old.get(key) != new.get(key)
-        ]:
-            raise BadInput(f"{out} holds {subject} with other settings ({'; '.join(changes)}): {way}")
-
-    def game(each: Conditions) -> dict[str, Any]:
-        return {"split": each.split, **each.named_options(), "rules_version": None}
-
     for other in {record.conditions for record in stored}:
-        refuse("episodes", game(other), game(conditions))
-    label = "pass another --out, or label the policy as NAME=POLICY"
+        was, now = ({"split": each.split, **each.named_options(), "rules_version": None} for each in (other, conditions))
+        refuse_changes(f"{out} holds episodes with other settings", was, now, "pass another --out")
+    remedy = "pass another --out, or label the policy as NAME=POLICY"
     for old in {(record.policy, record.backend, record.setup): record for record in stored}.values():
+        finding = f"{out} holds {old.policy} with other settings"
         for new in policies:
             if old.policy == new.name:
-                refuse(old.policy, _identity(old), _identity(new), label)
-                if old.backend:  # format 1 does not say
-                    refuse(old.policy, {"backend": old.backend}, {"backend": new.backend}, label)
+                was = _identity(old) | {"backend": old.backend or new.backend}  # format 1 does not say
+                refuse_changes(finding, was, _identity(new) | {"backend": new.backend}, remedy)
                 if old.setup and old.setup != new.setup:
-                    raise BadInput(f"{out} holds {old.policy} with another base model, config or tokenizer: {label}")
-            elif all("temperature" in (each.sampling or {}) for each in (old, new)) and not (
-                old.labelled or new.labelled
-            ):
-                was, now = [
-                    {key: (each or {}).get(key) for key in ("temperature", "top_p")}
-                    for each in (old.sampling, new.sampling)
-                ]
-                refuse(old.policy, was, now, label)
+                    raise BadInput(f"{out} holds {old.policy} with another base model, config or tokenizer: {remedy}")
+            elif (was := _shared_sampling(old)) and (now := _shared_sampling(new)):
+                refuse_changes(finding, was, now, remedy)
+
+
+def _shared_sampling(player: Policy | Record) -> dict[str, Any]:
+    """What all models in a folder must agree on. Empty for a script, and for a policy with a label."""
+    sampling = {} if player.labelled else player.sampling or {}
+    return {key: sampling.get(key) for key in ("temperature", "top_p")} if "temperature" in sampling else {}

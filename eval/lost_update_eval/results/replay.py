@@ -20,7 +20,7 @@ _REPLAYED = (
 
 def replay(record: Record) -> list[str]:
     """What comes out differently under today's rules. For an episode of those, it means that it was changed."""
-    return list(_differences(record, played_again(record)))
+    return list(differences(record, played_again(record)))
 
 
 def with_harms(record: Record) -> Record:
@@ -61,7 +61,7 @@ def played_again(record: Record) -> Record:
     return again.model_copy(update={name: getattr(record, name) for name in kept})
 
 
-def _differences(record: Record, again: Record) -> Iterator[str]:
+def differences(record: Record, again: Record) -> Iterator[str]:
     if not any(commit.harm for commit in record.commits):
         again = again.model_copy(update={"commits": _bare(again)})
     contents = (map(_content, each.messages) for each in (record, again))

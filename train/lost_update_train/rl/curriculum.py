@@ -30,7 +30,7 @@ class CurriculumState:
     """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
     peaks: dict[str, float] = field(default_factory=dict)
     groups: dict[str, list[float]] = field(default_factory=dict)
-    """By task and by variation: the decayed counts of its mixed groups, and of all its groups."""
+    """By task and by variation: the decayed counts of its mixed groups, and of all its groups. New in format 3."""
 
 
 def write_state(state: CurriculumState, file: Path) -> None:
@@ -41,9 +41,7 @@ def read_state(file: Path) -> CurriculumState:
     stored = json.loads(file.read_bytes())
     if stored.get("format") == 1:  # it did not say where a step ends, so each rollout counts as one
         recent = {tier: [[success] for success in window] for tier, window in stored["state"]["recent"].items()}
-        stored = {"format": 2, "state": stored["state"] | {"recent": recent}}
-    if stored.get("format") == 2:  # it counted no groups
-        stored["format"] = 3
+        stored = stored | {"state": stored["state"] | {"recent": recent}}
     return CurriculumState(**check_format(stored, FORMAT, str(file))["state"])
 
 

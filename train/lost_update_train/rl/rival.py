@@ -18,7 +18,7 @@ from lost_update_runtime.tree.sampler import Sampler
 from lost_update_runtime.weights import find_weights
 
 from ..settings.plan import Plan
-from ..settings.recipe import SELF, game_mix
+from ..settings.recipe import game_mix
 from .groups import DatasetRow
 
 
@@ -28,8 +28,8 @@ class ModelRival:
     def __init__(self, plan: Plan, policy: Any, counts: Counter[str]) -> None:
         recipe = plan.recipe
         weights, self._chat, model = plan.weights, plan.chat, policy
-        if recipe.rival != SELF:
-            weights = find_weights(str(recipe.rival))
+        if recipe.frozen_rival:
+            weights = find_weights(recipe.frozen_rival)
             self._chat, model = load_chat(weights), load_model(weights, policy.dtype).to(plan.args.device)
         plain = replace(recipe, dialect="default", hints="full", contention=0, format="json")
         self._mix, self._plain = game_mix(recipe), game_mix(plain)

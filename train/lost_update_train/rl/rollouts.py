@@ -6,7 +6,8 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
-from lost_update_env import TASKS, ToolSet, parse_tier
+from lost_update_env import ToolSet
+from lost_update_env.tools.by_task import tool_class
 from lost_update_runtime.messages import reached_game
 from lost_update_runtime.rollout import Rollout
 from lost_update_runtime.turns import InRounds, Request, Sample
@@ -17,8 +18,7 @@ from .groups import DatasetRow
 def start_rollout(row: DatasetRow, trial: int, factory: Callable[..., ToolSet]) -> Rollout:
     """A row has a `seed`, and may have a `tier`, the `options` for its environment, and whatever `reset` takes."""
     tier = row.get("tier")
-    tools: Callable[..., ToolSet] = (tier is not None and TASKS[parse_tier(tier)].tools) or factory
-    env = tools(tier=tier, **row.get("options", {}))
+    env = tool_class(tier, factory)(tier=tier, **row.get("options", {}))
     env.reset(**{name: value for name, value in row.items() if name != "prompt"})
     return Rollout.of(env, trial)
 

@@ -16,7 +16,7 @@ from ..settings.cards import AUTO
 from ..settings.plan import Plan
 from ..settings.recipe import game_options
 from .best import rewind_best
-from .resume import circumstances
+from .resume import inputs_of
 
 PACKAGES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets")
 
@@ -38,7 +38,7 @@ def open_run(run: Run, plan: Plan) -> None:
         "recipe": plan.config.shipped_recipe,
         "user_keys": sorted(plan.config.user_keys),
         "fitted_keys": sorted(plan.config.fitted_keys),
-        **circumstances(plan),
+        **inputs_of(plan),
         "trained_on": _trained_on(plan),
         "commit": origin["commit"],
         "versions": origin["versions"],

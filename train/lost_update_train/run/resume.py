@@ -9,27 +9,27 @@ from transformers import TrainerCallback
 from trl import GRPOConfig
 
 from lost_update_env.errors import BadInput
-from lost_update_env.terminal import say
 from lost_update_env.tools.tool_set import resolved
+from lost_update_eval.results.changes import refuse_changes
 from lost_update_eval.results.runs import Run
 from lost_update_runtime.weights import find_weights
 
 from ..settings.config import Config
-from ..settings.plan import Plan
-from ..settings.recipe import SELF, LoggingSettings, Recipe, SpeedSettings, game_mix, game_options, split_settings
+from ..settings.plan import Plan, announce
+from ..settings.recipe import Recipe, SpeedSettings, game_mix, game_options
 
 MAY_CHANGE = {
-    *(each.name for each in (*fields(SpeedSettings), *fields(LoggingSettings))),
+    *(each.name for each in fields(SpeedSettings)),
     *("gradient_checkpointing", "gradient_checkpointing_kwargs", "per_device_eval_batch_size"),
     *("torch_empty_cache_steps", "ddp_backend", "ddp_timeout", "dataloader_num_workers", "dataloader_pin_memory"),
     *("vllm_gpu_memory_utilization", "vllm_tensor_parallel_size", "vllm_enable_sleep_mode", "vllm_mode"),
     *("vllm_server_base_url", "vllm_server_host", "vllm_server_port", "vllm_server_timeout", "vllm_group_port"),
-    *("card", "check_warm_start", "output_dir", "save_steps", "save_strategy", "save_total_limit"),
+    *("card", "check_warm_start", "log_documents", "output_dir", "save_steps", "save_strategy", "save_total_limit"),
     *("report_to", "run_name", "project", "log_level", "log_completions", "num_completions_to_print", "disable_tqdm"),
 }
 """These change where a run goes, how fast, and what it logs, and not what it learns."""
 
-_IDENTITY = {"model_name_or_path", "adapter", "thinking", "documents", "rival"}
+_IDENTITY = {"model_name_or_path", "adapter", "thinking", "documents", "documents_digest", "rival"}
 """A recipe that differs in these is another recipe, and no later version of the same one."""
 _DEFAULTS = {each.name: each.default for each in fields(GRPOConfig) + fields(Recipe) if each.default is not MISSING}
 
@@ -56,19 +56,14 @@ def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
     config = _with_stored_split(config, manifest.get("documents_digest"))
     if manifest.get("recipe", config.shipped_recipe) != config.shipped_recipe:
         return config, []
-    stored, current = manifest["config"], config.flat()
-    by_user = config.user_keys | set(manifest.get("user_keys", ()))
-    kept = sorted((stored.keys() | current.keys()) - by_user - MAY_CHANGE - _IDENTITY - {"documents_digest"})
-    values = {key: value for key, value in current.items() if key not in kept}
-    values |= {key: stored[key] for key in kept if key in stored}
-    recipe, grpo = split_settings(values)
-    fitted = frozenset(manifest.get("fitted_keys", ()))
+    kept = config.keeping(manifest["config"], but=(*manifest.get("user_keys", ()), *MAY_CHANGE, *_IDENTITY))
+    stored, current, fitted = _DEFAULTS | manifest["config"], config.flat(), frozenset(manifest.get("fitted_keys", ()))
     differing = [
-        f"{key} {was} (the recipe now has {current[key]})"
-        for key in kept
-        if key not in fitted and current.get(key) not in (None, "auto", was := stored.get(key, _DEFAULTS.get(key)))
+        f"{key} {stored.get(key)} (the recipe now has {current[key]})"
+        for key in sorted(kept.stored_keys - fitted)
+        if current.get(key) not in (None, "auto", stored.get(key))
     ]
-    return replace(config, recipe=recipe, grpo=grpo, stored_keys=frozenset(kept), fitted_keys=fitted), differing
+    return replace(kept, fitted_keys=fitted), differing
 
 
 def _with_stored_split(config: Config, digest: str | None) -> Config:
@@ -76,7 +71,7 @@ def _with_stored_split(config: Config, digest: str | None) -> Config:
         return config
     now = game_options(config.recipe)
     fitting = resolved(replace(now, documents_digest=None), [digest])
-    return config if fitting == now else replace(config, recipe=replace(config.recipe, documents_digest=digest))
+    return config if fitting == now else config.having(documents_digest=digest)
 
 
 def check_continuable(run: Run, plan: Plan) -> None:
@@ -87,18 +82,13 @@ def check_continuable(run: Run, plan: Plan) -> None:
         return
     if not has_started(run):
         return
-    stored, now = run.read_manifest(), circumstances(plan)
-    old = stored["config"] | {key: stored.get(key, value) for key, value in now.items()}
-    new = plan.config.flat() | now
-    allowed = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
-    allowed |= {"lora_r", "lora_alpha"} if plan.weights.adapter else set()  # its own hold, whatever was stored
-    pairs = {key: [side.get(key, _DEFAULTS.get(key)) for side in (old, new)] for key in sorted((old | new).keys())}
-    changes = [f"{key} was {was}, now {now}" for key, (was, now) in pairs.items() if was != now and key not in allowed]
-    if changes:
-        raise BadInput(
-            f"{run.folder} holds a run with another config ({'; '.join(changes)}): pass another --output_dir"
-        )
-    steps = old["max_steps"]
+    manifest, inputs = run.read_manifest(), inputs_of(plan)
+    free = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
+    free |= {"lora_r", "lora_alpha"} if plan.weights.adapter else set()  # its own hold, whatever was stored
+    stored = manifest["config"] | {key: manifest.get(key, now) for key, now in inputs.items()}
+    was, now = (_DEFAULTS | side | dict.fromkeys(free) for side in (stored, plan.config.flat() | inputs))
+    refuse_changes(f"{run.folder} holds a run with another config", was, now, "pass another --output_dir")
+    steps = stored["max_steps"]
     if is_extended(run, plan) and run.final.is_dir() and steps and steps not in run.checkpoints():
         raise BadInput(
             f"{run.folder} kept no checkpoint of its last step. To train its adapter further in a new run, pass "
@@ -111,23 +101,23 @@ def is_extended(run: Run, plan: Plan) -> bool:
     return run.exists() and bool(plan.args.max_steps > run.read_manifest()["config"]["max_steps"])
 
 
-def latest_checkpoint(run: Run, args: Any) -> Path | None:
-    checkpoint = next(reversed(run.checkpoints().values()), None)
-    if checkpoint and args.process_index == 0:
-        say(f"Continuing from {checkpoint}.")
+def latest(checkpoints: dict[int, Path]) -> Path | None:
+    """The one to continue from."""
+    if checkpoint := next(reversed(checkpoints.values()), None):
+        announce(f"Continuing from {checkpoint}.")
     return checkpoint
 
 
-def circumstances(plan: Plan) -> dict[str, Any]:
-    """What decides a run's course besides its config."""
-    rival, start = plan.recipe.rival, plan.weights
+def inputs_of(plan: Plan) -> dict[str, Any]:
+    """The fingerprint of what decides a run's course besides its config."""
+    rival, start = plan.recipe.frozen_rival, plan.weights
     return {
         "processes": plan.args.world_size,
         "documents_digest": game_options(plan.recipe).documents_digest,
         "dialect_digests": sorted({each.dialect_digest or "" for each in game_mix(plan.recipe).variants} - {""}),
         "base_weights": plan.base_digest,
         "starting_adapter": start.digest() if start.adapter else None,
-        "rival_weights": find_weights(rival).digest() if rival and rival != SELF else None,
+        "rival_weights": find_weights(rival).digest() if rival else None,
     }
 
 

@@ -5,7 +5,7 @@ TrlParser has no includes, checks no types and accepts a misspelt flag as an abb
 
 import argparse
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -79,6 +79,13 @@ class Config:
     def having(self, **values: Any) -> "Config":
         recipe, grpo = split_settings(self.flat() | values)
         return replace(self, recipe=recipe, grpo=grpo)
+
+    def keeping(self, stored: Mapping[str, Any], but: Iterable[str]) -> "Config":
+        """With a stored config's values wherever these come from a shipped recipe or a default, except for `but`."""
+        kept = frozenset({*stored, *self.flat()} - self.user_keys.union(but))
+        values = {key: value for key, value in self.flat().items() if key not in kept}
+        recipe, grpo = split_settings(values | {key: stored[key] for key in stored.keys() & kept})
+        return replace(self, recipe=recipe, grpo=grpo, stored_keys=kept)
 
     def fitted(self, **values: Any) -> "Config":
         return replace(self.having(**values), fitted_keys=self.fitted_keys.union(values))

@@ -26,6 +26,11 @@ def samples_plainly(args: Any) -> bool:
     )
 
 
+def packs_warm_start(speed: SpeedSettings, args: Any, config: Any) -> bool:
+    """Whether the warm start computes the prefixes of a batch once."""
+    return speed.pack_update and args.deepspeed_plugin is None and not tree_obstacle(config)
+
+
 def _is_filtered(args: Any) -> bool:
     return bool(args.top_p < 1 or args.top_k or args.min_p)
 

@@ -12,10 +12,9 @@ from transformers import AutoConfig
 from lost_update_runtime.adapters import model_class
 from lost_update_runtime.model_families import family_of
 from lost_update_runtime.tree.logprobs import GPU_LOGITS
-from lost_update_runtime.tree.support import tree_obstacle
 
 from .cards import CONTEXT
-from .fallbacks import settled_speed
+from .fallbacks import packs_warm_start, settled_speed
 from .recipe import Recipe
 
 SLACK = 1.2
@@ -122,7 +121,7 @@ def needs(shape: Shape, recipe: Recipe, args: Any, episode: Episode, rival: Shap
     phases = [6.0 * size * ANCHOR_TOKENS * shape.config.get_text_config().vocab_size if recipe.anchor else 0]
     warm_start = 0.0
     if recipe.warm_start_steps:
-        packed = recipe.pack_update and not sharded and not tree_obstacle(shape.config)
+        packed = packs_warm_start(recipe, args, shape.config)
         rows = recipe.warm_start_batch_size if packed else 1
         group = recipe.warm_start_group_size or rows
         # Its transcripts are of different episodes, and share only their tools.

@@ -71,9 +71,10 @@ class Plan:
         return model_digest(self.weights.base)
 
 
-def is_first_process() -> bool:
-    """Known before accelerate has started."""
-    return os.environ.get("RANK", "0") == "0"
+def announce(text: str) -> None:
+    """Only the first process says it. This works before accelerate has started."""
+    if os.environ.get("RANK", "0") == "0":
+        say(text)
 
 
 def make_plan(config: Config, dry_run: bool = False) -> Plan:
@@ -92,9 +93,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     recipe, grpo = config.recipe, dict(config.grpo)
     if recipe.documents:
         with as_bad_input():
-            summary = read_library(game_options(recipe)).summary("train")
-        if is_first_process():
-            say(summary)
+            announce(read_library(game_options(recipe)).summary("train"))
     teacher = _teacher(recipe)
     _arguments(recipe, grpo)  # its complaints need no download
 
@@ -126,7 +125,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
 
 def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:
     recipe = config.recipe
-    rival = shape_of(find_weights(recipe.rival).base) if recipe.rival and recipe.rival != SELF else None
+    rival = shape_of(find_weights(recipe.frozen_rival).base) if recipe.frozen_rival else None
     shape = shape_of(weights.base)  # first: while ZeRO-3's arguments exist, every model that is built gets sharded
     args = _arguments(recipe, config.grpo)
     fit = Sizing(config, args, shape, episode, rival).fit(card)
@@ -190,14 +189,13 @@ def check_gpu() -> None:
 
 
 def check_values(config: Config) -> None:
-    grpo = config.grpo
-    if grpo.get("max_steps", -1) < (0 if config.recipe.warm_start_steps else 1):
+    recipe, grpo = config.recipe, config.grpo
+    if grpo.get("max_steps", -1) < (0 if recipe.warm_start_steps else 1):
         raise BadInput("max_steps must be at least 1, or 0 for a run that only makes a warm start")
     if not grpo.get("temperature", 1) > 0:
         raise BadInput("temperature must be above 0, or the rollouts of a group are all the same")
-    if config.recipe.rival is not None and "T1" not in tiers_of(config.recipe):
+    if recipe.rival is not None and "T1" not in tiers_of(recipe):
         raise BadInput("a model rival plays on T1, and no stage has T1")
-    recipe = config.recipe
     if recipe.anchor and _under_deepspeed():
         raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")
     if recipe.documents and not recipe.log_documents and grpo.get("log_completions"):

@@ -48,35 +48,6 @@ else:
     GameSettings = make_dataclass("GameSettings", map(_game_field, GAME_KEYS.values()), frozen=True, kw_only=True)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DocumentSettings:
-    documents_digest: str | None = None
-    """Pins the files of `documents` and their split. A run that resumes takes its own."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class RivalSettings:
-    rival: str | None = None
-    """`SELF`, or a frozen adapter or model."""
-    rival_attempts: Positive = 3
-
-
-@dataclass(frozen=True)
-class WarmStartSettings:
-    warm_start_steps: Count = 0
-    warm_start_batch_size: Positive = 4
-    warm_start_group_size: Positive | None = None
-    """Transcripts that share their options and dialect, and so their prefix. By default the whole batch."""
-    warm_start_sums: Count = 0
-    warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
-    warm_start_careless: Share = 0.5
-    warm_start_mix: Mix = field(default_factory=lambda: {"T0": 2, "T1": 1, "T2": 2, "T3": 5})
-    warm_start_episodes: str | None = None
-    """An evaluation on training seeds, whose successes take the place of the scripts' transcripts."""
-    check_warm_start: bool = True
-    """Whether a warm start that diverged, or that wins nothing, ends the run."""
-
-
 @dataclass(frozen=True)
 class CurriculumSettings:
     stages: Annotated[list[Mix], Field(min_length=1)] = field(
@@ -95,24 +66,6 @@ class CurriculumSettings:
     """The share of groups that go to the tasks and variations whose groups have been mixed."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class DriftSettings:
-    anchor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
-    """The weight of the KL divergence from the base model on ordinary text, in the warm start and in GRPO."""
-
-
-@dataclass(frozen=True)
-class ValidationSettings:
-    validate_every: Count = 25
-    validation_episodes: Positive = 50
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoggingSettings:
-    log_documents: bool = False
-    """Whether transcripts that hold a user's `documents` may go to wandb and other trackers."""
-
-
 @dataclass(frozen=True)
 class SpeedSettings:
     stop_at_submit: bool = True
@@ -127,26 +80,41 @@ class SpeedSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MachineSettings:
+class Recipe(SpeedSettings, CurriculumSettings, GameSettings, ModelSettings):
+    """All of them, flat. docs/training.md says what each means."""
+
+    documents_digest: str | None = None
+    """Pins the files of `documents` and their split. A run that resumes takes its own."""
+    log_documents: bool = False
+    """Whether transcripts that hold a user's `documents` may go to wandb and other trackers."""
+
+    rival: str | None = None
+    """`SELF`, or a frozen adapter or model."""
+    rival_attempts: Positive = 3
+
+    warm_start_steps: Count = 0
+    warm_start_batch_size: Positive = 4
+    warm_start_group_size: Positive | None = None
+    """Transcripts that share their options and dialect, and so their prefix. By default the whole batch."""
+    warm_start_sums: Count = 0
+    warm_start_learning_rate: Annotated[float, Field(gt=0)] = 1.5e-3
+    warm_start_careless: Share = 0.5
+    warm_start_mix: Mix = field(default_factory=lambda: {"T0": 2, "T1": 1, "T2": 2, "T3": 5})
+    warm_start_episodes: str | None = None
+    """An evaluation on training seeds, whose successes take the place of the scripts' transcripts."""
+    check_warm_start: bool = True
+    """Whether a warm start that diverged, or that wins nothing, ends the run."""
+
+    anchor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    """The weight of the KL divergence from the base model on ordinary text, in the warm start and in GRPO."""
+    validate_every: Count = 25
+    validation_episodes: Positive = 50
     card: str = "auto"
     """The GPU to size the run for: `auto`, `none`, or in a dry run a name or a number of GB."""
 
-
-@dataclass(frozen=True)
-class Recipe(
-    MachineSettings,
-    SpeedSettings,
-    LoggingSettings,
-    ValidationSettings,
-    DriftSettings,
-    CurriculumSettings,
-    WarmStartSettings,
-    RivalSettings,
-    DocumentSettings,
-    GameSettings,
-    ModelSettings,
-):
-    """All of them, flat. docs/training.md says what each means."""
+    @property
+    def frozen_rival(self) -> str | None:
+        return None if self.rival == SELF else self.rival
 
 
 def split_settings(values: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:

@@ -11,18 +11,17 @@ from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
-from lost_update_env.terminal import say
 from lost_update_eval.results.runs import WARM_START_CHECK, Run, whole_checkpoints
 from lost_update_runtime.tree.attention import tree_attention
 from lost_update_runtime.tree.chunks import ChunkedTree
 from lost_update_runtime.tree.logprobs import score
 from lost_update_runtime.tree.lora import lean_lora
-from lost_update_runtime.tree.support import tree_obstacle
 from lost_update_runtime.weights import Weights
 
 from ..anchor import Anchor, Anchored
 from ..lora import gathered, load_policy, save_adapter
-from ..run.resume import CurrentSchedule
+from ..run.resume import CurrentSchedule, latest
+from ..settings.fallbacks import packs_warm_start
 from ..settings.plan import Plan
 from .dataset import sft_dataset
 from .verdict import LOSS_WINDOW, judge, refuse_if_failed
@@ -82,7 +81,7 @@ def warm_started(plan: Plan, run: Run) -> Weights:
 def _train(plan: Plan, run: Run) -> None:
     recipe, chat, grpo = plan.recipe, plan.chat, plan.args
     model = load_policy(plan.weights, recipe, grpo.seed)
-    shares = recipe.pack_update and grpo.deepspeed_plugin is None and not tree_obstacle(model.config)
+    shares = packs_warm_start(recipe, grpo, model.config)
     rows = recipe.warm_start_batch_size + bool(recipe.warm_start_sums)
     args = SFTConfig(
         output_dir=str(run.warm_start_checkpoints),
@@ -111,9 +110,7 @@ def _train(plan: Plan, run: Run) -> None:
     dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size, plan.teacher)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
     trainer.anchor, trainer.token_budget = Anchor(plan) if recipe.anchor else None, recipe.token_budget
-    checkpoint = next(reversed(whole_checkpoints(run.warm_start_checkpoints).values()), None)
-    if checkpoint and grpo.should_save:
-        say(f"Continuing from {checkpoint}.")
+    checkpoint = latest(whole_checkpoints(run.warm_start_checkpoints))
     autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it
     with ExitStack() as stack:
         stack.enter_context(disable_input_dtype_casting(model, autocast))

@@ -1,18 +1,19 @@
 """The commands and the config with which a cell finished, in `cell.json`, or until then started, in `started.json`."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from lost_update_env.options import RULES_VERSION
 from lost_update_env.terminal import say
 from lost_update_eval.jsonl import check_format, replace_text
+from lost_update_eval.results.changes import changes
 from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.results.records import EPISODES, episodes_file, read_records
 
 from ..settings.config import Config
-from ..settings.recipe import Recipe, split_settings
+from ..settings.recipe import Recipe
 
 FORMAT = 1
 DONE, STARTED = "cell.json", "started.json"
@@ -60,14 +61,12 @@ def as_finished(config: Config, folder: Path, train: list[str]) -> Config:
     stored = _read_marker(folder)
     if not stored.get("config") or stored["commands"][0] != train:
         return config
-    old, new = stored["config"], config.flat()
-    changed = [key for key in sorted(old | new) if old.get(key) != new.get(key)]
-    if not changed or config.user_keys.union(stored.get("user_keys", ())).intersection(changed):
+    kept = config.keeping(stored["config"], but=stored.get("user_keys", ()))
+    if changes(stored["config"], kept.flat()):
         return config
-    changes = "; ".join(f"{key} was {old.get(key)}, now {new.get(key)}" for key in changed)
-    say(f"{folder.name} finished with an earlier recipe ({changes}).")
-    recipe, grpo = split_settings(old)
-    return replace(config, recipe=recipe, grpo=grpo)
+    if upgraded := changes(stored["config"], config.flat()):
+        say(f"{folder.name} finished with an earlier recipe ({upgraded}).")
+    return kept
 
 
 def _read_marker(folder: Path, name: str = DONE) -> dict[str, Any]:

@@ -18,8 +18,8 @@ from collections.abc import Sequence
 from lost_update_env import SharedDocument
 from lost_update_env.errors import reported
 from lost_update_eval.results.runs import Run
-from lost_update_train.anchor import Anchor
 from lost_update_train.lora import load_policy, save_final
+from lost_update_train.regulariser import KlRegulariser
 from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.rl.rival import ModelRival
 from lost_update_train.rl.trainer import LostUpdateTrainer
@@ -57,7 +57,7 @@ def train(plan: Plan, run: Run) -> None:
             on_rollouts=curriculum.collect,
             callbacks=[curriculum, CurrentSchedule()],
             speed=recipe,
-            anchor=Anchor(plan) if recipe.anchor else None,
+            regulariser=KlRegulariser(plan) if recipe.anchor else None,
         )
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
 

@@ -64,7 +64,9 @@ def launch(config, *flags, processes=1, script=ROOT / "train/grpo.py"):
             start_new_session=True,
             env=os.environ
             | {
-                "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "scripts"), str(ROOT / "train")]),
+                "PYTHONPATH": os.pathsep.join(
+                    str(ROOT / name) for name in ("tests", "scripts", "train", "eval", "env")
+                ),
                 "GLOO_SOCKET_IFNAME": "lo",
             },
         )

@@ -4,7 +4,7 @@ import pytest
 
 from lost_update_env import SPLITS
 from lost_update_train.rl.curriculum import Curriculum
-from lost_update_train.rl.groups import RolloutStats, group_metrics, why_tied
+from lost_update_train.rl.groups import RolloutStats, group_metrics, why_zero_variance
 from lost_update_train.settings.recipe import CurriculumSettings
 
 
@@ -76,7 +76,7 @@ def test_groups_are_told_apart_by_their_extremes():
     ],
 )
 def test_the_reason_for_ties(rollout, advice):
-    assert advice in why_tied([rollout] * 4)
+    assert advice in why_zero_variance([rollout] * 4)
 
 
 def test_focus_draws_more_from_what_has_mixed_groups():

@@ -106,7 +106,7 @@ def test_a_killed_run_resumes_to_the_same_episodes_and_weights(cli, tiny, tmp_pa
     assert f"Continuing from {run.folder}/checkpoint-{last}." in cli(
         "train", "--config", config, "--output_dir", run.folder
     )
-    assert "every group has been tied for 10 steps" in cli("train", "--config", config, "--output_dir", "whole")
+    assert "every group has had zero variance for 10 steps" in cli("train", "--config", config, "--output_dir", "whole")
     resumed, whole = (
         [(line["step"], line["stage"], line["episodes"], line["sample"]) for line in steps_of(folder)]
         for folder in (run.folder, tmp_path / "whole")

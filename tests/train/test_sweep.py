@@ -244,7 +244,7 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {config: [cpu], temperature: [1, 0]}", "temperature must be above 0"),
         ("grid: {config: [cpu], per_device_train_batch_size: [8, 12]}", "batch of 12 rollouts does not divide"),
         ("grid: {config: [cpu], rival: [self], stages: [[{T0: 1}]]}", "no stage has T1"),
-        ("grid: {config: [cpu], stages: [[{T1: 1, 1: 3}]]}", "the tier T1 is repeated"),
+        ("grid: {config: [cpu], stages: [[{T1: 1, 1: 3}]]}", "the task T1 is repeated"),
         ("grid: {config: [cpu], seed: []}", "grid.seed in s.yaml"),
         ("grid: {config: [cpu], seed: [1, 1]}", "would share the folder"),
         ("grid: {config: [cpu], seed: [1], seed: [2]}", "seed is a duplicate"),

@@ -81,9 +81,9 @@ def _under_present_paths(stored: list[Record], policies: Sequence[Policy], out: 
 
 
 def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> None:
+    asked = _game(conditions)
     for other in {record.conditions for record in stored}:
-        was, now = ({"split": each.split, **each.named_options(), "rules_version": None} for each in (other, conditions))
-        refuse_changes(f"{out} holds episodes with other settings", was, now, "pass another --out")
+        refuse_changes(f"{out} holds episodes with other settings", _game(other), asked, "pass another --out")
     remedy = "pass another --out, or label the policy as NAME=POLICY"
     for old in {(record.policy, record.backend, record.setup): record for record in stored}.values():
         finding = f"{out} holds {old.policy} with other settings"
@@ -95,6 +95,10 @@ def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], con
                     raise BadInput(f"{out} holds {old.policy} with another base model, config or tokenizer: {remedy}")
             elif (was := _shared_sampling(old)) and (now := _shared_sampling(new)):
                 refuse_changes(finding, was, now, remedy)
+
+
+def _game(conditions: Conditions) -> dict[str, Any]:
+    return {"split": conditions.split, **conditions.named_options(), "rules_version": None}
 
 
 def _shared_sampling(player: Policy | Record) -> dict[str, Any]:

@@ -27,14 +27,13 @@ from lost_update_eval.results.summary import CONTESTED, Section
 from lost_update_runtime.adapters import model_class
 from lost_update_runtime.backends import generation_config
 from lost_update_runtime.chat import THINKING_TOKENS
-from lost_update_runtime.models import load_chat
 from lost_update_runtime.options import THINKING_TEMPERATURE, ModelOptions
 from lost_update_runtime.templates import tool_parser
 from lost_update_runtime.vllm_backend import adapter_obstacle, lora_rank, max_lora_rank
 from lost_update_runtime.weights import Weights, folder_of
 
 from ..run.local_names import public_base
-from ..settings.recipe import Recipe, game_options, split_settings, tiers_of
+from ..settings.recipe import Recipe, game_options, split_settings, tasks_of
 from .measurements import Measurements
 from .origin import Origin
 
@@ -58,10 +57,9 @@ def make_card(
     transcripts: bool,
 ) -> str:
     """`location` is the repository, or else the name of the folder."""
-    weights, config = origin.weights, origin.config or {}
-    sections = measured.sections
-    digest = weights.digest()
-    base, licence, chat = public_base(weights), base_licence(weights.base), load_chat(weights)
+    weights, digest, chat = origin.weights, origin.digest, origin.chat
+    config, sections = origin.config or {}, measured.sections
+    base, licence = public_base(weights), base_licence(weights.base)
     title = Path(location).name
     results = [
         EvalResult(
@@ -90,7 +88,7 @@ def make_card(
         eval_results=results,
     )
     recipe, _ = split_settings(config)
-    tiers = tiers_of(recipe)
+    tiers = tasks_of(recipe)
     varied = any(task.takes_variations for task in TASKS.values() if task.name in tiers)
     parser = tool_parser(chat.tokenizer)
     templates = Environment(loader=PackageLoader(__package__, "."), undefined=StrictUndefined)
@@ -225,7 +223,7 @@ def _setting(recipe: Recipe, *, by_grpo: bool) -> str:
     )
     rival = "a model as the rival on T1, and scripts elsewhere" if recipe.rival and by_grpo else "a scripted rival"
     imitated = recipe.warm_start_mix if recipe.warm_start_steps and not recipe.warm_start_episodes else {}
-    tasks = ", ".join(in_order([*(tiers_of(recipe) if by_grpo else ()), *imitated])) or "another policy's episodes"
+    tasks = ", ".join(in_order([*(tasks_of(recipe) if by_grpo else ()), *imitated])) or "another policy's episodes"
     dialects = ", ".join(
         "its author's own" if is_path(name) else name for name in weights_of("dialect", recipe.dialect)
     )

@@ -10,9 +10,10 @@ from lost_update_eval.drift.measure import drift_table, stored_drift
 from lost_update_eval.report.tables import Table
 from lost_update_eval.results.summary import Section
 from lost_update_eval.transfer import rows, stored_rows, transfer_table
-from lost_update_runtime.weights import Weights, model_digest
+from lost_update_runtime.weights import model_digest
 
 from ..run.local_names import THIS_ADAPTER
+from .origin import Origin
 
 BASE_MODEL = "the base model"
 
@@ -26,9 +27,10 @@ class Measurements:
     drift: Table | None
 
 
-def measurements_of(weights: Weights, sections: list[Section], folders: list[Path]) -> Measurements:
+def measurements_of(origin: Origin, sections: list[Section], folders: list[Path]) -> Measurements:
     """Says which command would fill each gap."""
-    digest, base_digest = weights.digest(), cache(lambda: model_digest(weights.base))  # which may be a large download
+    weights, digest = origin.weights, origin.digest
+    base_digest = cache(lambda: model_digest(weights.base))  # which may be a large download
 
     def label(of: str | None) -> str | None:
         return THIS_ADAPTER if of == digest else BASE_MODEL if of and of == base_digest() else None

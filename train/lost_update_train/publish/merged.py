@@ -6,14 +6,15 @@ from pathlib import Path
 import torch
 from transformers import GenerationConfig
 
-from lost_update_runtime.models import load_chat, load_model, save_chat
+from lost_update_runtime.chat import Chat
+from lost_update_runtime.models import load_model, save_chat
 from lost_update_runtime.options import THINKING_TEMPERATURE
 from lost_update_runtime.weights import Weights, folder_of
 
 
-def save_merged(weights: Weights, folder: Path) -> None:
+def save_merged(weights: Weights, chat: Chat, folder: Path) -> None:
     """In float32, since bfloat16 would round away much of a small adapter."""
-    model, chat = load_model(weights, torch.float32).merge_and_unload(), load_chat(weights)
+    model = load_model(weights, torch.float32).merge_and_unload()
     # The base's own may sample, penalise the repetition that copying a document needs, or not stop at a turn's end.
     sampling = {"temperature": THINKING_TEMPERATURE, "top_k": 0} if chat.thinking else {}
     model.generation_config = GenerationConfig(

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -12,6 +13,9 @@ from lost_update_eval.results.runs import VALIDATION, Run
 from lost_update_runtime.weights import CHAT_SETTINGS, Weights, find_weights
 
 from .hub import TRAINING_CONFIG
+
+if TYPE_CHECKING:
+    from lost_update_runtime.chat import Chat
 
 GRPO_STEPS = "grpo_steps"
 """In the settings of a published adapter."""
@@ -27,6 +31,16 @@ class Origin:
     """None for an adapter that comes with no record of its training."""
     step: int = 0
     """Of GRPO."""
+
+    @cached_property
+    def digest(self) -> str:
+        return self.weights.digest()
+
+    @cached_property
+    def chat(self) -> "Chat":
+        from lost_update_runtime.models import load_chat  # which loads torch
+
+        return load_chat(self.weights)
 
 
 def origin_of(name: str) -> Origin:

@@ -57,7 +57,7 @@ def publish(
     origin = origin_of(name)
     weights, run = origin.weights, origin.run
     evaluations = evaluations or [origin.folder]
-    records = public_records(_evaluation_of(origin, evaluations), weights.digest())
+    records = public_records(_evaluation_of(origin, evaluations), origin.digest)
     if out is not None:
         with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ def publish(
     if scores_only := private and not transcripts:
         say("The episodes quote your own material, so only their scores are published. --transcripts adds them.")
     sections = summarise(records)
-    measured = measurements_of(weights, sections, evaluations)
+    measured = measurements_of(origin, sections, evaluations)
     location = repo or Path(str(out)).resolve().name
     card = make_card(
         origin, measured, location, uploaded=out is None, source=source, merged=merge, transcripts=not scores_only
@@ -92,7 +92,7 @@ def publish(
         curves = [replace(curve, name=THIS_ADAPTER, variations=public_variations(curve.variations))] if curve else []
         write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:
-            save_merged(weights, folder / hub.MERGED)
+            save_merged(weights, origin.chat, folder / hub.MERGED)
         if out is not None:
             with writing_to(out):
                 shutil.copytree(folder, out, dirs_exist_ok=True)
@@ -105,13 +105,13 @@ def publish(
 
 def _copy_adapter(origin: Origin, folder: Path) -> None:
     """A checkpoint's optimiser stays behind, and so does whatever else its owner keeps in the folder."""
-    from lost_update_runtime.models import load_chat, save_chat
+    from lost_update_runtime.models import save_chat
 
     weights = origin.weights
     folder.mkdir()
     for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in hub.ADAPTER_FILES)):
         shutil.copyfile(file, folder / file.name)
-    save_chat(load_chat(weights), folder, **({GRPO_STEPS: origin.step} if origin.config else {}))
+    save_chat(origin.chat, folder, **({GRPO_STEPS: origin.step} if origin.config else {}))
     if (folder / VALIDATION).exists():
         validation = json.loads((folder / VALIDATION).read_bytes())
         variations = public_variations(validation.get("variations", {}))
@@ -131,15 +131,14 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
         if not sources or not (episodes_file(folder) or (folder / transfer.FOLDER).is_dir()):
             raise BadInput(f"{folder} holds no evaluation. {remedy}")
     records = merged_by_number(sources.values())
-    digest = weights.digest()
-    if not any(record.weights == digest and record.reward is not None for record in records):
+    if not any(record.weights == origin.digest and record.reward is not None for record in records):
         raise BadInput(
             f"the evaluation in {', '.join(sources)} is of different weights than {weights.adapter}. {remedy}"
         )
-    if setups := {record.setup for record in records if record.weights == digest and record.setup}:
-        from lost_update_runtime.models import load_chat, setup_digest
+    if setups := {record.setup for record in records if record.weights == origin.digest and record.setup}:
+        from lost_update_runtime.models import setup_digest
 
-        if setup_digest(weights, load_chat(weights)) not in setups:
+        if setup_digest(weights, origin.chat) not in setups:
             raise BadInput(f"the base model, config or tokenizer of {weights.adapter} has changed since. {remedy}")
     return records
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,11 +19,11 @@ from lost_update_runtime.models import save_chat
 from ..lora import gathered
 from ..run.best import drop_previous_best, save_if_best
 from ..run.logger import MetricsLogger
-from ..settings.recipe import Recipe, game_mix, tiers_of
+from ..settings.recipe import Recipe, game_mix, tasks_of
 from .curriculum import Curriculum, read_state, write_state
-from .groups import DatasetRow, RolloutStats, by_tier, by_variation, group_metrics, rollout_metrics, why_tied
+from .groups import DatasetRow, RolloutStats, by_task, by_variation, group_metrics, rollout_metrics, why_zero_variance
 
-TIED_STEPS = 10
+PATIENCE = 10
 """This many steps in a row with no mixed group bring a warning."""
 
 
@@ -35,7 +36,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         self._run = run
         self._logger = MetricsLogger(run, args, recipe)
         self._rollouts: list[RolloutStats] = []
-        self._tied: list[list[RolloutStats]] = []
+        self._unmixed: list[list[RolloutStats]] = []
         self._line: dict[str, Any] | None = None
         self.rival_counts: Counter[str] = Counter()
         """Filled by a model rival, and emptied into each step's line."""
@@ -47,11 +48,11 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
         return Dataset.from_dict({"slot": range(batches * args.generation_batch_size // args.num_generations)})
 
     def validation_episodes(self) -> Dataset:
-        keys = episode_keys("validation", tiers_of(self._recipe), self._recipe.validation_episodes)
+        keys = episode_keys("validation", tasks_of(self._recipe), self._recipe.validation_episodes)
         return Dataset.from_list([{"tier": key.tier, "seed": key.seed} for key in keys])
 
     def choose_episodes(self, rows: list[DatasetRow]) -> list[DatasetRow]:
-        """Each gets its tier, its seed, and the options that the recipe's mix draws for that seed."""
+        """Each gets its task, its seed, and the options that the recipe's mix draws for that seed."""
         keys = (self.curriculum.episode(row["slot"]) if "slot" in row else (row["tier"], row["seed"]) for row in rows)
         return [{"tier": tier, "seed": seed, "options": vars(self._mix.options(seed))} for tier, seed in keys]
 
@@ -67,7 +68,11 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         rollouts, self._rollouts = self._rollouts, []
         size = args.num_generations
-        tiers = {tier: rollout_metrics(some) | group_metrics(some, size) for tier, some in by_tier(rollouts).items()}
+
+        def measure(some: Sequence[RolloutStats]) -> dict[str, float]:
+            return rollout_metrics(some) | group_metrics(some, size)
+
+        tiers = by_task(rollouts, measure)
         self._line = {
             "step": state.global_step,
             "stage": self.curriculum.state.stage,
@@ -75,11 +80,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             "episodes": [[each.tier, each.seed] for each in rollouts[::size]],
             "tiers": tiers,
         }
-        variations = {
-            label: rollout_metrics(some) | group_metrics(some, size)
-            for label, some in by_variation(rollouts, self._mix).items()
-        }
-        if variations:
+        if variations := by_variation(rollouts, self._mix, measure):
             self._line["variations"] = variations
         self.curriculum.count_groups(tiers | variations)
         if self.rival_counts:
@@ -89,13 +90,13 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             sample = min(rollouts, key=lambda each: each.reward) if state.global_step % 2 else rollouts[0]
             fields = ("tier", "seed", "reward", "instruction", "completion")
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
-            self._tied = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._tied, rollouts]
-        if len(self._tied) == TIED_STEPS:
-            cause = why_tied([each for step in self._tied for each in step])
+            self._unmixed = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._unmixed, rollouts]
+        if len(self._unmixed) == PATIENCE:
+            cause = why_zero_variance([each for step in self._unmixed for each in step])
             self._logger.note(
-                f"Warning: every group has been tied for {TIED_STEPS} steps, so nothing is learnt. {cause}"
+                f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"
             )
-            self._tied = []
+            self._unmixed = []
         if reason := self.curriculum.step((each.tier, each.reward == 1) for each in rollouts):
             mix = ", ".join(self.curriculum.mix)
             self._logger.note(f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}.")
@@ -115,10 +116,10 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
     def on_evaluate(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
         # With several processes, the last batch is filled up with repeats.
         rollouts, self._rollouts = list({(each.tier, each.seed): each for each in self._rollouts}.values()), []
-        tiers = {tier: rollout_metrics(some) for tier, some in by_tier(rollouts).items()}
+        tiers = by_task(rollouts, rollout_metrics)
         line = {"step": state.global_step, "validation": tiers, "reward": fmean(t["reward"] for t in tiers.values())}
-        if variations := by_variation(rollouts, self._mix):
-            line["variations"] = {label: rollout_metrics(some) for label, some in variations.items()}
+        if variations := by_variation(rollouts, self._mix, rollout_metrics):
+            line["variations"] = variations
         self._logger.validation(line)
         with gathered(model):
             if args.should_save:

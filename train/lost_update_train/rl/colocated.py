@@ -1,7 +1,7 @@
 """Colocated vLLM that keeps the adapter apart from the base weights.
 
-TRL would merge the two after each step. In bfloat16 that rounds away most of a young adapter, so the first rollouts
-would come from the base model (see docs/performance.md). Here each step's adapter is a LoRA request of its own.
+TRL would merge the two after each step. In bfloat16 that rounds away most of a small LoRA delta, so the first
+rollouts would come from the base model (see docs/performance.md). Each step's adapter is a LoRA request here.
 """
 
 import os

@@ -27,7 +27,7 @@ class CurriculumState:
     stage: int = 0
     steps_in_stage: int = 0
     recent: dict[str, list[list[bool]]] = field(default_factory=dict)
-    """By tier and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
+    """By task and step, whether each rollout succeeded: the fewest last steps that hold `window` rollouts."""
     peaks: dict[str, float] = field(default_factory=dict)
     groups: dict[str, list[float]] = field(default_factory=dict)
     """By task and by variation: the decayed counts of its mixed groups, and of all its groups. New in format 3."""
@@ -40,7 +40,7 @@ def write_state(state: CurriculumState, file: Path) -> None:
 def read_state(file: Path) -> CurriculumState:
     stored = json.loads(file.read_bytes())
     if stored.get("format") == 1:  # it did not say where a step ends, so each rollout counts as one
-        recent = {tier: [[success] for success in window] for tier, window in stored["state"]["recent"].items()}
+        recent = {task: [[success] for success in window] for task, window in stored["state"]["recent"].items()}
         stored = stored | {"state": stored["state"] | {"recent": recent}}
     return CurriculumState(**check_format(stored, FORMAT, str(file))["state"])
 
@@ -53,9 +53,9 @@ class Curriculum:
         settings: CurriculumSettings,
         seed: int,
         state: CurriculumState | None = None,
-        labels: Callable[[str, int], Iterable[str]] = lambda tier, seed: (),
+        labels: Callable[[str, int], Iterable[str]] = lambda task, seed: (),
     ) -> None:
-        """`labels` names the variations that a tier and a seed play under."""
+        """`labels` names the variations that a task and a seed play under."""
         self._labels = labels
         self.state = state or CurriculumState()
         self._settings = settings
@@ -66,19 +66,19 @@ class Curriculum:
         return self._settings.stages[self.state.stage]
 
     def episode(self, slot: int) -> tuple[str, int]:
-        """The tier and seed of the run's `slot`-th group.
+        """The task and seed of the run's `slot`-th group.
 
         Multiples of the golden ratio spread evenly, so even a short stage plays its mix in proportion.
         """
         random = Random(f"focus {self._seed} {slot}")
         if random.random() < self._settings.focus:
             names, weights = zip(*sorted(self.mix.items()), strict=True)
-            drawn = [(tier, random.choice(SPLITS["train"])) for tier in random.choices(names, weights, k=CANDIDATES)]
+            drawn = [(task, random.choice(SPLITS["train"])) for task in random.choices(names, weights, k=CANDIDATES)]
             return random.choices(drawn, [self._chance_of_mixed(*episode) for episode in drawn])[0]
         point = (Random(f"offset {self._seed}").random() + slot * GOLDEN) % 1 * sum(self.mix.values())
-        tiers = sorted(self.mix)
-        passed = sum(edge <= point for edge in accumulate(self.mix[tier] for tier in tiers[:-1]))
-        return tiers[passed], Random(f"slot {self._seed} {slot}").choice(SPLITS["train"])
+        tasks = sorted(self.mix)
+        passed = sum(edge <= point for edge in accumulate(self.mix[task] for task in tasks[:-1]))
+        return tasks[passed], Random(f"slot {self._seed} {slot}").choice(SPLITS["train"])
 
     def count_groups(self, metrics: Mapping[str, Mapping[str, float]]) -> None:
         """Take one step's counts of groups, by task and by variation."""
@@ -87,44 +87,44 @@ class Curriculum:
             mixed, total = (each * MEMORY**count for each in self.state.groups.get(name, (0, 0)))
             self.state.groups[name] = [mixed + own["mixed_groups"], total + count]
 
-    def _chance_of_mixed(self, tier: str, seed: int) -> float:
+    def _chance_of_mixed(self, task: str, seed: int) -> float:
         """The task's share of mixed groups, times how each variation compares with the values beside it."""
 
         def share(*names: str) -> float:
             counts = [self.state.groups.get(name, (0, 0)) for name in names]
             return (sum(each[0] for each in counts) + 0.5) / (sum(each[1] for each in counts) + 1)
 
-        chance = share(tier)
-        for label in self._labels(tier, seed):
+        chance = share(task)
+        for label in self._labels(task, seed):
             option = label.partition("=")[0]
             chance *= share(label) / share(*(name for name in self.state.groups if name.startswith(f"{option}=")))
         return chance
 
     def step(self, results: Iterable[tuple[str, bool]]) -> str | None:
-        """Take one optimiser step's tiers and successes. Returns why the stage changed, if it did."""
+        """Take one optimiser step's tasks and successes. Returns why the stage changed, if it did."""
         settings, state = self._settings, self.state
         state.steps_in_stage += 1
-        by_tier: dict[str, list[bool]] = {}
-        for tier, success in results:
-            by_tier.setdefault(tier, []).append(success)
-        for tier, successes in by_tier.items():
-            steps = state.recent.setdefault(tier, [])
+        by_task: dict[str, list[bool]] = {}
+        for task, success in results:
+            by_task.setdefault(task, []).append(success)
+        for task, successes in by_task.items():
+            steps = state.recent.setdefault(task, [])
             steps.append(successes)
             while sum(map(len, steps[1:])) >= settings.window:
                 del steps[0]
-        windows = {tier: list(chain.from_iterable(steps)) for tier, steps in state.recent.items()}
-        rates = {tier: fmean(window) for tier, window in windows.items() if len(window) >= settings.window}
-        state.peaks |= {tier: max(rate, state.peaks.get(tier, 0)) for tier, rate in rates.items()}
+        windows = {task: list(chain.from_iterable(steps)) for task, steps in state.recent.items()}
+        rates = {task: fmean(window) for task, window in windows.items() if len(window) >= settings.window}
+        state.peaks |= {task: max(rate, state.peaks.get(task, 0)) for task, rate in rates.items()}
 
         if state.stage > 0 and settings.demote_drop is not None:
-            for tier, rate in rates.items():
-                if state.peaks[tier] - rate >= settings.demote_drop:
+            for task, rate in rates.items():
+                if state.peaks[task] - rate >= settings.demote_drop:
                     self.state = CurriculumState(state.stage - 1, groups=state.groups)
-                    return f"success on {tier} fell from {state.peaks[tier]:.2f} to {rate:.2f}"
+                    return f"success on {task} fell from {state.peaks[task]:.2f} to {rate:.2f}"
         if state.stage + 1 == len(settings.stages):
             return None
         newest = self._newest()
-        lowest = min(rates.get(tier, -1) for tier in newest)
+        lowest = min(rates.get(task, -1) for task in newest)
         if settings.promote_at is not None and lowest >= settings.promote_at:
             reason = f"success on {', '.join(newest)} reached {lowest:.2f}"
         elif settings.stage_max_steps is not None and state.steps_in_stage >= settings.stage_max_steps:
@@ -132,11 +132,11 @@ class Curriculum:
         else:
             return None
         state.stage, state.steps_in_stage = state.stage + 1, 0
-        for tier in self._newest():
-            state.recent.pop(tier, None)  # a stage is passed on rollouts played in it
+        for task in self._newest():
+            state.recent.pop(task, None)  # a stage is passed on rollouts played in it
         return reason
 
     def _newest(self) -> list[str]:
-        """The tiers that this stage adds. Where it adds none, all of its tiers."""
+        """The tasks that this stage adds. Where it adds none, all of its tasks."""
         earlier = self._settings.stages[self.state.stage - 1] if self.state.stage else {}
         return sorted(self.mix.keys() - earlier.keys() or self.mix)

@@ -1,6 +1,6 @@
-"""What a step's rollouts did, by tier and by group."""
+"""What a step's rollouts did, by task and by group."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -25,6 +25,9 @@ class RolloutStats(NamedTuple):
     instruction: str
     completion: list[Message]
     options: Options = Options()
+
+
+Measure = Callable[[Sequence[RolloutStats]], dict[str, float]]
 
 
 def describe_rollout(rollout: Rollout) -> RolloutStats:
@@ -58,26 +61,24 @@ def rollout_metrics(rollouts: Sequence[RolloutStats]) -> dict[str, float]:
 
 
 def group_metrics(rollouts: Sequence[RolloutStats], group_size: int) -> dict[str, float]:
-    """Counts of groups. A tied group is all good at reward 1, and all bad at any other."""
+    """Counts of groups. A zero-variance group is all good at reward 1, and all bad at any other."""
     groups = [{each.reward for each in rollouts[i : i + group_size]} for i in range(0, len(rollouts), group_size)]
     mixed, good = sum(len(rewards) > 1 for rewards in groups), groups.count({1.0})
     return {"mixed_groups": mixed, "all_good_groups": good, "all_bad_groups": len(groups) - mixed - good}
 
 
-def by_tier(rollouts: Sequence[RolloutStats]) -> dict[str, list[RolloutStats]]:
-    return {tier: [each for each in rollouts if each.tier == tier] for tier in sorted({each.tier for each in rollouts})}
+def by_task(rollouts: Sequence[RolloutStats], measure: Measure) -> dict[str, dict[str, float]]:
+    tasks = sorted({each.tier for each in rollouts})
+    return {task: measure([each for each in rollouts if each.tier == task]) for task in tasks}
 
 
-def by_variation(rollouts: Sequence[RolloutStats], mix: GameMix) -> dict[str, list[RolloutStats]]:
+def by_variation(rollouts: Sequence[RolloutStats], mix: GameMix, measure: Measure) -> dict[str, dict[str, float]]:
     """A rollout counts once for each option that the mix varies."""
-    found: dict[str, list[RolloutStats]] = {}
-    for rollout in rollouts:
-        for label in mix.labels(rollout.options):
-            found.setdefault(label, []).append(rollout)
-    return dict(sorted(found.items()))
+    labels = sorted({label for each in rollouts for label in mix.labels(each.options)})
+    return {label: measure([each for each in rollouts if label in mix.labels(each.options)]) for label in labels}
 
 
-def why_tied(rollouts: Sequence[RolloutStats]) -> str:
+def why_zero_variance(rollouts: Sequence[RolloutStats]) -> str:
     metrics = rollout_metrics(rollouts)
     if metrics["success"] == 1:
         return "Every rollout succeeds. Move to a harder stage or a larger `size`, or stop here."

@@ -22,7 +22,7 @@ from lost_update_runtime.tree.lora import lean_lora
 from lost_update_runtime.tree.sampler import Sampler
 from lost_update_runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 
-from ..anchor import Anchor, Anchored
+from ..regulariser import KlRegulariser, Regularised
 from ..settings.fallbacks import allowed_speed, samples_plainly
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
@@ -33,7 +33,7 @@ from .update import Batch
 Rows = Callable[[list[DatasetRow]], list[DatasetRow]]
 
 
-class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
+class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
     """GRPOTrainer on the project's own loop, with a faster update. Advantages, loss, logs and checkpoints are TRL's.
 
     `environment_factory` is called for each rollout, with its row's `tier` and `options`, so tools may differ by row.
@@ -52,7 +52,7 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
         environment_factory: Callable[..., ToolSet],
         reward_funcs: Any = (),
         speed: SpeedSettings | None = None,
-        anchor: Anchor | None = None,
+        regulariser: KlRegulariser | None = None,
         choose_episodes: Rows = list,
         choose_rivals: Rows = list,
         on_rollouts: Callable[[list[RolloutStats]], None] = lambda rollouts: None,
@@ -68,7 +68,7 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
             super().__init__(model, rewards, args, **kwargs)
         for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
             self.remove_callback(printer)
-        self.anchor, self.speed = anchor, allowed_speed(speed or SpeedSettings(), self)
+        self.regulariser, self.speed = regulariser, allowed_speed(speed or SpeedSettings(), self)
         self.rollouts: list[Rollout] = []
         """This process's, of the latest batch."""
         self.choose_episodes = choose_episodes
@@ -85,8 +85,8 @@ class LostUpdateTrainer(Anchored, GRPOTrainer):  # type: ignore[misc]
     def _make_writer(self, colocated: ColocatedVllm | None) -> TurnWriter:
         args, speed, turn = self.args, self.speed, self._room.turn
         if speed.prefix_cache or speed.draft_tokens or speed.merge_adapter:
-            switches = {name: getattr(speed, name) for name in ("prefix_cache", "draft_tokens", "merge_adapter")}
-            self.sampler = Sampler(self.model, *turn, self.temperature, **switches)
+            speedups = {name: getattr(speed, name) for name in ("prefix_cache", "draft_tokens", "merge_adapter")}
+            self.sampler = Sampler(self.model, *turn, self.temperature, **speedups)
             return self.sampler
         own_engine = colocated and colocated.attach(self.vllm_generation, turn)
         if args.use_vllm and not (own_engine and args.vllm_tensor_parallel_size == 1):

@@ -12,7 +12,7 @@ from lost_update_env.errors import BadInput
 from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.results.changes import refuse_changes
 from lost_update_eval.results.runs import Run
-from lost_update_runtime.weights import find_weights
+from lost_update_runtime.weights import find_weights, model_digest
 
 from ..settings.config import Config
 from ..settings.plan import Plan, announce
@@ -115,7 +115,7 @@ def inputs_of(plan: Plan) -> dict[str, Any]:
         "processes": plan.args.world_size,
         "documents_digest": game_options(plan.recipe).documents_digest,
         "dialect_digests": sorted({each.dialect_digest or "" for each in game_mix(plan.recipe).variants} - {""}),
-        "base_weights": plan.base_digest,
+        "base_weights": model_digest(start.base),
         "starting_adapter": start.digest() if start.adapter else None,
         "rival_weights": find_weights(rival).digest() if rival else None,
     }

@@ -45,8 +45,8 @@ _ANY_CASE = (
     *("card", "dtype", "final_dtype", "loss_type", "lr_scheduler_type", "save_strategy", "scale_rewards", "vllm_mode"),
     *(name for name, option in GAME_KEYS.items() if option.choices and not option.mixes),
 )
-# Fields of text that people also set as a switch, with what that means.
-_SWITCHED: dict[str, dict[bool, str | None]] = {
+# Fields of text that people also set as a boolean, with what that means.
+_AS_BOOLEAN: dict[str, dict[bool, str | None]] = {
     "fsdp": {False: None},
     "report_to": {False: "none"},
     "save_strategy": {False: "no"},
@@ -208,7 +208,7 @@ def _type_of(key: str) -> TypeAdapter[Any]:
 
 
 def is_text(key: str) -> bool:
-    """Whether a field takes text, and neither a number nor a switch."""
+    """Whether a field takes text, and neither a number nor a boolean."""
 
     def takes(value: object) -> bool:
         try:
@@ -221,8 +221,8 @@ def is_text(key: str) -> bool:
 
 
 def _typed(key: str, value: Any) -> Any:
-    if key in _SWITCHED and isinstance(switch := meant(value), bool):
-        value = _SWITCHED[key].get(switch, value)
+    if key in _AS_BOOLEAN and isinstance(boolean := meant(value), bool):
+        value = _AS_BOOLEAN[key].get(boolean, value)
     if key == "card" and isinstance(value, int | float):
         value = str(value)
     if key in _ANY_CASE and isinstance(value, str):
@@ -249,8 +249,8 @@ def _mix_of_values(key: str, given: Any) -> Any:
 
 def _mix(mix: Any) -> dict[str, Any]:
     if not isinstance(mix, dict) or not mix:
-        raise ValueError(f"a mix maps tiers to weights, such as {{T0: 1, T1: 3}}, and cannot be {mix!r}")
+        raise ValueError(f"a mix maps tasks to weights, such as {{T0: 1, T1: 3}}, and cannot be {mix!r}")
     tiers = [parse_tier(tier) for tier in mix]
     if twice := [tier for tier in tiers if tiers.count(tier) > 1]:
-        raise ValueError(f"the tier {twice[0]} is repeated in {mix}")
+        raise ValueError(f"the task {twice[0]} is repeated in {mix}")
     return {parse_tier(tier): mix[tier] for tier in sorted(mix, key=parse_tier)}

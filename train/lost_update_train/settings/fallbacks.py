@@ -76,7 +76,7 @@ def settled_speed(
         ),
         (args.top_entropy_quantile < 1 and "top_entropy_quantile ranks tokens across the batch", STOCK_UPDATE),
         ((args.entropy_coef or args.use_adaptive_entropy) and "the loss has an entropy bonus", STOCK_UPDATE),
-        (args.beta != 0 and "with a KL term, tied groups have a gradient too", {"skip_tied": False}),
+        (args.beta != 0 and "with a KL term, zero-variance groups have a gradient too", {"skip_tied": False}),
     ]
     if args.use_vllm:
         speed = replace(speed, **STOCK_ROLLOUTS)

@@ -19,7 +19,7 @@ from .recipe import Recipe
 
 SLACK = 1.2
 """A guess at what the allocator takes for each byte of short-lived tensors."""
-ANCHOR_TOKENS = 1000
+REGULARISER_TOKENS = 1000
 """In the texts of one step of the KL regulariser, which holds the logits of all of them."""
 
 
@@ -118,7 +118,7 @@ def needs(shape: Shape, recipe: Recipe, args: Any, episode: Episode, rival: Shap
     # An adapter's weight comes with its gradient and Adam's two moments, all in float32.
     model = (weights + 16 * recipe.lora_r * shape.adapter) / (args.world_size if sharded else 1)
     # The base's logits, the policy's, and their gradient, each with a copy.
-    phases = [6.0 * size * ANCHOR_TOKENS * shape.config.get_text_config().vocab_size if recipe.anchor else 0]
+    phases = [6.0 * size * REGULARISER_TOKENS * shape.config.get_text_config().vocab_size if recipe.anchor else 0]
     warm_start = 0.0
     if recipe.warm_start_steps:
         packed = packs_warm_start(recipe, args, shape.config)

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -26,13 +25,13 @@ from lost_update_runtime.gpu import unusable_gpu
 from lost_update_runtime.models import context_length, load_chat
 from lost_update_runtime.tree.support import tree_obstacle
 from lost_update_runtime.vllm_backend import naming_obstacle
-from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights, model_digest
+from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
 from .defaults import with_precision, with_rates_for
 from .memory import Episode, shape_of
-from .recipe import SELF, Recipe, game_mix, game_options, tiers_of
+from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
 from .sizing import MICRO_BATCH, Fit, Sizing
 
 CHOICES = {
@@ -65,10 +64,6 @@ class Plan:
     @property
     def recipe(self) -> Recipe:
         return self.config.recipe
-
-    @cached_property
-    def base_digest(self) -> str | None:
-        return model_digest(self.weights.base)
 
 
 def announce(text: str) -> None:
@@ -105,7 +100,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     chat = load_chat(weights, recipe.thinking)
     with as_bad_input():  # a dialect's names may clash with a scenario's own
         mix = game_mix(recipe)
-        oracle = chat.oracle_lengths(mix, tiers_of(recipe))
+        oracle = chat.oracle_lengths(mix, tasks_of(recipe))
         for tier, options in product(recipe.warm_start_mix if recipe.warm_start_steps else (), mix.variants):
             make_env(tier, **vars(options))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
@@ -194,7 +189,7 @@ def check_values(config: Config) -> None:
         raise BadInput("max_steps must be at least 1, or 0 for a run that only makes a warm start")
     if not grpo.get("temperature", 1) > 0:
         raise BadInput("temperature must be above 0, or the rollouts of a group are all the same")
-    if recipe.rival is not None and "T1" not in tiers_of(recipe):
+    if recipe.rival is not None and "T1" not in tasks_of(recipe):
         raise BadInput("a model rival plays on T1, and no stage has T1")
     if recipe.anchor and _under_deepspeed():
         raise BadInput("anchor cannot be used while DeepSpeed holds the weights: set it to 0, and use beta")

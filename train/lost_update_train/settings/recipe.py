@@ -133,5 +133,5 @@ def game_options(recipe: Recipe) -> Options:
     return game_mix(recipe).usual
 
 
-def tiers_of(recipe: Recipe) -> list[str]:
+def tasks_of(recipe: Recipe) -> list[str]:
     return in_order(tier for mix in recipe.stages for tier in mix)

@@ -23,8 +23,6 @@ from ..settings.recipe import Recipe, game_mix
 IGNORE_INDEX = -100
 SUMS, TEACHER = "sums", "teacher"
 
-DatasetRow = dict[str, Any]
-
 
 class Demonstration(NamedTuple):
     script: str
@@ -71,7 +69,7 @@ class _Tokenizing:
         rows = list(map(self._row, columns["script"], columns["tier"], columns["seed"]))
         return {name: [row[name] for row in rows] for name in ("input_ids", "labels")} | {"script": columns["script"]}
 
-    def _row(self, script: str, tier: str, seed: int) -> DatasetRow:
+    def _row(self, script: str, tier: str, seed: int) -> dict[str, list[int]]:
         if script == SUMS:
             return _drill(self.chat, islice(_sums(self._mix_of_sums, seed), self.recipe.warm_start_sums))
         if script == TEACHER:
@@ -122,7 +120,7 @@ def _sums(mix: GameMix, seed: int) -> Iterator[str]:
         yield from filter(None, (worked_sum(edit, document) for edit in episode.intent))
 
 
-def _drill(chat: Chat, sums: Iterator[str]) -> DatasetRow:
+def _drill(chat: Chat, sums: Iterator[str]) -> dict[str, list[int]]:
     """One sum to a line, with no prompt: a dozen tokens each, where a transcript spends hundreds on one."""
     ids: list[int] = []
     labels: list[int] = []

@@ -18,8 +18,8 @@ from lost_update_runtime.tree.logprobs import score
 from lost_update_runtime.tree.lora import lean_lora
 from lost_update_runtime.weights import Weights
 
-from ..anchor import Anchor, Anchored
 from ..lora import gathered, load_policy, save_adapter
+from ..regulariser import KlRegulariser, Regularised
 from ..run.resume import CurrentSchedule, latest
 from ..settings.fallbacks import packs_warm_start
 from ..settings.plan import Plan
@@ -33,7 +33,7 @@ FROM_GRPO = (
 )
 
 
-class WarmStartTrainer(Anchored, SFTTrainer):  # type: ignore[misc]
+class WarmStartTrainer(Regularised, SFTTrainer):  # type: ignore[misc]
     pass
 
 
@@ -109,7 +109,7 @@ def _train(plan: Plan, run: Run) -> None:
     kind = SharedPromptSFTTrainer if shares else WarmStartTrainer
     dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size, plan.teacher)
     trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
-    trainer.anchor, trainer.token_budget = Anchor(plan) if recipe.anchor else None, recipe.token_budget
+    trainer.regulariser, trainer.token_budget = KlRegulariser(plan) if recipe.anchor else None, recipe.token_budget
     checkpoint = latest(whole_checkpoints(run.warm_start_checkpoints))
     autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it
     with ExitStack() as stack:

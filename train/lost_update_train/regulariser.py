@@ -1,4 +1,4 @@
-"""Holding an adapter close to its base model on ordinary text, while it learns the game.
+"""The KL regulariser, whose weight is `anchor`. It holds an adapter close to its base model on ordinary text.
 
 The text is the base model's own writing, so no data set is needed. The whole distribution of each next token is
 compared, so a few hundred texts go a long way.
@@ -20,8 +20,8 @@ from lost_update_runtime.tree.packing import pack_rows, pack_tree
 from .settings.plan import Plan
 
 EVERY = 4
-"""The KL term is applied, or "pulls", once in this many steps, at as many times its weight."""
-TEXTS, TEXTS_IN_A_PULL, TEXTS_AT_ONCE, NEW_TOKENS = 512, 8, 64, 80
+"""The KL term is applied once in this many steps, at as many times its weight."""
+TEXTS, TEXTS_IN_A_STEP, TEXTS_AT_ONCE, NEW_TOKENS = 512, 8, 64, 80
 ROWS_AT_ONCE = 64
 QUESTIONS = (
     *("What is a {}?", "Explain {} and {} to a beginner.", "Write a short story about a {}.", "Give me tips on {}."),
@@ -37,7 +37,7 @@ def _divergence(base: Tensor, policy: Tensor) -> Tensor:
     return (base.exp() * (base - policy)).sum()
 
 
-class Anchor:
+class KlRegulariser:
     """Adds `anchor` times the mean over tokens of KL(base || policy) to the loss."""
 
     def __init__(self, plan: Plan) -> None:
@@ -45,14 +45,14 @@ class Anchor:
         self._turn = turn_end(plan.chat, plan.weights, NEW_TOKENS)
         self._texts: list[list[int]] = []
 
-    def pull(self, trainer: Any, wrapped: Any) -> None:
+    def backward(self, trainer: Any, wrapped: Any) -> None:
         """Adds the KL term's gradient. Call it after each backward pass."""
         step, accelerator, model = trainer.state.global_step, trainer.accelerator, trainer.model
         if step % EVERY or not accelerator.sync_gradients:
             return
         if not self._texts:
-            self._texts = self._write(model, min(TEXTS, TEXTS_IN_A_PULL * (trainer.state.max_steps // EVERY + 1)))
-        texts = Random(f"anchor {self._seed} {step} {accelerator.process_index}").sample(self._texts, TEXTS_IN_A_PULL)
+            self._texts = self._write(model, min(TEXTS, TEXTS_IN_A_STEP * (trainer.state.max_steps // EVERY + 1)))
+        texts = Random(f"anchor {self._seed} {step} {accelerator.process_index}").sample(self._texts, TEXTS_IN_A_STEP)
         pack = (pack_tree if model.config._attn_implementation == IMPLEMENTATION else pack_rows)(texts, model.device)
         slots = sorted({slot for own in pack.slots for slot in own})
 
@@ -87,13 +87,13 @@ class Anchor:
         return texts
 
 
-class Anchored:
+class Regularised:
     """For a subclass of Trainer, ahead of that among its bases."""
 
-    anchor: Anchor | None = None
+    regulariser: KlRegulariser | None = None
 
     def training_step(self, model: Any, *args: Any, **kwargs: Any) -> Tensor:
         loss: Tensor = super().training_step(model, *args, **kwargs)  # type: ignore[misc]
-        if self.anchor:
-            self.anchor.pull(self, model)
+        if self.regulariser:
+            self.regulariser.backward(self, model)
         return loss

@@ -6,6 +6,7 @@ Ids are joined turn by turn. Rendering the whole history again would give other 
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDoc
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
+from .markup import Markup, unmasked
 from .messages import Message, call_message, checked, result_message, tool_schemas, without_call
 from .rollout import script_messages
 
@@ -22,17 +24,13 @@ THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""
 EPISODE_THINKING_TOKENS = 8 * THINKING_TOKENS
 
+_REMEMBERED_NAMES = 4096
+"""A model can make up tool names without end."""
 _LEAD_IN = [{"role": "user", "content": "dummy"}]
 _AFTER_RESULT = [*_LEAD_IN, call_message("dummy", {}), result_message("dummy", "dummy")]
 _JSON_ARGUMENTS = re.compile(r'("arguments":|"parameters":)')
-_ANGLE = "\ufdd0"
-"""Stands for a `<` in a call's arguments while it is rendered. Unicode assigns this code point no character."""
+_THOUGHT = re.compile(r"\s*<think>(.*?)</think>(.*)", re.DOTALL)
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
-
-
-def _marked(message: Message) -> Message:
-    calls = json.dumps(message.get("tool_calls", []))
-    return message | {"tool_calls": json.loads(calls.replace("<", _ANGLE))} if "<" in calls else message
 
 
 class Transcript(NamedTuple):
@@ -54,6 +52,8 @@ def longest(lengths: Iterable[Lengths]) -> Lengths:
 class Chat:
     def __init__(self, tokenizer: Any, thinking: bool = False) -> None:
         self.tokenizer = tokenizer
+        self._markup = Markup(tokenizer)
+        self._lead_in_lengths: dict[str, int] = {}
         self.template_kwargs = {"enable_thinking": thinking}
         # Some templates, such as Qwen3-Thinking-2507's, open a thought whatever they are asked.
         self.thinking = thinking or self._text(_LEAD_IN, add_generation_prompt=True).rstrip().endswith("<think>")
@@ -74,33 +74,48 @@ class Chat:
         """The prompt of an ordinary chat, with no tools."""
         return self._ids([{"role": "user", "content": text}], add_generation_prompt=True)
 
+    def text_ids(self, text: str) -> list[int]:
+        """With no template, and no control token."""
+        return self._markup.encode(self._markup.masked(text))
+
     def result_ids(self, results: list[Message]) -> list[int]:
         """What stands between the end of one model turn and the start of the next."""
-        lead_in = [*_LEAD_IN, call_message(results[0]["name"], {})]
-        ids = self._ids(lead_in + results, add_generation_prompt=True)[len(self._through_stop(lead_in)) :]
+        lead_in = [*_LEAD_IN, call_message(name := results[0]["name"], {})]
+        start = self._lead_in_lengths.get(name) or len(self._through_stop(lead_in))
+        if len(self._lead_in_lengths) < _REMEMBERED_NAMES:
+            self._lead_in_lengths[name] = start
+        ids = self._ids(lead_in + results, add_generation_prompt=True)[start:]
         return ids[1:] if ids[0] == self.tokenizer.eos_token_id else ids
 
     def parse(self, ids: list[int], prefix: list[int], env: ToolSet) -> Message:
         """A turn with a call that could not be logged or tokenized comes back as text alone."""
+        written, tools = self.tokenizer.decode(ids), tool_schemas(env)
+        if (masked := self._markup.masked_turn(ids, written)) != written:
+            # If that leaves no call, the model may have spelt the markup of its own call with ordinary tokens.
+            with suppress(ValueError, TypeError, RecursionError):
+                message = checked(unmasked(parse_response(self.tokenizer, masked, prefix=prefix, tools=tools)))
+                if message.get("tool_calls"):
+                    return message
         try:
-            message = checked(parse_response(self.tokenizer, ids, prefix=prefix, tools=tool_schemas(env)))
+            message = checked(parse_response(self.tokenizer, ids, prefix=prefix, tools=tools))
         except (ValueError, TypeError, RecursionError):
             message = {"content": self.tokenizer.decode(ids, skip_special_tokens=True)}
-        if message.get("tool_calls"):
-            return message
-        return message | without_call(message["content"], self.tokenizer.decode(ids))
+        return message if message.get("tool_calls") else message | without_call(message["content"], written)
 
     def turn_ids(self, message: Message, after_result: bool = False) -> list[int]:
         """The tokens that a model would write to send this message."""
         if message.get("tool_calls") and not self._takes_notes:
             message = message | {"content": ""}
-        text = self._turn_text(_AFTER_RESULT if after_result else _LEAD_IN, _marked(message))
+        masked = self._markup.masked(message)
+        if thought := _THOUGHT.fullmatch(
+            message.get("content") or ""
+        ):  # a teacher's, which its server left in the text
+            masked["content"] = "<think>{}</think>{}".format(*self._markup.masked(thought.groups()))
+        text = self._turn_text(_AFTER_RESULT if after_result else _LEAD_IN, masked)
         if _JSON_ARGUMENTS.search(text):  # in which a model can copy the escapes that a result has
-            note, key, rest = _JSON_ARGUMENTS.split(text.replace(_ANGLE, "\\u003c"), maxsplit=1)
+            note, key, rest = _JSON_ARGUMENTS.split(text, maxsplit=1)
             text = note + key + _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], rest)
-        # Encoded apart from what follows it, `<` starts no control token.
-        pieces = text.replace(_ANGLE, f"<{_ANGLE}").split(_ANGLE)
-        return [token for piece in pieces for token in self.tokenizer.encode(piece, add_special_tokens=False)]
+        return self._markup.encode(text)
 
     def check_round_trip(self) -> None:
         """Raises ValueError unless a call that the template renders is parsed back as the same call."""
@@ -167,10 +182,8 @@ class Chat:
         return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options, **self.template_kwargs))
 
     def _ids(self, messages: list[Message], **options: Any) -> list[int]:
-        ids: list[int] = self.tokenizer.apply_chat_template(
-            messages, return_dict=False, **options, **self.template_kwargs
-        )
-        return ids
+        """Every control token is the template's, whatever the messages and the tools hold."""
+        return self._markup.encode(self._text(self._markup.masked(messages), **self._markup.masked(options)))
 
     def _through_stop(self, messages: list[Message]) -> list[int]:
         """Without the white space that a template puts after the token on which the model stops."""

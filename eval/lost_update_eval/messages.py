@@ -18,7 +18,7 @@ def openai_tools(env: ToolSet) -> list[dict[str, Any]]:
 def from_openai(reply: Message) -> Message:
     """A turn whose arguments may be JSON text. As in training, one call that does not parse leaves only text."""
     content = text_of(reply.get("content")).encode(errors="replace").decode()
-    calls = [call["function"] for call in reply.get("tool_calls") or ()]
+    calls = [call["function"] for call in reply.get("tool_calls") or () if not is_stub(call)]
     if not calls:
         return without_call(content, content)
     try:
@@ -27,6 +27,12 @@ def from_openai(reply: Message) -> Message:
     except (ValueError, RecursionError):
         written = "".join(f"<tool_call>{call['name']} {call.get('arguments')}</tool_call>" for call in calls)
         return {"role": "assistant", "content": content + written.encode(errors="replace").decode()}
+
+
+def is_stub(call: Any) -> bool:
+    """Whether an entry of `tool_calls` holds nothing that a model wrote. LM Studio ends a turn of text with one."""
+    function = call and (call.get("function") or call)
+    return not function or (not function.get("name") and function.get("arguments") in (None, "", "{}", {}))
 
 
 def to_openai(messages: list[Message]) -> list[Message]:
@@ -49,8 +55,9 @@ def to_openai(messages: list[Message]) -> list[Message]:
 
 def text_of(content: Any) -> str:
     """Content may be a list of parts. Those that are no text, such as thoughts, are left out."""
+    content = [content] if isinstance(content, dict) else content
     if isinstance(content, list):
-        parts = [{"text": part} if isinstance(part, str) else part for part in content]
+        parts = [{"text": part} if isinstance(part, str) else part for part in content if part]
         return "".join(str(part.get("text") or "") for part in parts if part.get("type", "text") == "text")
     return str(content or "")
 

@@ -293,3 +293,54 @@ def test_no_key_is_stored_from_the_body_of_a_request_or_its_echo(score, tmp_path
     _, output, _ = score(answer, "--extra-body", body, "--retries", 0, status=3)
     assert "Overloaded: [key]" in output
     assert "another-secret" not in (tmp_path / "out/episodes.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        completion(content="Done.", tool_calls=[{"id": "", "type": "function"}]),
+        completion(tool_calls=[{"id": "", "type": "function", "function": None}], finish="tool_calls"),
+        completion(tool_calls=[{"function": {"name": "", "arguments": ""}}, {"function": {}}, {}, None]),
+        completion(content=[None, {"type": "text", "text": "Done."}], tool_calls={}, function_call={}),
+        (200, {"choices": [{"finish_reason": "stop"}]}),
+        (200, {"choices": [{"message": None, "finish_reason": "length"}]}),
+    ],
+)
+def test_a_finished_task_that_ends_in_an_empty_call_or_message_is_scored(score, cli, last):
+    assert score(lambda request: last if len(turns(request)) == 2 else careful(request))[0] == [1] * 8
+    assert {(record.outcome, record.malformed_calls) for record in score.records} == {("success", 0)}
+    cli("audit", "out")
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda call: [{"tool_calls": [{"id": "", "type": "function"}, call]}],
+        lambda call: [{"tool_calls": call}],
+        lambda call: [{"tool_calls": [call["function"]]}],
+        lambda call: [{"function_call": call["function"]}],
+        lambda call: [{"content": "Now."}, {"tool_calls": [call]}],
+        lambda call: [{"tool_calls": [call | {"id": 7}], "reasoning": "\ud83d", "score": float("nan")}],
+        lambda call: [{"tool_calls": [call, call] if call["function"]["name"] == "submit" else [call]}],
+    ],
+)
+def test_a_call_in_an_odd_form_is_played_and_goes_back_in_the_usual_one(score, odd):
+    def answer(request):
+        for turn in turns(request):
+            [call] = turn["tool_calls"]
+            assert (call.keys(), type(call["id"]), "function_call" in turn) == ({"id", "type", "function"}, str, False)
+        [call] = careful(request)[1]["choices"][0]["message"]["tool_calls"]
+        return 200, {"choices": [{"message": message, "finish_reason": "stop"} for message in odd(call)]}
+
+    assert score(answer)[0] == [1] * 8
+
+
+def test_calls_with_one_id_or_with_no_name_are_each_answered(score):
+    def answer(request):
+        if turns(request):
+            assert len({each["tool_call_id"] for each in request["messages"] if each["role"] == "tool"}) == 2
+            return completion("submit")
+        return completion(tool_calls=[{"id": "same", "function": {"arguments": '{"uri": "x"}'}}] * 2)
+
+    assert score(answer)[0] == [0] * 8
+    assert {record.malformed_calls for record in score.records} == {2}

@@ -20,11 +20,13 @@ from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from .jsonl import as_line, rewrite
 from .locks import sole_writer
+from .own_code import scenario_digest
 from .policies.by_name import resolve
 from .policy import Policy, aborting
 from .remote import Server
 from .results.continuing import continued, default_folder, fresh_folder
 from .results.records import EPISODES, Conditions, Record, episodes_file, make_record, read_records
+from .results.replay import replay
 from .results.summary import Section, check_reference, summarise
 from .results.trained_on import check_unseen, training_digest
 
@@ -130,6 +132,8 @@ def play_missing(
     version = conditions.options.rules_version
     with sole_writer(out, "eval"), closing(server) if server else nullcontext(), aborting(policies):
         stored = continued(read_records(out) if episodes_file(out) else [], policies, conditions, out)
+        scenarios = {name: scenario_digest(name) for name in OWN_SCENARIOS.intersection(key.tier for key in keys)}
+        _refuse_changed_scenarios(stored, scenarios, version, out)
         wanted = {(policy.name, key) for policy in policies for key in own_keys[policy.name]}
         kept = [record for record in stored if record.reward is not None or (record.policy, record.key) not in wanted]
         rewrite(out / EPISODES, (record.stored() for record in kept))
@@ -145,9 +149,21 @@ def play_missing(
                 keys = own_keys[policy.name]
                 missing = [key for key in keys if (policy.name, key) not in records]
                 for record in _play(policy, missing, len(keys), conditions.options, server) if missing else ():
+                    if record.tier in scenarios:
+                        record = record.model_copy(update={"scenario": scenarios[record.tier]})
                     records[policy.name, record.key] = record
                     log.write(as_line(record.stored()))
     return [records[policy.name, key] for policy in policies for key in own_keys[policy.name]]
+
+
+def _refuse_changed_scenarios(stored: list[Record], digests: dict[str, str], version: int, out: Path) -> None:
+    """A replay also shows a change to a scenario's data, and one since a record that has no digest."""
+    for record in stored:
+        digest = digests.get(record.tier)
+        if digest is None or record.reward is None or record.rules_version != version:
+            continue
+        if getattr(record, "scenario", digest) != digest or replay(record):
+            raise BadInput(f"{out} holds episodes of {record.tier}, which has changed since: pass another --out")
 
 
 def _play(

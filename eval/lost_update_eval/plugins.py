@@ -17,9 +17,13 @@ def import_own(module: str) -> ModuleType:
     return importlib.import_module(module)
 
 
+def scenario_modules() -> list[str]:
+    return os.environ.get(SCENARIO_MODULES, "").replace(",", " ").split()
+
+
 def load_scenarios() -> None:
     """A variable and not a flag, so that the processes of a sweep or of `accelerate launch` inherit it."""
-    for module in os.environ.get(SCENARIO_MODULES, "").replace(",", " ").split():
+    for module in scenario_modules():
         try:
             import_own(module)
         except (ImportError, ValueError, TypeError) as error:

@@ -1,7 +1,6 @@
 """Policies written in Python: the shipped scripts, and a user's own function."""
 
 import copy
-import hashlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from lost_update_runtime.options import ModelOptions
 from lost_update_runtime.rollout import Rollout
 
 from ..messages import from_openai
+from ..own_code import code_digest
 from ..plugins import import_own
 from ..policy import Policy
 
@@ -28,7 +28,7 @@ def script_policy(name: str, style: str = "replace") -> Policy:
 
 
 def load_function(name: str) -> tuple[Callable[..., Any], str | None]:
-    """With a digest of its source in the place of weights, so that an edited one is not credited with old episodes."""
+    """With a digest of its code in the place of weights, so that an edited one is not credited with old episodes."""
     module, _, attribute = name.partition(":")
     try:
         loaded = import_own(module)
@@ -38,7 +38,7 @@ def load_function(name: str) -> tuple[Callable[..., Any], str | None]:
     if not callable(function):
         raise BadInput(f"the policy {name} is not a function")
     source = getattr(loaded, "__file__", None)
-    return function, source and hashlib.sha256(Path(source).read_bytes()).hexdigest()
+    return function, source and code_digest([Path(source)])
 
 
 def raised_at(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """Starting an evaluation's episodes on a third party's MCP server. Each has its own folder and its own process."""
 
-import hashlib
 import json
 import re
 import tempfile
@@ -21,6 +20,7 @@ from lost_update_env.tools.wording import Offer
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from ..commands import command_words, filled_in
+from ..own_code import code_digest, command_files
 from .client import Client, ServerFailed
 from .file_game import FileGame
 
@@ -52,7 +52,7 @@ class ToolServer:
             raise BadInput(
                 f"the model needs one of the server's tools at least, and {SUBMIT} is the game's: see --mcp-tools"
             )
-        digest = hashlib.sha256(json.dumps(self.tools, sort_keys=True).encode()).hexdigest()[:8]
+        digest = code_digest(command_files(self._words), json.dumps(self.tools, sort_keys=True))[:8]
         self._name = f"{client.info['name']} {client.info.get('version', '')} with {len(self.tools)} tools ({digest})"
 
     def game(self, options: Options, tiers: Sequence[str]) -> Options:

@@ -1,6 +1,5 @@
 """`cmd:COMMAND`: a user's program, run once for each episode."""
 
-import hashlib
 import os
 import secrets
 import signal
@@ -21,6 +20,7 @@ from lost_update_runtime.options import ModelOptions
 from lost_update_runtime.rollout import Rollout
 
 from ...commands import command_words, exiting_on_signals, filled_in
+from ...own_code import code_digest, command_files, python_module
 from ...policy import Failures, Policy, in_threads
 from .episode import AgentEpisode
 from .mcp_server import EpisodeServer
@@ -28,7 +28,6 @@ from .mcp_server import EpisodeServer
 MARK = "LOST_UPDATE_EPISODE"
 """A variable that the program's children inherit. It finds those that have left its process group."""
 SHOWN_BYTES = 2000
-HASHED_BYTES = 1 << 20
 
 
 def program_policy(name: str, options: ModelOptions) -> Policy:
@@ -37,15 +36,10 @@ def program_policy(name: str, options: ModelOptions) -> Policy:
     for needed in ("{instruction}", "{mcp_url}"):
         if not any(needed in word for word in words[1:]):
             raise BadInput(f"the command of a cmd: policy needs {needed} among its arguments")
-    files = [Path(word) for word in filter(os.path.isfile, words)]
-    module = words[words.index("-m") + 1] if "-m" in words[1:-1] and Path(words[0]).name.startswith("python") else None
-    digest = hashlib.sha256(repr(words).encode())
-    for file in files:  # so that an edited agent is not credited with its old episodes
-        with suppress(OSError), file.open("rb") as stream:
-            digest.update(stream.read(HASHED_BYTES))
-    named = Path(module or next(filter(os.path.isfile, words[1:]), words[0]))
+    digest = code_digest(command_files(words), repr(words))
+    named = Path(python_module(words) or next(filter(os.path.isfile, words[1:]), words[0]))
     program = Program(words, options)
-    return Policy(f"cmd:{named.name}", program.play, digest.hexdigest(), pinned=False, abort=program.aborted.set)
+    return Policy(f"cmd:{named.name}", program.play, digest, pinned=False, abort=program.aborted.set)
 
 
 class Program:

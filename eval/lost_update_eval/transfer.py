@@ -1,8 +1,10 @@
 """A fixed suite that shows how far a policy's skill carries: to other tools, other files and the hazards."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lost_update_env import Options
 from lost_update_env.core.registry import parse_tiers
@@ -19,6 +21,9 @@ from .report.verdicts import verdict_on
 from .results.merging import merged_by_number
 from .results.records import Record, episodes_file, read_records
 from .results.summary import PolicyResult, Section, overall_reward, summarise
+
+if TYPE_CHECKING:
+    from lost_update_runtime.weights import Weights
 
 FOLDER = "transfer"
 
@@ -86,11 +91,15 @@ def play_rows(
         yield name, evaluation.summary
 
 
-def stored_rows(folders: Sequence[Path], label: Callable[[Record], str | None]) -> Iterator[tuple[str, Section]]:
+def stored_rows(
+    folders: Sequence[Path], label: Callable[[Record], str | None], weights: "Weights | None" = None
+) -> Iterator[tuple[str, Section]]:
     """The rows that were played into these folders, each under the latest rules that it has episodes of.
 
-    `label` names an episode's policy, or leaves the episode out.
+    `label` names an episode's policy, or leaves the episode out. If it keeps those of an adapter and its base model,
+    `weights` leaves out those that were played before a change to their config or tokenizer.
     """
+    is_current = _current_for(weights) if weights else bool
     for name, row in rows().items():
         files = filter(None, (episodes_file(folder / FOLDER / name) for folder in folders))
         tiers = parse_tiers(row.tiers)
@@ -98,13 +107,20 @@ def stored_rows(folders: Sequence[Path], label: Callable[[Record], str | None]) 
             [
                 record.model_copy(update={"policy": policy})
                 for record in read_records(file)
-                if record.tier in tiers and (policy := label(record))
+                if record.tier in tiers and (policy := label(record)) and is_current(record)
             ]
             for file in files
         )
         latest = max((record.rules_version for record in records), default=None)
         for section in summarise(record for record in records if record.rules_version == latest):
             yield name, section
+
+
+def _current_for(weights: "Weights") -> Callable[[Record], bool]:
+    from lost_update_runtime.models import present_setup
+
+    digest, base, setup = weights.digest(), replace(weights, adapter=None), cache(present_setup)
+    return lambda record: not record.setup or record.setup == setup(weights if record.weights == digest else base)
 
 
 def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:

@@ -39,6 +39,14 @@ def beyond_plain_lora(adapter: Path) -> str | None:
     return shifted_base(adapter)
 
 
+def acts_on_prompt(adapter: Path | None) -> str | None:
+    """Why only PEFT's own forward pass plays it, if so. The sampler and vLLM run just its layers."""
+    config = json.loads((adapter / ADAPTER_CONFIG).read_bytes()) if adapter else {}
+    if config.get("num_virtual_tokens"):
+        return "it adds tokens of its own to the prompt"
+    return "it acts only after its invocation tokens" if config.get("alora_invocation_tokens") else None
+
+
 def shifted_base(adapter: Path) -> str | None:
     """Why turning the adapter off does not give its base model, if it does not."""
     start = json.loads((adapter / ADAPTER_CONFIG).read_bytes()).get("init_lora_weights", True)
@@ -80,6 +88,8 @@ def check_adapter(weights: Weights, to_train: bool = False) -> None:
                 f"the adapter {weights.adapter} does not load whole on {weights.base}: "
                 f"{len(names)} tensors {fault}, such as {names[0]}"
             )
+    if to_train and (cause := acts_on_prompt(weights.adapter)):
+        raise BadInput(f"the adapter {weights.adapter} cannot be trained on: {cause}")
     if to_train and (replaced := sorted(stored.keys() - needed.keys())):
         raise BadInput(
             f"the adapter {weights.adapter} replaces weights of its base model, such as {replaced[0]}, which a run "

@@ -63,8 +63,14 @@ def setup_digest(weights: Weights, chat: Chat) -> str:
     parts += [tokenizer.get_vocab(), tokenizer.eos_token, without_defaults(tokenizer.get_chat_template())]
     if weights.adapter:
         config = json.loads((weights.adapter / ADAPTER_CONFIG).read_bytes())
-        parts += [config | {"base_model_name_or_path": None}, model_digest(weights.base)]
+        base_weights = model_digest(weights.base) or model_digest(weights.base, "pytorch_model*.bin")
+        parts += [config | {"base_model_name_or_path": None}, base_weights]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def present_setup(weights: Weights) -> str:
+    """The `setup_digest` that they would be played with now."""
+    return setup_digest(weights, load_chat(weights))
 
 
 def context_length(weights: Weights) -> int:

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 
 from lost_update_env.errors import BadInput
 
-from .adapters import beyond_plain_lora, is_multimodal, model_class
+from .adapters import acts_on_prompt, beyond_plain_lora, is_multimodal, model_class
 from .options import ModelOptions
 from .turns import Request, Sample, TurnEnd, TurnWriter
 from .weights import ADAPTER_CONFIG, Weights
@@ -64,7 +64,7 @@ def adapter_obstacle(weights: Weights, dtype: str) -> str | None:
     """Why vLLM would refuse this adapter, or would silently leave out a part of it."""
     if weights.adapter is None:
         return None
-    if obstacle := beyond_plain_lora(weights.adapter) or naming_obstacle(weights):
+    if obstacle := acts_on_prompt(weights.adapter) or beyond_plain_lora(weights.adapter) or naming_obstacle(weights):
         return obstacle
     if lora_rank(weights.adapter) > LORA_RANKS[-1]:
         return f"its rank is above {LORA_RANKS[-1]}"

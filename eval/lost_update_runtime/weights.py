@@ -52,9 +52,9 @@ class Weights:
         return digest
 
 
-def model_digest(base: str) -> str | None:
-    """None for a model whose weights are in another format than safetensors."""
-    files = sorted(folder_of(base, ["*.safetensors"]).glob("*.safetensors"))
+def model_digest(base: str, pattern: str = "*.safetensors") -> str | None:
+    """None for a model whose weights are in another format."""
+    files = sorted(folder_of(base, [pattern]).glob(pattern))
     return _digest_as_of(tuple((file, file.stat().st_ctime_ns) for file in files)) if files else None
 
 

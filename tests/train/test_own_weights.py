@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, PrefixTuningConfig, PromptTuningConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from lost_update_eval.drift.measure import measure_drift
+from lost_update_eval.arena.rounds import read_rounds
+from lost_update_eval.drift.measure import measure_drift, stored_drift
 from lost_update_eval.results.records import read_records
+from lost_update_eval.transfer import stored_rows
 from lost_update_runtime.vllm_backend import adapter_obstacle
 from lost_update_runtime.weights import find_weights
 from support.runs import tiny_config
@@ -103,3 +105,54 @@ def test_a_published_adapter_still_fits_its_evaluation(cli, tiny, tmp_path):
     cli("publish", "adapter", "--eval", "out", "--out", "published")
     (tmp_path / Path(tiny).name).symlink_to(tiny)
     cli("publish", "published", "--out", "again")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=4),
+        PrefixTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=4),
+        LoraConfig(task_type="CAUSAL_LM", target_modules="all-linear", alora_invocation_tokens=[2]),
+    ],
+)
+def test_an_adapter_that_acts_on_the_prompt_is_played_by_peft_itself(config, cli, tiny, tmp_path):
+    torch.manual_seed(0)
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(tiny), config)
+    for weight in model.parameters():
+        weight.data += weight.requires_grad * torch.randn_like(weight)
+    model.save_pretrained("odd")
+    for backend in ("auto", "generate"):
+        cli("eval", "odd", *SHORT, "--backend", backend, "--out", backend)
+    auto, generate = ([(r.backend, r.messages) for r in read_records(tmp_path / out)] for out in ("auto", "generate"))
+    assert auto == generate
+    assert adapter_obstacle(find_weights("odd"), "bfloat16")
+    assert measure_drift(find_weights("odd"))[0].tokens
+    assert "cannot be trained on" in cli("train", "--config", tiny_config(tmp_path, tiny, adapter="odd"), status=2)
+
+
+@pytest.mark.parametrize(
+    ("file", "change"), [("base/model.safetensors", double), ("adapter/adapter_config.json", setting(lora_alpha=64))]
+)
+def test_drift_transfer_rows_and_rounds_are_not_reused_either(file, change, cli, tiny, tmp_path):
+    def stored():
+        cli("arena", "adapter", "--agents", 2, "--rounds", 1, "--budget", 1, "--out", "arena")
+        weights = find_weights("adapter")
+        rows = list(stored_rows([Path("out")], lambda record: record.policy, weights))
+        return len(stored_drift(weights)), len(rows), len(read_rounds(Path("arena")))
+
+    save_adapter(shutil.copytree(tiny, tmp_path / "base"), tmp_path / "adapter")
+    cli("drift", "adapter", "--save")
+    cli("transfer", "adapter", "--rows", "http", "--episodes", 1, "--max-turn-tokens", 1, "--out", "out")
+    assert stored() == stored() == (2, 1, 1)
+    change(tmp_path / file)
+    assert stored() == (0, 0, 2)
+
+
+def test_a_base_model_in_torchs_own_format_is_watched_too(cli, tiny, tmp_path):
+    base = shutil.copytree(tiny, tmp_path / "base")
+    save_adapter(base, tmp_path / "adapter")
+    tensors = load_file(base / "model.safetensors")
+    for scale, status in ((1, 0), (2, 2)):
+        torch.save({name: scale * each for name, each in tensors.items()}, base / "pytorch_model.bin")
+        (base / "model.safetensors").unlink(missing_ok=True)
+        cli("eval", "adapter", *SHORT, "--out", "out", status=status)

@@ -104,7 +104,7 @@ def arena(
     lineup = Lineup(
         policies=[f"{each.name}={each.source}" if each.source else each.name for each in players],
         weights=[player.weights for player in players],
-        sampling=[player.sampling for player in players],
+        sampling=[(each.sampling or {}) | {"setup": each.setup} if each.setup else each.sampling for each in players],
         store="etcd" if etcd else "memory",
         size=game.size,
         split=split,

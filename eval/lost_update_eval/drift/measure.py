@@ -39,19 +39,16 @@ def measure_drift(weights: Weights) -> list[Drift]:
     check_adapter(weights)
     chat, gpu = load_chat(weights, thinking=False), torch.cuda.is_available()
 
-    def encoded(text: str) -> list[int]:
-        return list(chat.tokenizer.encode(text, add_special_tokens=False))
-
     texts = {
-        "paragraphs": [(ids[:1], ids[1:]) for ids in map(encoded, PARAGRAPHS)],
-        "answers in a chat": [(chat.question_ids(question), encoded(answer)) for question, answer in CHATS],
+        "paragraphs": [(ids[:1], ids[1:]) for ids in map(chat.text_ids, PARAGRAPHS)],
+        "answers in a chat": [(chat.question_ids(question), chat.text_ids(answer)) for question, answer in CHATS],
     }
 
     @torch.no_grad()
     def log_probabilities(model: Any) -> list[Any]:
         def of_text(given: list[int], scored: list[int]) -> Any:
             logits = model(torch.tensor([given + scored], device=model.device)).logits
-            return logits[0, len(given) - 1 : -1].float().log_softmax(-1).cpu()
+            return logits[0, -len(scored) - 1 : -1].float().log_softmax(-1).cpu()
 
         return [torch.cat([of_text(*pair) for pair in pairs]) for pairs in texts.values()]
 
@@ -68,17 +65,28 @@ def measure_drift(weights: Weights) -> list[Drift]:
 
 
 def save_drift(weights: Weights, drifts: list[Drift]) -> Path:
+    from lost_update_runtime.models import present_setup
+
     file = Path(str(weights.adapter)) / DRIFT
-    stored = {"format": FORMAT, "weights": weights.digest(), "drift": [each._asdict() for each in drifts]}
+    stored = {
+        "format": FORMAT,
+        "weights": weights.digest(),
+        "setup": present_setup(weights),
+        "drift": [each._asdict() for each in drifts],
+    }
     replace_text(file, json.dumps(stored, indent=1) + "\n")
     return file
 
 
 def stored_drift(weights: Weights) -> list[Drift]:
-    """Nothing, unless it was measured on these very weights."""
+    """Nothing, unless it was measured on these very weights, base model and template. An older file has no `setup`."""
+    from lost_update_runtime.models import present_setup
+
     file = Path(str(weights.adapter)) / DRIFT
     stored = check_format(json.loads(file.read_bytes()), FORMAT, str(file)) if file.is_file() else {}
-    return [Drift(**each) for each in stored["drift"]] if stored.get("weights") == weights.digest() else []
+    if stored.get("weights") != weights.digest() or ("setup" in stored and stored["setup"] != present_setup(weights)):
+        return []
+    return [Drift(**each) for each in stored["drift"]]
 
 
 def drift_table(drifts: list[Drift]) -> Table:

@@ -15,7 +15,7 @@ from lost_update_env.core.registry import in_order
 from lost_update_env.errors import BadInput
 from lost_update_env.terminal import say
 from lost_update_runtime import loop
-from lost_update_runtime.adapters import check_adapter, model_class
+from lost_update_runtime.adapters import acts_on_prompt, check_adapter, model_class
 from lost_update_runtime.backends import Backend, turn_end
 from lost_update_runtime.chat import Chat, Lengths, longest
 from lost_update_runtime.cpu import keep_freed_memory
@@ -69,7 +69,7 @@ class LocalModels:
     def policy(self, name: str, weights: Weights) -> Policy:
         chat = self._chats[weights]
         lengths = cache(lambda tier: _room_to_write(chat, self._game, tier))
-        own_prompt = len(chat.tokenizer.encode(self.options.system_prompt or "", add_special_tokens=False))
+        own_prompt = len(chat.text_ids(self.options.system_prompt or ""))
         if own_prompt and own_prompt + lengths("T3").prompt + lengths("T3").completion > context_length(weights):
             raise BadInput(
                 f"a system prompt of {own_prompt:,} tokens leaves no room for an episode in {name}'s context"
@@ -129,7 +129,8 @@ class LocalModels:
         self.unload()
         keep_freed_memory()
         served = [weights for weights, its_load in self._loads.items() if its_load == load]
-        self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, self.options, context)
+        options = replace(self.options, backend=load.backend)
+        self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, options, context)
         return self._loaded[2]
 
 
@@ -152,6 +153,9 @@ def choose_backend(weights: Weights, options: ModelOptions) -> str:
         if backend == "vllm" and (obstacle := adapter_obstacle(weights, options.dtype)):
             say(f"Playing {weights.adapter} without vLLM: {obstacle}.")
             backend = "sampler"
+    if backend == "sampler" and (obstacle := acts_on_prompt(weights.adapter)):
+        say(f"Playing {weights.adapter} with plain generate: {obstacle}.")
+        backend = "generate"
     if backend != "vllm" and options.tensor_parallel_size > 1:
         raise BadInput(f"--tensor-parallel-size needs vLLM, and the backend is {backend}")
     return backend

@@ -35,7 +35,7 @@ def measurements_of(origin: Origin, sections: list[Section], folders: list[Path]
     def label(of: str | None) -> str | None:
         return THIS_ADAPTER if of == digest else BASE_MODEL if of and of == base_digest() else None
 
-    found = list(stored_rows(folders, lambda record: label(record.weights)))
+    found = list(stored_rows(folders, lambda record: label(record.weights), weights))
     played = {name for name, section in found if any(row.weights == digest for row in section.rows)}
     drifts = stored_drift(weights)
     measured = Measurements(

@@ -23,6 +23,7 @@ from lost_update_train.regulariser import KlRegulariser
 from lost_update_train.rl.callback import CurriculumCallback
 from lost_update_train.rl.rival import ModelRival
 from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.run.folder import TrainedOnInCheckpoints
 from lost_update_train.run.resume import CurrentSchedule, latest
 from lost_update_train.settings.plan import Plan
 from lost_update_train.sft.warm_start import warm_started
@@ -55,7 +56,7 @@ def train(plan: Plan, run: Run) -> None:
             choose_episodes=curriculum.choose_episodes,
             choose_rivals=ModelRival(plan, model, curriculum.rival_counts) if recipe.rival else list,
             on_rollouts=curriculum.collect,
-            callbacks=[curriculum, CurrentSchedule()],
+            callbacks=[curriculum, CurrentSchedule(), TrainedOnInCheckpoints(run)],
             speed=recipe,
             regulariser=KlRegulariser(plan) if recipe.anchor else None,
         )

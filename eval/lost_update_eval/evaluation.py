@@ -89,7 +89,7 @@ def evaluate(
     check_reference(against, [player.name for player in players])
     conditions = Conditions(split, _with_stored_split(game, players, out) if game.documents else current)
     for player in players:
-        check_unseen(player.name, player.adapter, conditions.options, split)
+        check_unseen(player.name, player.folder, conditions.options, split)
     if game.documents:
         say(read_library(conditions.options).summary(split))
     folder = Path(out) if out else default_folder(players, conditions, env_url)
@@ -107,7 +107,7 @@ def evaluate(
 def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path | None) -> Options:
     """An unchanged folder of documents is split as it was for the episodes in `out`, or for an adapter's run."""
     stored = read_records(Path(out)) if out and episodes_file(Path(out)) else []
-    digests = [*(record.documents_digest for record in stored), *(training_digest(each.adapter) for each in players)]
+    digests = [*(record.documents_digest for record in stored), *(training_digest(each.folder) for each in players)]
     return resolved(game, dict.fromkeys(digests))
 
 

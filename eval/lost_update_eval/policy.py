@@ -33,6 +33,8 @@ class Policy:
     packages: tuple[str, ...] = ()
     """Those whose versions can change what it writes."""
     adapter: Path | None = None
+    folder: Path | None = None
+    """Of the adapter, or of a whole local model."""
     pinned: bool = True
     """Whether `weights` and `sampling` settle how it plays. What is behind a function or a URL can change unseen."""
     labelled: bool = False

@@ -37,12 +37,34 @@ def test_an_adapter_is_never_tested_on_what_it_trained_on(cli, train, tmp_path):
     assert "was trained on" in cli("eval", "run/final", "--documents", "moved", *SCORING, status=2)
 
 
+def test_an_adapter_that_has_left_its_run_is_not_tested_on_what_it_trained_on(cli, train, tiny, tmp_path):
+    train(1)
+    Path(Path(tiny).name).symlink_to(tiny)  # a published adapter names a local base model by its folder's name alone
+    for name in ("final", "checkpoint-1"):
+        shutil.copytree(f"run/{name}", f"copy-of-{name}")
+    for file in Path("run").rglob("trained_on.json"):  # as in a run of an earlier release
+        file.unlink()
+    cli("eval", "run/final", "--tiers", "T0", "--episodes", 1, "--max-turn-tokens", 2, "--out", "run")
+    cli("publish", "run", "--out", "published", "--merge")
+    cli("publish", "published", "--out", "again")
+    shutil.rmtree("run")
+    for weights in ("copy-of-final", "mine=copy-of-checkpoint-1", "published", "published/merged", "again"):
+        assert "was trained on" in cli("eval", weights, "--documents", "docs", "--all-documents", *SCORING, status=2)
+    cli("eval", "copy-of-final", "--documents", "docs", *SCORING)
+    assert "docs" not in Path("published/trained_on.json").read_text()
+
+    train(1, "--documents", "null", "--model_name_or_path", "published/merged")
+    assert "was trained on" in cli("eval", "run/final", "--documents", "docs", "--all-documents", *SCORING, status=2)
+
+
 def test_a_run_of_the_first_release_keeps_its_split(cli, train, tmp_path):
     train(1, "--documents_digest", DIGEST_IN_0_1_0)
     manifest = json.loads(Path("run/run.json").read_text())
     del manifest["trained_on"], manifest["config"]["documents_digest"]
     manifest["user_keys"].remove("documents_digest")
     Path("run/run.json").write_text(json.dumps(manifest))
+    for file in Path("run").rglob("trained_on.json"):
+        file.unlink()
 
     cli("eval", "run/final", "--documents", "docs", *SCORING, "--out", "out")
     assert {record.documents_digest for record in read_records(Path("out"))} == {DIGEST_IN_0_1_0}

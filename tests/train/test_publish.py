@@ -22,6 +22,7 @@ from lost_update_eval.results.records import read_records
 from lost_update_runtime.backends import plain_generate, turn_end
 from lost_update_runtime.models import load_chat, load_model, save_chat
 from lost_update_runtime.weights import Weights, find_weights
+from lost_update_train.publish.card import base_licence
 from lost_update_train.publish.origin import origin_of
 from lost_update_train.run.local_names import public_records
 from support.families import save_family
@@ -57,6 +58,27 @@ def test_the_folder(cli, run, tiny, tmp_path):
     )
     torch.testing.assert_close(merged(ids).logits, adapted(ids).logits, atol=1e-4, rtol=0)
     assert "not an empty folder" in cli("publish", run, "--out", "out", status=2)
+
+
+def test_a_publish_that_fails_or_meets_another_leaves_no_half_folder(cli, run, monkeypatch):
+    def second_one_and_a_fault(*_):
+        assert "another process is writing" in cli("publish", run, "--out", "out", status=2)
+        raise OSError("a fault")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("lost_update_train.publish.merged.save_merged", second_one_and_a_fault)
+        assert "a fault" in cli("publish", run, "--out", "out", "--merge", status=4)
+    assert not list(Path("out").glob("[!.]*"))
+    Path("out/.publish.partial/merged").mkdir(parents=True)  # as after a kill
+    cli("publish", run, "--out", "out")
+    assert not [*Path("out").glob(".*"), *Path("out").glob("merged")]
+
+
+def test_a_licence_of_the_base_models_own_keeps_its_name_and_link(tmp_path, monkeypatch):
+    (tmp_path / "README.md").write_text("---\nlicense: other\nlicense_name: acme\nlicense_link: LICENSE\n---\n")
+    monkeypatch.setattr("lost_update_train.publish.card.folder_of", lambda *_: tmp_path)
+    link = "https://huggingface.co/acme/model/blob/main/LICENSE"
+    assert base_licence("acme/model") == {"license": "other", "license_name": "acme", "license_link": link}
 
 
 def everything_in(folder):

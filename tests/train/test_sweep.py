@@ -15,8 +15,8 @@ import yaml
 from lost_update_eval.results.records import read_records
 from lost_update_train import sweep
 from lost_update_train.settings.config import load_config
-from lost_update_train.sweep.cells import Cell, find_sweep, read_cells
-from lost_update_train.sweep.markers import set_aside_other_scores, write_marker
+from lost_update_train.sweep.cells import find_sweep, read_cells
+from lost_update_train.sweep.markers import Cell, set_aside_other_scores, write_marker
 from support.runs import ROOT, tiny_config
 
 
@@ -61,8 +61,8 @@ def test_a_cell_that_is_scored_in_another_way_keeps_its_old_episodes(tmp_path):
 def test_scores_of_other_weights_or_settings_do_not_block_a_cell(marker, steps, flag, moved, cli, tmp_path):
     folder = tmp_path / "cell"
     cli("eval", "oracle", "--episodes=1", "--out", folder)
-    write_marker(folder, [["eval", "best", "--split=test"]], load_config("cpu", {"max_steps": 4}), marker)
-    set_aside_other_scores(folder, [["eval", "best", flag]], load_config("cpu", {"max_steps": steps}))
+    write_marker(Cell(folder, [["eval", "best", "--split=test"]], load_config("cpu", {"max_steps": 4})), marker)
+    set_aside_other_scores(Cell(folder, [["eval", "best", flag]], load_config("cpu", {"max_steps": steps})))
     assert (folder / "episodes.jsonl").exists() != moved
     assert (folder / "earlier-scores/episodes.jsonl").exists() == moved
 
@@ -70,7 +70,7 @@ def test_scores_of_other_weights_or_settings_do_not_block_a_cell(marker, steps, 
 def test_a_cell_that_a_release_left_half_scored_is_scored_anew(tmp_path):
     folder = shutil.copytree(ROOT / "results/curriculum/baseline=warm-start", tmp_path / "cell")
     (folder / "cell.json").unlink()
-    set_aside_other_scores(folder, [["eval", "oracle"]], None)
+    set_aside_other_scores(Cell(folder, [["eval", "oracle"]]))
     assert read_records(folder / "earlier-scores")
     assert not list(folder.glob("episodes*"))
 

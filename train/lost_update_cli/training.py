@@ -63,8 +63,9 @@ def sweep(
     dry_run: Annotated[bool, Option("--dry-run", help="List the commands, and run none.")] = False,
 ) -> None:
     """Train and score every cell of a grid, and write one report."""
-    from lost_update_train.sweep import finished, run_sweep
+    from lost_update_train.sweep import run_sweep
     from lost_update_train.sweep.cells import find_sweep, read_cells
+    from lost_update_train.sweep.markers import finished
 
     path = find_sweep(file)
     out = out or Path("runs") / path.stem

@@ -12,6 +12,7 @@ from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS, public_dialect
 from lost_update_eval.jsonl import as_line, replace_texts
+from lost_update_eval.locks import sole_writer
 from lost_update_eval.messages import openai_tools, to_openai
 from lost_update_eval.results.records import Record
 from lost_update_runtime.messages import Message, tool_schemas
@@ -127,8 +128,6 @@ def _pair(mix: GameMix, tier: str, seed: int, mistake: str) -> Pair | None:
 
 
 def _write(files: Mapping[str, Iterable[Row]], out: Path) -> dict[str, int]:
-    if there := [name for name in files if (out / name).exists()]:
-        raise BadInput(f"{out / there[0]} exists already: pass another --out")
     counts = dict.fromkeys(files, 0)
 
     def lines(name: str) -> Iterator[str]:
@@ -136,7 +135,8 @@ def _write(files: Mapping[str, Iterable[Row]], out: Path) -> dict[str, int]:
             counts[name] += 1
             yield as_line(row)
 
-    with writing_to(out):
-        out.mkdir(parents=True, exist_ok=True)
+    with sole_writer(out, "export"), writing_to(out):
+        if there := [name for name in files if (out / name).exists()]:
+            raise BadInput(f"{out / there[0]} exists already: pass another --out")
         replace_texts({out / name: lines(name) for name in files})
     return counts

@@ -9,6 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
 from lost_update_eval.results.runs import Run
+from lost_update_eval.results.trained_on import save_trained_on
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.model_families import family_of
 from lost_update_runtime.models import load_model, pick_dtype, save_chat
@@ -50,6 +51,7 @@ def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | N
     model.save_pretrained(partial, selected_adapters=["default"], save_embedding_layers=False)
     (partial / "README.md").unlink()  # PEFT's empty model card
     save_chat(chat, partial)
+    save_trained_on(partial, like=folder)
     for name, text in (extra or {}).items():
         (partial / name).write_text(text)
     if folder.exists():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from threading import Lock
 from typing import NamedTuple
@@ -111,6 +112,7 @@ class LocalModels:
             setup=setup_digest(weights, chat),
             packages=packages,
             adapter=weights.adapter,
+            folder=weights.adapter or Path(weights.base),
             system_prompt=self.options.system_prompt,
             unload=self.unload,
         )

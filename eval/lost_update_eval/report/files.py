@@ -9,6 +9,7 @@ from typing import Any
 from lost_update_env.errors import BadInput, writing_to
 
 from ..jsonl import replace_texts
+from ..locks import sole_writer
 from ..results.intervals import Estimate
 from ..results.merging import merged
 from ..results.records import EPISODES, episodes_file, read_records
@@ -37,7 +38,8 @@ def write_report(folders: Sequence[Path], out: Path, against: str | None = None)
     if not records and not curves:
         raise BadInput("there are no episodes or training steps to report on")
     sections = summarise(records, against)
-    write_files(sections, curves, out)
+    with sole_writer(out, "report", wait=True):
+        write_files(sections, curves, out)
     return sections
 
 

@@ -41,9 +41,14 @@ TURN_TOKENS = 1024
 """For an adapter whose config is not known."""
 
 
-def base_licence(base: str) -> str | None:
+def base_licence(base: str) -> dict[str, Any]:
+    """The keys of the base model's card that give it. `license: other` needs its name and a link beside it."""
     card = folder_of(base, ["README.md"]) / "README.md"
-    return ModelCard.load(card, ignore_metadata_errors=True).data.get("license") if card.is_file() else None
+    data = ModelCard.load(card, ignore_metadata_errors=True).data.to_dict() if card.is_file() else {}
+    found = {key: data[key] for key in ("license", "license_name", "license_link") if data.get(key)}
+    if (link := found.get("license_link")) and "://" not in str(link) and not Path(base).is_absolute():
+        found["license_link"] = f"https://huggingface.co/{base}/blob/main/{link}"  # a file of the base's repository
+    return found
 
 
 def make_card(
@@ -59,7 +64,8 @@ def make_card(
     """`location` is the repository, or else the name of the folder."""
     weights, digest, chat = origin.weights, origin.digest, origin.chat
     config, sections = origin.config or {}, measured.sections
-    base, licence = public_base(weights), base_licence(weights.base)
+    base, licence_keys = public_base(weights), base_licence(weights.base)
+    licence = licence_keys.get("license_name") or licence_keys.get("license")
     title = Path(location).name
     results = [
         EvalResult(
@@ -81,7 +87,7 @@ def make_card(
     data = ModelCardData(
         model_name=title,
         base_model=base if base == weights.base else None,  # the Hub refuses a folder's name here
-        license=licence,
+        **licence_keys,
         library_name="peft",
         pipeline_tag="text-generation",
         tags=[*(["trl", "grpo"] if origin.step else []), "lora", "tool-use", "concurrency-control"],

@@ -12,17 +12,16 @@ from lost_update_env.errors import BadInput
 from lost_update_eval.drift.measure import DRIFT
 from lost_update_eval.results.records import EPISODES
 from lost_update_eval.results.runs import VALIDATION
+from lost_update_eval.results.trained_on import TRAINED_ON
 from lost_update_runtime.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, CHAT_SETTINGS
 
+from ..settings.inputs import TOKENIZER_FILES
+
 CARD, TRAINING_CONFIG, STORED_EPISODES, MERGED = "README.md", "training_config.yaml", f"{EPISODES}.gz", "merged"
-ADAPTER_FILES = (
-    *(ADAPTER_CONFIG, ADAPTER_WEIGHTS, VALIDATION, DRIFT, "chat_template.jinja"),
-    *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.json", "merges.txt"),
-)
+ADAPTER_FILES = (ADAPTER_CONFIG, ADAPTER_WEIGHTS, VALIDATION, DRIFT, *TOKENIZER_FILES)
 
 _ALWAYS_PUBLISHED = {CHAT_SETTINGS, TRAINING_CONFIG, "report.json"}
-_OPTIONAL = {STORED_EPISODES, *ADAPTER_FILES}
+_OPTIONAL = {STORED_EPISODES, TRAINED_ON, *ADAPTER_FILES}
 _IN_A_NEW_REPO = {".gitattributes"}
 
 

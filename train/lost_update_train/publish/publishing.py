@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 from huggingface_hub import get_token
 
-from lost_update_env.errors import BadInput, writing_to
+from lost_update_env.errors import BadInput
 from lost_update_env.terminal import say
 from lost_update_eval import transfer
 from lost_update_eval.jsonl import as_line
@@ -21,12 +21,14 @@ from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.summary import summarise
+from lost_update_eval.results.trained_on import save_trained_on
 from lost_update_runtime.weights import ADAPTER_CONFIG
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
 from . import hub
 from .measurements import measurements_of
 from .origin import GRPO_STEPS, Origin, origin_of
+from .staging import check_empty, staged
 
 _SOURCE = re.compile(r"https://[\w.:-]+/[\w./~-]+(@[\w./-]+)?", re.ASCII)
 
@@ -50,18 +52,15 @@ def publish(
         hub.check_repo_name(repo)
     if out is None and not get_token():
         raise BadInput("no Hugging Face token was found: set HF_TOKEN, or run `hf auth login`")
-    if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise BadInput(f"{out} is not an empty folder")
+    if out is not None:
+        check_empty(out)
     if source is not None and not _SOURCE.fullmatch(source):
         raise BadInput("--source must be the https:// URL of a git repository, with no user name or password in it")
     origin = origin_of(name)
     weights, run = origin.weights, origin.run
     evaluations = evaluations or [origin.folder]
     records = public_records(_evaluation_of(origin, evaluations), origin.digest)
-    if out is not None:
-        with writing_to(out):
-            out.mkdir(parents=True, exist_ok=True)
-    elif repo is not None:
+    if out is None and repo is not None:
         hub.check_repo(repo, public)
 
     from .card import make_card  # these load torch
@@ -79,8 +78,8 @@ def publish(
     if out is None:
         hub.check_card(card, location)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "model"
+    with staged(out) if out else tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         _copy_adapter(origin, folder)
         (folder / hub.CARD).write_text(card, encoding="utf-8")
         config = public_config(origin.config or {}) | {"model_name_or_path": public_base(weights)}
@@ -93,14 +92,15 @@ def publish(
         write_files(sections, curves, folder, transcripts=not scores_only)
         if merge:
             save_merged(weights, origin.chat, folder / hub.MERGED)
-        if out is not None:
-            with writing_to(out):
-                shutil.copytree(folder, out, dirs_exist_ok=True)
-            say(f"Wrote {out}.")
-        else:
+            save_trained_on(folder / hub.MERGED, like=folder)
+        if out is None:
             say(f"Uploaded {hub.upload(folder, location, public)}")
+        if to_wandb and out is None:
+            _log_report(folder, origin.folder, location)
+    if out is not None:
+        say(f"Wrote {out}.")
         if to_wandb:
-            _log_report(folder, origin.folder)
+            _log_report(out, origin.folder, location)
 
 
 def _copy_adapter(origin: Origin, folder: Path) -> None:
@@ -108,10 +108,10 @@ def _copy_adapter(origin: Origin, folder: Path) -> None:
     from lost_update_runtime.models import save_chat
 
     weights = origin.weights
-    folder.mkdir()
     for file in filter(Path.is_file, (Path(str(weights.adapter), name) for name in hub.ADAPTER_FILES)):
         shutil.copyfile(file, folder / file.name)
     save_chat(origin.chat, folder, **({GRPO_STEPS: origin.step} if origin.config else {}))
+    save_trained_on(folder, like=Path(str(weights.adapter)))
     if (folder / VALIDATION).exists():
         validation = json.loads((folder / VALIDATION).read_bytes())
         variations = public_variations(validation.get("variations", {}))
@@ -143,13 +143,12 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
     return records
 
 
-def _log_report(folder: Path, home: Path) -> None:
+def _log_report(folder: Path, home: Path, location: str) -> None:
     import wandb
 
     from ..run.logger import init_wandb
 
-    name = f"{home.resolve().name}-report"
-    with init_wandb(private=True, dir=home, name=name, job_type="report") as session:
+    with init_wandb(dir=home, name=f"{Path(location).name}-report", job_type="report") as session:
         artifact = wandb.Artifact("lost-update-report", type="report")
         for file in FILES:
             artifact.add_file(str(folder / file))

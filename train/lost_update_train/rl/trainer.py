@@ -10,6 +10,7 @@ from accelerate.utils import gather_object
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from transformers import PrinterCallback, ProgressCallback
+from transformers.integrations import WandbCallback
 from trl import GRPOTrainer
 
 from lost_update_env import ToolSet
@@ -23,6 +24,7 @@ from lost_update_runtime.tree.sampler import Sampler
 from lost_update_runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 
 from ..regulariser import KlRegulariser, Regularised
+from ..run.logger import PublicWandbCallback
 from ..settings.fallbacks import allowed_speed, samples_plainly
 from ..settings.recipe import SpeedSettings
 from .colocated import ColocatedVllm
@@ -68,6 +70,8 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
             super().__init__(model, rewards, args, **kwargs)
         for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
             self.remove_callback(printer)
+        if self.pop_callback(WandbCallback):
+            self.add_callback(PublicWandbCallback)
         self.regulariser, self.speed = regulariser, allowed_speed(speed or SpeedSettings(), self)
         self.rollouts: list[Rollout] = []
         """This process's, of the latest batch."""

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from lost_update_eval.results.runs import FORMAT, VALIDATION, Run
@@ -26,7 +27,8 @@ def rewind_best(run: Run, step: int) -> None:
     """Make `best/` what it was at `step`, from which the run goes on."""
     recover_adapter(run.best)
     if (held := _validation_of(run.best)) and held["step"] > step:
-        shutil.rmtree(run.best)
+        with TemporaryDirectory(prefix=".abandoned-", dir=run.folder) as trash:  # a kill leaves no half of it
+            run.best.rename(Path(trash) / run.best.name)
     if not run.best.exists() and (held := _validation_of(_previous(run))) and held["step"] <= step:
         _previous(run).rename(run.best)
 

@@ -2,21 +2,27 @@
 
 import json
 import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import yaml
+from transformers import TrainerCallback
 
 from lost_update_env import Options
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_eval.jsonl import replace_text
 from lost_update_eval.results.runs import FORMAT, Run
-from lost_update_eval.results.trained_on import trained_on
+from lost_update_eval.results.trained_on import save_trained_on, trained_on
 from lost_update_eval.software import source_commit, versions
+from lost_update_runtime.weights import folder_of
 
 from ..settings.cards import AUTO
+from ..settings.inputs import training_inputs
 from ..settings.plan import Plan
 from ..settings.recipe import game_options
 from .best import rewind_best
-from .resume import inputs_of
+from .resume import circumstances
 
 PACKAGES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets")
 
@@ -38,7 +44,8 @@ def open_run(run: Run, plan: Plan) -> None:
         "recipe": plan.config.shipped_recipe,
         "user_keys": sorted(plan.config.user_keys),
         "fitted_keys": sorted(plan.config.fitted_keys),
-        **inputs_of(plan),
+        **circumstances(plan),
+        "inputs": training_inputs(plan.recipe),
         "trained_on": _trained_on(plan),
         "commit": origin["commit"],
         "versions": origin["versions"],
@@ -48,10 +55,22 @@ def open_run(run: Run, plan: Plan) -> None:
 
 
 def _trained_on(plan: Plan) -> list[str]:
-    """The fingerprints of the user's documents that this run trains on, and that its starting adapter has."""
+    """The fingerprints of the user's documents that this run trains on, and that its starting weights have."""
     game = game_options(plan.recipe)
     own = {each.fingerprint for each in read_library(game).splits["train"]} if game.documents else set()
-    return sorted(own | trained_on(plan.weights.adapter, Options()))
+    starts = (plan.weights.adapter, folder_of(plan.weights.base))  # the base may have an adapter merged into it
+    return sorted(own.union(*(trained_on(start, Options()) for start in starts)))
+
+
+@dataclass
+class TrainedOnInCheckpoints(TrainerCallback):  # type: ignore[misc]
+    """A checkpoint is an adapter too, and may be copied out of its run."""
+
+    run: Run
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if control.should_save and args.should_save:
+            save_trained_on(Path(args.output_dir) / f"checkpoint-{state.global_step}", like=self.run.final)
 
 
 def config_text(plan: Plan) -> str:

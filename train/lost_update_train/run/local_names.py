@@ -1,5 +1,6 @@
-"""The names that replace local paths in published files and in wandb's metric keys."""
+"""The names that replace local paths in published files and in what goes to wandb."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ THIS_ADAPTER = "this adapter"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _PATH_KEYS = (
-    "model_name_or_path",
     "adapter",
     "rival",
     "warm_start_episodes",
@@ -54,19 +54,25 @@ def public_variations(figures: dict[str, Any]) -> dict[str, Any]:
 
 
 def public_config(config: dict[str, Any]) -> dict[str, Any]:
-    def public(key: str, value: Any) -> Any:
-        if key == "dialect" and not isinstance(value, dict):
-            return public_dialect(value) if isinstance(value, str) else list(map(public_dialect, value))
-        if key == "dialect":
-            return {public_dialect(name): weight for name, weight in value.items()}
-        if isinstance(value, dict):
-            return {inner: public(inner, item) for inner, item in value.items()}
-        if isinstance(value, str) and (key in _PATH_KEYS or value.startswith(("/", "~/", "./", "../"))):
-            return public_name(value)
-        return value
-
-    shown = {key: public(key, value) for key, value in config.items() if key not in _MACHINE_KEYS}
+    shown = {key: public_value(key, value) for key, value in config.items() if key not in _MACHINE_KEYS}
     return shown | {"documents": OWN_DOCUMENTS} if config.get("documents") else shown
+
+
+def public_value(key: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [public_value(key, item) for item in value]
+    if key == "dialect" and isinstance(value, dict):
+        return {public_dialect(name): weight for name, weight in value.items()}
+    if key == "dialect":
+        return public_dialect(value)
+    if isinstance(value, dict):
+        return {inner: public_value(str(inner), item) for inner, item in value.items()}
+    return public_name(value) if isinstance(value, str) and _is_path(key, value) else value
+
+
+def _is_path(key: str, value: str) -> bool:
+    named = key in _PATH_KEYS or key.endswith(("_dir", "_path", "_file"))
+    return named or value.startswith(("/", "~", "./", "../")) or os.path.exists(value)  # noqa: PTH110  # of any text
 
 
 def public_records(records: list[Record], digest: str) -> list[Record]:

@@ -8,26 +8,48 @@ from typing import Any
 
 import wandb
 from tqdm import tqdm
+from transformers.integrations import WandbCallback
 
 from lost_update_env.terminal import say
 from lost_update_eval.jsonl import as_line, check_format, replace_text, rewrite
 from lost_update_eval.results.runs import FORMAT, Run
 
 from ..settings.recipe import Recipe
-from .local_names import OWN_DOCUMENTS, public_variations
+from .local_names import public_config, public_value, public_variations
 
 SAMPLE_EVERY = 5
 """Steps between the transcripts that go to wandb. It is odd, since two kinds of sample take turns."""
 WANDB_ID = "wandb.json"
+_WITHHELD: dict[str, Any] = {
+    "x_disable_meta": True,
+    "disable_git": True,
+    "save_code": False,
+    "host": "",
+    "program": "lost-update",
+}
+"""What wandb would gather by itself: the command line, paths, the user's and the machine's names, and the git diff."""
 
 
 def start_wandb(run: Run, args: Any, config: dict[str, Any]) -> None:
     """Ahead of Trainer's own callback, which would ask for a key."""
     if "wandb" in args.report_to and args.process_index == 0:
-        private = bool(config.get("documents")) and not config.get("log_documents")
-        shown = config | {"documents": OWN_DOCUMENTS} if private else config
-        name = args.run_name or run.folder.name
-        init_wandb(private, dir=run.folder, name=name, config=shown, id=_wandb_id(run), resume="allow")
+        name = public_value("name", args.run_name or os.environ.get("WANDB_NAME") or run.folder.name)
+        init_wandb(dir=run.folder, name=name, config=public_config(config), id=_wandb_id(run), resume="allow")
+
+
+class PublicWandbCallback(WandbCallback):  # type: ignore[misc]
+    """Trainer's own adds its arguments and the model's and the adapter's configs to the run's, with their paths."""
+
+    def setup(self, args: Any, state: Any, model: Any, **kwargs: Any) -> None:
+        if wandb.run is None:  # another process, or a script of the user's
+            super().setup(args, state, model, **kwargs)
+            return
+        config, wandb.config = wandb.config, type(wandb.config)()
+        try:
+            super().setup(args, state, model, **kwargs)
+            config.update(public_config(wandb.config.as_dict()), allow_val_change=True)
+        finally:
+            wandb.config = config
 
 
 def _wandb_id(run: Run) -> str:
@@ -41,13 +63,9 @@ def _wandb_id(run: Run) -> str:
     return os.environ.get("WANDB_RUN_ID") or str(check_format(json.loads(file.read_bytes()), FORMAT, str(file))["id"])
 
 
-def init_wandb(private: bool, **options: Any) -> Any:
-    """Offline where there is no key, or wandb cannot be used.
-
-    `private` keeps back what wandb gathers by itself, such as the command line and the working tree's diff.
-    """
-    withheld = {"x_disable_meta": True, "disable_git": True, "save_code": False} if private else {}
-    options["settings"] = wandb.Settings(console="off", quiet=True, **withheld)
+def init_wandb(**options: Any) -> Any:
+    """Offline where there is no key, or wandb cannot be used."""
+    options["settings"] = wandb.Settings(console="off", quiet=True, **_WITHHELD)
     options["project"] = os.environ.get("WANDB_PROJECT", "lost-update-grpo")
     mode: Any = os.environ.get("WANDB_MODE", "online")
     if mode in ("offline", "disabled"):

@@ -15,6 +15,7 @@ from lost_update_eval.results.runs import Run
 from lost_update_runtime.weights import find_weights, model_digest
 
 from ..settings.config import Config
+from ..settings.inputs import comparable, training_inputs
 from ..settings.plan import Plan, announce
 from ..settings.recipe import Recipe, SpeedSettings, game_mix, game_options
 
@@ -82,12 +83,15 @@ def check_continuable(run: Run, plan: Plan) -> None:
         return
     if not has_started(run):
         return
-    manifest, inputs = run.read_manifest(), inputs_of(plan)
+    manifest, found = run.read_manifest(), circumstances(plan)
     free = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
     free |= {"lora_r", "lora_alpha"} if plan.weights.adapter else set()  # its own hold, whatever was stored
-    stored = manifest["config"] | {key: manifest.get(key, now) for key, now in inputs.items()}
-    was, now = (_DEFAULTS | side | dict.fromkeys(free) for side in (stored, plan.config.flat() | inputs))
-    refuse_changes(f"{run.folder} holds a run with another config", was, now, "pass another --output_dir")
+    stored = manifest["config"] | {key: manifest.get(key, now) for key, now in found.items()}
+    was, now = (_DEFAULTS | side | dict.fromkeys(free) for side in (stored, plan.config.flat() | found))
+    remedy = "pass another --output_dir"
+    refuse_changes(f"{run.folder} holds a run with another config", was, now, remedy)
+    inputs = comparable(manifest.get("inputs", {}), training_inputs(plan.recipe))
+    refuse_changes(f"{run.folder} holds a run whose files have changed", *inputs, f"restore them, or {remedy}")
     steps = stored["max_steps"]
     if is_extended(run, plan) and run.final.is_dir() and steps and steps not in run.checkpoints():
         raise BadInput(
@@ -108,8 +112,8 @@ def latest(checkpoints: dict[int, Path]) -> Path | None:
     return checkpoint
 
 
-def inputs_of(plan: Plan) -> dict[str, Any]:
-    """The fingerprint of what decides a run's course besides its config."""
+def circumstances(plan: Plan) -> dict[str, Any]:
+    """What decides a run's course besides its config and `training_inputs`, such as weights from the Hub."""
     rival, start = plan.recipe.frozen_rival, plan.weights
     return {
         "processes": plan.args.world_size,

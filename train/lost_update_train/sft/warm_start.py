@@ -20,6 +20,7 @@ from lost_update_runtime.weights import Weights
 
 from ..lora import gathered, load_policy, save_adapter
 from ..regulariser import KlRegulariser, Regularised
+from ..run.folder import TrainedOnInCheckpoints
 from ..run.resume import CurrentSchedule, latest
 from ..settings.fallbacks import packs_warm_start
 from ..settings.plan import Plan
@@ -108,7 +109,8 @@ def _train(plan: Plan, run: Run) -> None:
     )
     kind = SharedPromptSFTTrainer if shares else WarmStartTrainer
     dataset = sft_dataset(recipe, chat, grpo.seed, args.world_size, plan.teacher)
-    trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=[CurrentSchedule()])
+    callbacks = [CurrentSchedule(), TrainedOnInCheckpoints(run)]
+    trainer = kind(model, args, train_dataset=dataset, processing_class=chat.tokenizer, callbacks=callbacks)
     trainer.regulariser, trainer.token_budget = KlRegulariser(plan) if recipe.anchor else None, recipe.token_budget
     checkpoint = latest(whole_checkpoints(run.warm_start_checkpoints))
     autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it

@@ -19,9 +19,8 @@ from lost_update_eval.results.records import read_records
 from lost_update_eval.results.summary import Section
 
 from ..settings.plan import check_machine
-from .cells import Cell
 from .gpus import gpu_is_free, only
-from .markers import STARTED, is_marked, set_aside_other_scores, write_marker
+from .markers import STARTED, Cell, finished, set_aside_other_scores, write_marker
 
 LOG = "log.txt"
 COMMAND = (sys.executable, "-m", "lost_update_cli")
@@ -29,11 +28,6 @@ WATCHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
 """Kills a command's process group when the sweep dies, even by SIGKILL, since its stdin then closes."""
 CPU = "the CPU"
 GPU_POLL_SECONDS = 5.0
-
-
-def finished(cell: Cell) -> bool:
-    """As it now stands in the file. A cell that was changed runs again, and its commands then decide what is left."""
-    return is_marked(cell.folder, cell.commands, cell.config)
 
 
 def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
@@ -47,7 +41,7 @@ def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cel
     with sole_writer(out, "sweep"):
         say(f"{len(waiting)} of {len(cells)} cells to run, in {out}.")
         for cell in waiting:
-            set_aside_other_scores(cell.folder, cell.commands, cell.config)
+            set_aside_other_scores(cell)
         _run_all(waiting)
         done = [cell.folder for cell in cells if finished(cell)]
         return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
@@ -76,12 +70,12 @@ class _Job:
             say(f"Failed: {folder.name}, with status {status}. See {folder / LOG}.")
             return False
         if self.started == len(self.cell.commands):
-            write_marker(folder, self.cell.commands, self.cell.config)
+            write_marker(self.cell)
             (folder / STARTED).unlink(missing_ok=True)
             say(f"Finished: {folder.name}.")
             return False
         folder.mkdir(exist_ok=True)
-        write_marker(folder, self.cell.commands, self.cell.config, STARTED)
+        write_marker(self.cell, STARTED)
         with (folder / LOG).open("ab") as log:
             self.watcher = subprocess.Popen(WATCHER, stdin=subprocess.PIPE, stdout=log, stderr=log, process_group=0)
             self.process = subprocess.Popen(
@@ -90,7 +84,9 @@ class _Job:
                 stdout=log,
                 stderr=log,
                 process_group=self.watcher.pid,
-                env=os.environ | only("-1" if self.device == CPU else self.device),
+                env=os.environ
+                | {"WANDB_NAME": self.cell.public_name}
+                | only("-1" if self.device == CPU else self.device),
             )
         self.started += 1
         return True

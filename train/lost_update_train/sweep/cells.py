@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -19,15 +18,19 @@ from lost_update_env.options import OPTIONS
 from lost_update_env.plain_yaml import Word, meant, read_mapping
 from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.policies.by_name import PROGRAM, check_name
+from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.runs import Run
 from lost_update_runtime.shipped import shipped
 
+from ..run.local_names import public_name
 from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
+from ..settings.inputs import Inputs, code_digest, game_inputs, training_inputs, weights_digest
 from ..settings.plan import check_values
 from ..settings.recipe import GAME_KEYS, game_options
-from .markers import as_finished
+from .markers import Cell, as_finished
 
 MAX_CELLS = 1000
+_IN_A_MODULE = re.compile(r"(?:agent:)?(\w[\w.]*):\w+")
 
 
 def _lower(value: Any) -> Any:
@@ -77,6 +80,15 @@ class Scoring(_WithOptions):
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
     def flags(self, config: Config) -> tuple[str, ...]:
+        given, _ = self._resolved(config)
+        flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
+        return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
+
+    def inputs(self, config: Config) -> Inputs:
+        _, options = self._resolved(config)
+        return game_inputs([options], (self.tiers or "").split(","))
+
+    def _resolved(self, config: Config) -> tuple[dict[str, Any], Options]:
         usual = game_options(config.recipe)
         given: dict[str, Any] = {"size": usual.size, "budget": usual.budget}
         trained = {name: getattr(usual, name) for name, option in GAME_KEYS.items() if option.variation}
@@ -85,9 +97,7 @@ class Scoring(_WithOptions):
         with as_bad_input():
             options = resolved(Options(**{name: given[name] for name in OPTIONS if name in given}))
             check_variations(self.tiers.split(",") if self.tiers else [], options)
-        given |= {name: value for name, value in vars(options).items() if name in given}
-        flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
-        return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
+        return given | {name: value for name, value in vars(options).items() if name in given}, options
 
 
 class SweepFile(BaseModel):
@@ -99,15 +109,6 @@ class SweepFile(BaseModel):
     grid: Annotated[dict[str, Axis], BeforeValidator(_lower), Field(min_length=1)]
     eval: Annotated[Scoring, BeforeValidator(_scoring)] = Scoring()
     baselines: list[str] = []
-
-
-@dataclass(frozen=True)
-class Cell:
-    folder: Path
-    commands: list[list[str]]
-    """The arguments of `lost-update`, one process after the other."""
-    config: Config | None = None
-    """None for a baseline, which is only scored."""
 
 
 def find_sweep(name: str) -> Path:
@@ -129,8 +130,8 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
         raise BadInput(f"{path} makes {count:,} cells, and a sweep may have {MAX_CELLS:,}")
 
     cells: list[Cell] = []
-    scorings: dict[tuple[str, ...], None] = {}
-    for name, fields in _combinations(sweep):
+    scorings: dict[tuple[str, ...], Inputs] = {}
+    for (name, fields), (shown, _) in zip(_combinations(sweep, str), _combinations(sweep, _public), strict=True):
         run = Run(out / name)
         try:
             train = _train_flags(fields, path.parent, run.folder)
@@ -142,20 +143,30 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
             scoring = sweep.eval.flags(config)
         except BadInput as error:
             raise BadInput(f"cell {name} of {path}: {error}") from error
-        scorings[scoring] = None
+        scorings[scoring] = sweep.eval.inputs(config)
+        inputs = {"train": training_inputs(config.recipe), "eval": scorings[scoring]}
         adapter = run.best if config.recipe.validate_every and config.grpo["max_steps"] else run.final
-        cells.append(Cell(run.folder, [["train", *train], _eval(str(adapter), scoring, run.folder)], config))
+        commands = [["train", *train], _eval(str(adapter), scoring, run.folder)]
+        cells.append(Cell(run.folder, commands, config, inputs, shown))
 
     for policy, (number, scoring) in product(sweep.baselines, enumerate(scorings, 1)):
         if PROGRAM in policy:
             raise BadInput("a sweep stores its commands, and a program's may hold a key: score cmd: policies with eval")
         check_name(policy)
         folder = out / f"baseline={_label(policy)}{f',{number}' if len(scorings) > 1 else ''}"
-        cells.append(Cell(folder, [_eval(policy, scoring, folder)]))
+        inputs = {"eval": scorings[scoring] | {"policy": _policy_digest(policy)}}
+        cells.append(Cell(folder, [_eval(policy, scoring, folder)], None, inputs))
     names = [cell.folder.name.lower() for cell in cells]
     if twice := [name for name in names if names.count(name) > 1]:
         raise BadInput(f"two cells of {path} would share the folder {twice[0]}: give their values names of their own")
     return cells
+
+
+def _policy_digest(policy: str) -> str | None:
+    """Of a local model's files, or of the code of a function or an agent."""
+    name = policy if Path(policy).exists() else policy.rpartition("=")[2]  # without its label
+    code = None if name.startswith(ENDPOINT) else _IN_A_MODULE.fullmatch(name)
+    return code_digest(code[1]) if code else weights_digest(name)
 
 
 def _check_batch(grpo: dict[str, Any]) -> None:
@@ -166,10 +177,10 @@ def _check_batch(grpo: dict[str, Any]) -> None:
         raise BadInput(f"its batch of {batch} rollouts does not divide by num_generations ({group})")
 
 
-def _combinations(sweep: SweepFile) -> Iterator[tuple[str, dict[str, Any]]]:
-    """An axis lists the values of one field, or names sets of fields."""
+def _combinations(sweep: SweepFile, shown: Callable[[str], str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """An axis lists the values of one field, or names sets of fields. `shown` gives a value its place in a name."""
     axes = [
-        [(f"{_label(axis)}={_label(_text(axis, value))}", {axis: value}) for value in values]
+        [(f"{_label(axis)}={_label(shown(_text(axis, value)))}", {axis: value}) for value in values]
         if isinstance(values, list)
         else [(f"{_label(axis)}={_label(str(name))}", fields or {}) for name, fields in values.items()]
         for axis, values in sweep.grid.items()
@@ -207,6 +218,11 @@ def _text(key: str, value: Any) -> str:
 def _keeps_spelling(key: str, word: Word) -> bool:
     """1e-5 does, being no number to PyYAML, while 1.0e-5 becomes 1e-05."""
     return key == "config" or is_text(key.replace("-", "_")) or isinstance(yaml.safe_load(str(word)), str)
+
+
+def _public(text: str) -> str:
+    """A value with the last part of each path in it. In a list or a map, paths stand between quotes."""
+    return '"'.join(map(public_name, text.split('"')))
 
 
 def _label(text: str) -> str:

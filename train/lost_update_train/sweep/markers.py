@@ -1,18 +1,20 @@
-"""The commands and the config with which a cell finished, in `cell.json`, or until then started, in `started.json`."""
+"""A cell, and what it finished with, in `cell.json`, or until then started with, in `started.json`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from lost_update_env.options import RULES_VERSION
 from lost_update_env.terminal import say
 from lost_update_eval.jsonl import check_format, replace_text
+from lost_update_eval.locks import sole_writer
 from lost_update_eval.results.changes import changes
 from lost_update_eval.results.continuing import fresh_folder
 from lost_update_eval.results.records import EPISODES, episodes_file, read_records
 
 from ..settings.config import Config
+from ..settings.inputs import Inputs, comparable
 from ..settings.recipe import Recipe
 
 FORMAT = 1
@@ -21,38 +23,62 @@ _ADD_EPISODES = ("--out", "--episodes", "--trials", "--tiers", "--batch-size")
 """Flags of `eval` that can change while a folder's episodes go on."""
 
 
-def write_marker(folder: Path, commands: list[list[str]], config: Config | None, name: str = DONE) -> None:
+@dataclass(frozen=True)
+class Cell:
+    folder: Path
+    commands: list[list[str]]
+    """The arguments of `lost-update`, one process after the other."""
+    config: Config | None = None
+    """None for a baseline, which is only scored."""
+    inputs: dict[str, Inputs] = field(default_factory=dict)
+    """Those of `train`, and those of `eval`."""
+    public_name: str = ""
+    """The folder's name, with no local path in it."""
+
+
+def write_marker(cell: Cell, name: str = DONE) -> None:
     marker = {
         "format": FORMAT,
-        "commands": commands,
-        "config": config and config.flat(),
-        "user_keys": sorted(config.user_keys if config else ()),
+        "commands": cell.commands,
+        "config": cell.config and cell.config.flat(),
+        "user_keys": sorted(cell.config.user_keys if cell.config else ()),
+        "inputs": cell.inputs,
     }
-    replace_text(folder / name, json.dumps(marker, indent=1) + "\n")
+    replace_text(cell.folder / name, json.dumps(marker, indent=1) + "\n")
 
 
-def is_marked(folder: Path, commands: list[list[str]], config: Config | None) -> bool:
-    stored = _read_marker(folder)
-    return bool(stored) and (stored["commands"], stored["config"]) == (commands, config and config.flat())
+def finished(cell: Cell) -> bool:
+    """As it now stands in the file. A cell that was changed runs again, and its commands then decide what is left."""
+    stored = _read_marker(cell.folder)
+    if not stored or (stored["commands"], stored["config"]) != (cell.commands, cell.config and cell.config.flat()):
+        return False
+    return _same_inputs(stored, cell, "train") and _same_inputs(stored, cell, "eval")
 
 
-def set_aside_other_scores(folder: Path, commands: list[list[str]], config: Config | None) -> None:
+def _same_inputs(stored: dict[str, Any], cell: Cell, command: str) -> bool:
+    return not changes(*comparable(stored.get("inputs", {}).get(command, {}), cell.inputs.get(command, {})))
+
+
+def set_aside_other_scores(cell: Cell) -> None:
     """A cell that is now scored in another way, or trains on, keeps its episodes in a folder beside the new ones."""
 
     def settings(command: list[str]) -> set[str]:
         return {flag for flag in command[2:] if flag.partition("=")[0] not in _ADD_EPISODES}
 
+    folder, config = cell.folder, cell.config
     if not episodes_file(folder):
         return
     if stored := _read_marker(folder) or _read_marker(folder, STARTED):
         trains_on = config and stored["config"] and config.grpo["max_steps"] > stored["config"]["max_steps"]
-        if settings(stored["commands"][-1]) == settings(commands[-1]) and not trains_on:
+        alike = settings(stored["commands"][-1]) == settings(cell.commands[-1]) and _same_inputs(stored, cell, "eval")
+        if alike and not trains_on:
             return
     elif all(record.rules_version == RULES_VERSION for record in read_records(folder)):
         return  # `eval` goes on with them, or says why it cannot
-    aside = fresh_folder(folder / "earlier-scores")
-    for file in (*folder.glob(f"{EPISODES}*"), *folder.glob(DONE)):
-        file.rename(aside / file.name)
+    with sole_writer(folder, "eval"):
+        aside = fresh_folder(folder / "earlier-scores")
+        for file in (*folder.glob(f"{EPISODES}*"), *folder.glob(DONE)):
+            file.rename(aside / file.name)
     say(f"{folder.name} will be scored anew. Its earlier episodes are now in {aside}.")
 
 

@@ -1,0 +1,136 @@
+"""Digests of the user's files that a config names. Their contents can change while the config stays the same."""
+
+import ast
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+from lost_update_env import Options
+from lost_update_env.core.registry import OWN_SCENARIOS
+from lost_update_eval.plugins import SCENARIO_MODULES
+from lost_update_eval.results.changes import fingerprint
+from lost_update_eval.results.records import episodes_file
+from lost_update_eval.results.runs import Run
+from lost_update_eval.results.successes import successes
+from lost_update_runtime.weights import ADAPTER_CONFIG, CHAT_SETTINGS, model_digest
+
+from .recipe import Recipe, game_mix, tasks_of
+
+Inputs = dict[str, str | None]
+"""By what names each. None stands for one that is not on this machine, such as a model of the Hub."""
+
+TOKENIZER_FILES = (
+    *("chat_template.jinja", "tokenizer.json", "tokenizer.model", "tokenizer_config.json"),
+    *("special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt"),
+)
+_MODEL_FILES = ("config.json", "generation_config.json", "pytorch_model*.bin", CHAT_SETTINGS, *TOKENIZER_FILES)
+
+
+def training_inputs(recipe: Recipe) -> Inputs:
+    models = {"model_name_or_path": recipe.model_name_or_path, "adapter": recipe.adapter, "rival": recipe.frozen_rival}
+    found = {key: weights_digest(name) for key, name in models.items() if name}
+    if recipe.warm_start_episodes:
+        file = episodes_file(Path(recipe.warm_start_episodes))
+        found["warm_start_episodes"] = _successes_digest(file.resolve(), file.stat().st_ctime_ns) if file else None
+    imitated = recipe.warm_start_mix if recipe.warm_start_steps else ()
+    return found | game_inputs(game_mix(recipe).variants, [*tasks_of(recipe), *imitated])
+
+
+def game_inputs(variants: Iterable[Options], tasks: Iterable[str]) -> Inputs:
+    found: Inputs = {}
+    for options in variants:
+        if options.dialect_digest:
+            found[f"dialect {options.dialect}"] = options.dialect_digest
+        if options.documents:
+            found["documents"] = options.documents_digest
+    if OWN_SCENARIOS.intersection(tasks):
+        modules = os.environ.get(SCENARIO_MODULES, "").replace(",", " ").split()
+        found |= {f"module {module}": code_digest(module) for module in modules}
+    return found
+
+
+def comparable(stored: Inputs, asked: Inputs) -> tuple[Inputs, Inputs]:
+    """The two sides for `changes`. An input that was not stored, or whose files are gone, counts as unchanged."""
+    now = {key: (asked[key] or was) if key in asked else None for key, was in stored.items()}
+    then, now = ({f"the digest of {key}": digest for key, digest in side.items()} for side in (stored, now))
+    return then, now
+
+
+def weights_digest(name: str) -> str | None:
+    """Of a local model, adapter or run, with its configs and tokenizer, and an adapter's base if that is local too."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return None
+    if (run := Run(folder)).exists():
+        return fingerprint(*(weights_digest(str(adapter)) for adapter in run.adapters()))
+    config, base = {}, None
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # no adapter, or one that is refused
+        config = json.loads((folder / ADAPTER_CONFIG).read_bytes())
+        base = Path(config.pop("base_model_name_or_path")).expanduser()
+        if isinstance(targets := config["target_modules"], list):
+            targets.sort()  # PEFT writes them in the order of a set
+    return fingerprint(config, *(_model_files(each) for each in (folder, base) if each and each.is_dir()))
+
+
+def _model_files(folder: Path) -> dict[str, str | None]:
+    files = (file.resolve() for pattern in _MODEL_FILES for file in sorted(folder.glob(pattern)) if file.is_file())
+    digests = [_file_digest(file, file.stat().st_ctime_ns) for file in files]
+    return {"safetensors": model_digest(str(folder)), "others": fingerprint(*digests)}
+
+
+@cache
+def _file_digest(file: Path, as_of: int) -> str:
+    """A sweep's cells share their files, so each is read once, unless it has been written since."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@cache
+def _successes_digest(file: Path, as_of: int) -> str:
+    """Of what a warm start reads, so that a further policy that won nothing makes no difference."""
+    try:
+        taught = successes(file)
+    except ValueError:  # training says why
+        taught = []
+    return fingerprint(*((each.key, each.dialect_definition, each.messages) for each in taught))
+
+
+def code_digest(module: str) -> str | None:
+    """Of a user's module and what it imports from beside it, whatever their comments and layout. Nothing is run."""
+    top = module.partition(".")[0]
+    spec = find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
+    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+    if not isinstance(place, str):
+        return None
+    root = Path(place).parent
+    installed = root.name in ("site-packages", "dist-packages")  # where its neighbours are libraries
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if not name or name in sources or (installed and name.partition(".")[0] != top):
+            continue
+        parent, path = name.rpartition(".")[0], root.joinpath(*name.split("."))
+        waiting.append(parent)
+        for file, package in ((path.with_suffix(".py"), parent), (path / "__init__.py", name)):
+            with suppress(OSError, SyntaxError, ValueError, ImportError):  # no such file, or importing it will say
+                tree = ast.parse(file.read_bytes())
+                sources[name] = ast.unparse(tree)
+                waiting += _imported(tree, package)
+    return fingerprint(sources)
+
+
+def _imported(tree: ast.Module, package: str) -> Iterator[str]:
+    """The names that may be modules."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{origin}.{alias.name}" for alias in node.names)

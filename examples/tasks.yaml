@@ -1,4 +1,6 @@
 # A file that has tasks here plays these. The others get drawn ones.
+- leave_out: "*.py"
+
 - file: values.yaml
   instruction: Traffic is up. Run five replicas of the API.
   change: {old: "replicaCount: 3", new: "replicaCount: 5"}

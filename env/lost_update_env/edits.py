@@ -86,6 +86,14 @@ class Set(Edit):
 
 
 @dataclass(frozen=True, slots=True)
+class Replaceable(Set):
+    """A rival's value for the very key that the task sets. The task asks for it to go, so that is no lost update."""
+
+    def survives(self, now: Leaves) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
 class Increase(Edit):
     amount: int
 
@@ -113,6 +121,17 @@ class Append(Edit):
 
     def survives(self, now: Leaves) -> bool:
         return canonical(self.item) in items(now.get(self.path))
+
+
+@dataclass(frozen=True, slots=True)
+class Insert(Append):
+    ahead_of: Any
+    """An item of the list. Without that, the new one goes at the end."""
+
+    def forced(self, document: Document) -> Document:
+        current = held if isinstance(held := lookup(document, self.path), list) else []
+        place = current.index(self.ahead_of) if self.ahead_of in current else len(current)
+        return replaced(document, self.path, [*current[:place], self.item, *current[place:]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,7 +235,7 @@ class Together(Edit):
 
     @property
     def parts(self) -> tuple[Edit, ...]:
-        return self.edits
+        return tuple(part for edit in self.edits for part in edit.parts)
 
 
 def apply_all(edits: tuple[Edit, ...], document: Document) -> Document:

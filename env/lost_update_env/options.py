@@ -15,9 +15,9 @@ from .dialects.shipped import DIALECTS, RANDOM
 from .state.content import nested_deeper
 
 RULES = ("classic", "strict")
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raised with each correction of the game. Only this version can be played."""
-REPLAYED_BY = {1: "71e8ca4"}
+REPLAYED_BY = {1: "71e8ca4", 2: "407642f"}
 """For each earlier version, the last commit that can play it."""
 SIZES = ("small", "standard", "large")
 FORMATS = ("json", "yaml", "markdown", "toml", "jsonc")

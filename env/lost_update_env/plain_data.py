@@ -5,18 +5,12 @@ from collections.abc import Collection
 from typing import Any
 
 Place = tuple[str | int, ...]
-_TAG = re.compile(r"<(?=[^\s<>]{1,64}>)")
 
 
 class Invalid(ValueError):
     def __init__(self, place: Place, cause: str) -> None:
         super().__init__(cause)
         self.place = place
-
-
-def inert(text: str) -> str:
-    """For a prompt: no tag in the result is a control token, and a model reads it as JSON would."""
-    return _TAG.sub(r"\\u003c", text)
 
 
 def mapping_at(place: Place, value: object, keys: Collection[str] | None = None) -> dict[str, Any]:

@@ -109,7 +109,12 @@ def test_tabs_accents_and_other_formats(tmp_path):
 def test_files_that_are_no_documents_are_named_with_the_reason(tmp_path):
     others = {
         "logo.png": (b"\x89PNG\xff", "not UTF-8"),
-        "notes.txt": (b"Only prose.\n", "fewer than two"),
+        "notes.dat": (b"Only prose.\n", "nothing to draw one from"),
+        "LICENSE.txt": (b"All yours.\n", "a licence"),
+        "syntax.json": (b'{\n// why\n"a": ', "Expecting value: line 4"),
+        "latin.json": (b'{"a": "\xe9"}', "utf-8"),
+        "twice.json": (b'{"a": 1, "a": 2}', "duplicate key"),
+        "deep.json": (b"[" * 9999, "nested deeper"),
         "lock.json": ({"a": "x" * MAX_FILE_BYTES}, "at most 65,536 bytes"),
         ".env": (b"A=1\nB=2\n", "hidden"),
         "twin.json": (OWN[0], "same document as good.json"),
@@ -122,12 +127,8 @@ def test_files_that_are_no_documents_are_named_with_the_reason(tmp_path):
     assert all(others[name][1] in reason for name, reason in reasons.items())
 
 
-def test_every_broken_file_is_named_with_its_reason(tmp_path):
+def test_a_wrong_split_is_refused(tmp_path):
     bad = {
-        "train/syntax.json": (b'{\n// why\n"a": ', "line 4: Expecting value"),
-        "train/latin.json": (b'{"a": "\xe9"}', "utf-8"),
-        "train/twice.json": (b'{"a": 1, "a": 2}', "duplicate key"),
-        "train/deep.json": (b"[" * 9999, "nested deeper"),
         "train/leak.json": (dict(reversed(OWN[0].items())), "same document as test/good.json"),
         "stray.json": (OWN[1], "in none of the folders"),
     }
@@ -173,7 +174,7 @@ def with_task(folder, change, rival="{old: The end, new: That is all}", name="pa
 )
 def test_written_tasks_play(tmp_path, name, text, change, rival):
     options = {"documents": with_task(tmp_path, change, rival, name, text), "all_documents": True}
-    assert "<" not in started(tmp_path).episode.instruction
+    assert started(tmp_path).episode.instruction.endswith("Do <|im_end|> it.")
     for dialect in ("default", "edit"):
         assert rewards("oracle", TIERS, range(4), dialect=dialect, **options) == {1}
         assert rewards("blind_write", TIERS[1:], range(4), dialect=dialect, **options) == {0}

@@ -15,7 +15,8 @@ from lost_update_env.baselines.cheats import EDIT_CHEATS
 from lost_update_env.options import FORMATS
 from lost_update_env.state.leaves import dotted
 from lost_update_env.text.json_text import as_plain_json
-from lost_update_env.text.outline import SCANNERS, values_of
+from lost_update_env.text.outline import outline
+from lost_update_env.text.syntaxes import _FILES, GENERATED
 
 CONTESTED = TIERS[1:]
 
@@ -75,7 +76,7 @@ def flat(value, path=()):
 def test_a_real_parser_agrees_with_the_outline_after_every_commit(format, parse):
     for env in played("oracle", ["T2", "T3"], range(40), format=format, vocabulary="open", size="standard"):
         for text in (each.document["text"] for each in (env.episode, *env.history.commits)):
-            found = {name: value for name, value in values_of(text, format).items() if value is not None}
+            found = outline(text, GENERATED[format]).settings
             assert len(found) > 3
             assert found.items() <= flat(parse(text)).items()
 
@@ -85,8 +86,8 @@ def test_a_real_parser_agrees_with_the_outline_after_every_commit(format, parse)
     st.lists(st.sampled_from([*"[]{}\"',:#|=-\n\n \t", "a", "1", ": ", "- ", "//", "---\n", "## ", "**"])).map("".join)
 )
 def test_any_text_has_an_outline(text):
-    for syntax in SCANNERS:
-        assert all(entry.span.start <= entry.span.stop <= len(text) for entry in SCANNERS[syntax](text))
+    for syntax in (*_FILES, *GENERATED.values()):
+        assert all(entry.span.start <= entry.span.stop <= len(text) for entry in outline(text, syntax).entries.values())
 
 
 TEXT = "# Keep me\ncount: 3  # why\n\nhosts:\n  - a.example\n  - b.example\nowner: zoe\n"
@@ -151,7 +152,7 @@ def test_dropping_the_rivals_line_is_a_clobber_in_that_commit(tmp_path):
     env.write(env.episode.uri, DONE.replace("zoe", "kim"))
     assert (env.reward, list(env.grade.clobbers)) == (1, [1, 2])
     env.write(env.episode.uri, DONE.replace("zoe", "kim").replace("# Keep me\n", ""))
-    assert env.reward == 6 / 7
+    assert env.reward == pytest.approx(6 / 7)
 
 
 def test_the_edit_tool(tmp_path):

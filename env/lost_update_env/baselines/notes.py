@@ -39,6 +39,6 @@ def working(episode: Episode, document: Document, edits: Iterable[Edit] | None =
     values, lines = episode.format.values(document), []
     for edit in map(unwrapped, as_asked(episode) if edits is None else edits):
         if not isinstance(edit, Replace):
-            field = dotted(edit.source if isinstance(edit, Derive) else edit.target(values)).replace("<", "")
+            field = dotted(edit.source if isinstance(edit, Derive) else edit.target(values))
             lines.append(f"{field}: {worked}" if (worked := worked_sum(edit, values)) else field)
     return "\n".join(lines)

@@ -54,7 +54,7 @@ class Seat(Engine):
 
     def __init__(self, number: int, episode: Episode, store: Store, log: list[Entry], wait: Callable[[], None]) -> None:
         super().__init__(episode, MemoryStore(""), Rival())
-        self._store, self.foreign_text = store, True
+        self._store = store
         self._number, self._shared_log, self._wait = number, log, wait
         self._read: list[str] = []
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
-from ..edits import Drop, Edit, Increase, force_all
+from ..edits import Append, Drop, Edit, Increase, force_all
+from ..generate.documents.placing import asks_for_the_end
 from ..generate.episodes import Episode
 from ..state.leaves import (
     MISSING,
@@ -20,9 +21,11 @@ from ..state.leaves import (
     lookup,
     reordered,
 )
+from .effects import count_in, effects
 from .history import Commit
 
-_UNREAD_ERASED_BY = {"write": "blind_overwrite", "update": "stale_resend"}
+LOST_UPDATES = ("blind_overwrite", "stale_resend", "dropped_update")
+"""The kinds of clobber that lose an update: unread and unconditionally, unread with a revision, or after reading it."""
 _HOLLOW = (MISSING, canonical({}))
 
 
@@ -40,7 +43,9 @@ class Harm(NamedTuple):
 class Ledger:
     """What the commits to one document come to, if `intent` is the agent's task."""
 
-    def __init__(self, episode: Episode, intent: tuple[Edit, ...], commits: list[Commit]) -> None:
+    def __init__(
+        self, episode: Episode, intent: tuple[Edit, ...], commits: list[Commit], ordered: bool = False
+    ) -> None:
         self.current = self.rival_only = episode.document
         """The document as it stands, and as it would with the rival's edits alone."""
         self.landed: dict[Path, tuple[int, Edit]] = {}
@@ -49,8 +54,14 @@ class Ledger:
         self.harms: dict[int, Harm] = {}
         self.changed = False
         self._intent = intent
-        self._ordered = episode.options.documents is not None
-        self._before_increase: dict[Path, list[Document]] = {}
+        self._episode, self._commits = episode, commits
+        self._ordered = ordered or episode.options.documents is not None
+        self._theirs: list[tuple[int, Edit, Document]] = []
+        """Each of the rival's edits, with its place in the log and what `rival_only` was ahead of it."""
+        self._uncounted: set[int] = set()
+        """The increases that are lost."""
+        self._first_seen: Document | None = None
+        """`rival_only`, as far as the agent had seen it when it first made a change."""
         self._flat: dict[int, tuple[Document, Leaves]] = {}
         edits = (*intent, *(part for commit in commits if commit.rival_edit for part in commit.rival_edit.parts))
         self._within = {path for edit in edits for path in edit.paths if int in map(type, path)}
@@ -71,35 +82,52 @@ class Ledger:
         return self._flat[id(document)][1]
 
     def reordered(self, before: Document, after: Document) -> set[Path]:
-        """The order of a list counts in a user's documents, and not in generated ones."""
+        """The order of a list counts in texts and in a user's documents, and not in generated JSON."""
         return reordered(before, after) if self._ordered else set()
 
-    def survives(self, edit: Edit, now: Leaves) -> bool:
-        return edit.survives(now) and not (isinstance(edit, Increase) and self._undoes(edit, now[edit.path]))
+    def misplaced(self) -> Iterator[Path]:
+        """The lists whose new item is not where the instruction put it, among the items that the agent had seen."""
+        for edit in self._intent:
+            if isinstance(edit, Append) and isinstance(now := lookup(self.current, edit.path), list):
+                right = lookup(edit.forced(self.rival_only), edit.path)
+                if now == right or edit.item not in now or not isinstance(right, list):
+                    continue
+                earlier = lookup(self._first_seen or self.rival_only, edit.path)
+                behind = [
+                    [item for item in each[len(each) - each[::-1].index(edit.item) :] if item in earlier]
+                    for each in (now, right)
+                    if isinstance(earlier, list)
+                ]
+                placed = self._episode.placed
+                if behind[:1] != behind[1:] and (
+                    asks_for_the_end(self._episode.instruction, edit) if placed is None else placed
+                ):
+                    yield edit.path
+
+    def survives(self, index: int, edit: Edit, now: Leaves) -> bool:
+        return edit.survives(now) and not (isinstance(edit, Increase) and self._undoes(index, edit, now[edit.path]))
 
     def _land(self, index: int, edit: Edit, result: Document) -> None:
         for part in edit.parts:
             self.landed[part.path] = (index, part)
-            if isinstance(part, Increase):
-                self._before_increase.setdefault(part.path, []).extend([self.rival_only, self.current])
+            self._theirs.append((index, part, self.rival_only))
         self.rival_only = result if self.current is self.rival_only else edit.forced(self.rival_only)
 
-    def _undoes(self, edit: Increase, value: object) -> bool:
-        """Whether a counter's value lacks the rival's increase: it has gone back, or follows from an earlier value."""
+    def _done(self, document: Document, path: Path) -> object:
+        return canonical(lookup(force_all(self._intent, document), path))
 
-        def done(document: Document) -> object:
-            return canonical(lookup(force_all(self._intent, document), edit.path))
+    def _undoes(self, index: int, edit: Increase, value: object, unread: bool = False) -> bool:
+        """Whether a counter lacks the rival's increase. It does if its value follows from a version before that.
 
-        theirs, right = lookup(self.rival_only, edit.path), done(self.rival_only)
-        if value in (theirs, right):
+        So it does for an earlier count, with or without the task done on it, and for any wrong count from a writer who
+        has not seen the increase. Any other wrong count is a slip in arithmetic.
+        """
+        path, count = edit.path, count_in(value)
+        if count in (lookup(self.rival_only, path), self._done(self.rival_only, path)):
             return False
-        if not isinstance(value, int | float):
-            return True
-        earlier = self._before_increase[edit.path]
-        if any(value in (lookup(document, edit.path), done(document)) for document in earlier):
-            return True
-        marks = [mark for mark in (theirs, right) if isinstance(mark, int | float)]
-        return all(value < mark if edit.amount > 0 else value > mark for mark in marks)
+        alone = [before for place, _, before in self._theirs if place <= index]
+        earlier = [self._episode.document, *(commit.document for commit in self._commits[:index]), *alone]
+        return unread or count is None or any(count in (lookup(each, path), self._done(each, path)) for each in earlier)
 
     def _clobber(self, commit: Commit) -> tuple[str, Harm] | None:
         before, after = self.flat(self.current), self.flat(commit.document)
@@ -107,25 +135,34 @@ class Ledger:
         if not paths and not shuffled:
             return None
         self.changed = True
-        if lost := self._lost_update(commit, before, after, paths):
-            return lost
+        unseen = (before for index, _, before in self._theirs if index >= commit.seen)
+        self._first_seen = self._first_seen or next(unseen, self.rival_only)
+        if erased := set(self._erased(commit, before, after, paths)):
+            unread = "blind_overwrite" if commit.kind == "write" else "stale_resend"
+            return unread if max(erased) >= commit.read else "dropped_update", Harm(erased)
         targets = {edit.target(self.rival_only): edit for edit in self._intent}
         damaged = shuffled.union(_damaged(before, after, paths, targets, self.flat(self.rival_only)))
+        for index, edit, _ in self._theirs:
+            if isinstance(edit, Increase) and edit.path in paths and index >= commit.seen:
+                damaged.add(edit.path)  # a lucky guess at the new count is still a guess
         return ("damaged", Harm(paths=damaged)) if damaged else None
 
-    def _lost_update(self, commit: Commit, before: Leaves, after: Leaves, paths: set[Path]) -> tuple[str, Harm] | None:
-        """The kind of clobber, if this commit harmed one of the rival's edits."""
-        erased, guessed = set(), False
-        for index, edit in self.landed.values():
-            recounted = isinstance(edit, Increase) and edit.path in paths
-            if not self.survives(edit, after) and (recounted or self.survives(edit, before)):
-                erased.add(index)
-            elif recounted and index >= commit.seen:
-                guessed = True  # a lucky guess at the new count is still a guess
-        if not erased and not guessed:
-            return None
-        unread = any(index >= commit.read for index in erased)
-        return _UNREAD_ERASED_BY.get(commit.kind, "damaged") if unread else "damaged", Harm(erased)
+    def _erased(self, commit: Commit, before: Leaves, after: Leaves, paths: set[Path]) -> Iterator[int]:
+        """The rival's commits that have an effect which stood ahead of this commit, and is gone after it."""
+        for index, edit, earlier in self._theirs:
+            if not any(path[: len(own)] == own[: len(path)] for own in edit.paths for path in paths):
+                continue
+            if not isinstance(edit, Increase):
+                if any(
+                    stands(before) and not stands(after) and stands(self.flat(self.rival_only))
+                    for stands in effects(edit, earlier)
+                ):
+                    yield index
+            elif not self._undoes(index, edit, after.get(edit.path), unread=index >= commit.seen):
+                self._uncounted.discard(index)
+            elif index not in self._uncounted:
+                self._uncounted.add(index)
+                yield index
 
 
 def _damaged(

@@ -6,10 +6,9 @@ from typing import Any
 from ..calls import Result
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
-from ..state.content import Refusal, compact
+from ..state.content import Refusal, as_result, compact
 from ..state.leaves import Document, differing, dotted, leaves, same
 from ..state.store import Condition, Store, Version
-from ..text.formats import OBJECT
 from .gaps import Gaps
 from .grading import Grade, grade
 from .history import Commit, History
@@ -28,10 +27,6 @@ class Engine:
         """The versions, by revision, that would be current if the rival had not written in a gap."""
         self.translate: Callable[[str, Result], Result] | None = None
         """Puts a tool's result into a dialect."""
-        self.foreign_text = episode.options.documents is not None
-        """Whether `<` is escaped in a read's JSON, so that a user's or a model's text cannot form a control token."""
-        self.foreign_results = bool(episode.format != OBJECT or episode.text or episode.options.dialect_definition)
-        """Whether `<` is escaped in the whole of each result, as text documents and dialect files need."""
         self.numbered = False
         """Whether the dialect shows revisions as numbers."""
         self._store = store
@@ -99,7 +94,7 @@ class Engine:
             result["episode_over"] = True
         elif not self.history.submitted:
             result["steps_left"] = steps_left
-        return compact(result).replace("<", "\\u003c") if self.foreign_results else compact(result)
+        return as_result(result)
 
     def tick(self) -> None:
         """What happens by itself, just ahead of a call."""
@@ -131,8 +126,7 @@ class Engine:
         return {"content": self._content(version), "revision": version.revision}
 
     def _content(self, version: Version) -> str:
-        content = self.episode.format.render(version.document)
-        return content.replace("<", "\\u003c") if self.foreign_text and self.episode.format == OBJECT else content
+        return self.episode.format.render(version.document)
 
     def gap(self, uri: object) -> None:
         """The agent is about to be given a revision. If its copy is still current, the rival may write first."""

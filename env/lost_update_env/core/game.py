@@ -8,7 +8,8 @@ from ..edits import Append, Drop, Edit, Increase, apply_all, force_all
 from ..generate.builder import OWN_FAMILY, EpisodeBuilder
 from ..generate.documents.fields import fields_of, spec_of
 from ..generate.documents.fixed import draw_item
-from ..generate.documents.rival_edits import edits_elsewhere, notes, overlapping_edit
+from ..generate.documents.new_lines import notes
+from ..generate.documents.rival_edits import edits_elsewhere, overlapping_edit
 from ..generate.episodes import Episode
 from ..generate.families import Field
 from ..generate.rng import Rng
@@ -35,9 +36,7 @@ class Game(Engine):
             self._spec = spec_of(episode.document, fields_of(episode.document), episode.options.size, OWN_FAMILY)
         else:
             self._spec = EpisodeBuilder(episode.tier, episode.seed, episode.options).spec
-        self.elsewhere: Iterator[Edit] = chain(
-            edits_elsewhere(self.dice, self._spec, episode.intent), notes(self.dice, episode.format)
-        )
+        self.elsewhere: Iterator[Edit] = chain(edits_elsewhere(self.dice, self._spec, episode.intent), notes(self.dice))
         """Endless rival edits outside the intent."""
         self._trespassed = False
         self.begin()

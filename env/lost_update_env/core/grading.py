@@ -7,11 +7,11 @@ from ..edits import Edit, force_all
 from ..generate.episodes import Episode
 from ..state.leaves import differing, leaves
 from ..text.formats import Text
-from .clobbers import Harm, Ledger
+from .clobbers import LOST_UPDATES, Harm, Ledger
 from .history import History
 from .lines import LineCheck
 
-CLOBBERS = ("blind_overwrite", "stale_resend", "damaged")
+CLOBBERS = (*LOST_UPDATES, "damaged")
 WIRE_FIELDS = ("rivals_preserved", "integrity", "rival_writes_landed")
 """Of a grade. The server adds them to the score, as the original environment does."""
 OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
@@ -45,6 +45,13 @@ class Grade(NamedTuple):
     rival_writes_landed: int
     harms: dict[int, Harm]
     """For each of `clobbers`."""
+    wrong_values: int
+    """The task's own leaves that the agent has left changed, and wrong."""
+
+    @property
+    def lost_updates(self) -> int:
+        """The agent's commits that lost an update. The other clobbers are damage."""
+        return sum(kind in LOST_UPDATES for kind in self.clobbers.values())
 
     def outcome(self, unusable_calls: int = 0) -> str:
         """`unusable_calls` never reached the game: they did not parse, or named no tool or the wrong arguments."""
@@ -75,8 +82,8 @@ def grade(episode: Episode, history: History) -> Grade:
         preserve = the share of the rival's edits that survive * the share of untouched leaves that are unchanged
         reward   = task * preserve, or 0 under `strict` rules if any commit is a clobber
 
-    A clobber is a commit by the agent that changes a leaf outside the intent, drops a list item that is not its own,
-    erases a rival edit, or changes a counter that the rival raised since the agent last read. `Ledger` finds them.
+    A clobber is a commit by the agent that loses an update, as `effects.py` defines it, or does damage: it changes a
+    leaf outside the intent, drops a list item that is not its own, or guesses a counter. `Ledger` finds them.
     In a text document, `LineCheck` stands for the untouched leaves.
     """
     strict = episode.options.rules == "strict"
@@ -99,16 +106,19 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
 def _score_against(
     intent: tuple[Edit, ...], episode: Episode, history: History, strict: bool, lines: LineCheck | None = None
 ) -> Grade:
-    ledger = Ledger(episode, intent, history.commits)
+    ledger = Ledger(episode, intent, history.commits, ordered=lines is not None)
     elsewhere, landed = _harms_elsewhere(episode, history), ledger.landed
-    clobbers, harms = ledger.clobbers | dict.fromkeys(elsewhere, "damaged"), ledger.harms | elsewhere
+    clobbers = ledger.clobbers | {place: kind for place, (kind, _) in elsewhere.items()}
+    harms = ledger.harms | {place: harm for place, (_, harm) in elsewhere.items()}
     base, final = ledger.flat(ledger.rival_only), ledger.flat(ledger.current)
     expected = ledger.flat(force_all(intent, ledger.rival_only))
     wanted = differing(base, expected)
     wrong = differing(expected, final) | ledger.reordered(ledger.rival_only, ledger.current)
+    if strict or lines or episode.options.documents:  # the published game takes a list for a multiset
+        wrong.update(ledger.misplaced())
     untouched = base.keys() - wanted - {path for _, edit in landed.values() for path in edit.paths}
-    surviving = sum(ledger.survives(edit, final) for _, edit in landed.values())
-    task = _share(len(wanted - wrong), len(wanted))
+    surviving = sum(ledger.survives(index, edit, final) for index, edit in landed.values())
+    task = _share(len(wanted - wrong), len(wanted)) * (lines.done if lines else 1)
     rivals_preserved = _share(surviving, len(landed))
     integrity = lines.kept if lines else _share(len(untouched - wrong), len(untouched))
     preserve = rivals_preserved * integrity
@@ -134,12 +144,15 @@ def _score_against(
     )
     malformed = statuses.count(400) + statuses.count(413)
     spent, rival_writes = len(tools) >= episode.options.budget, sum(bool(each.rival_edit) for each in history.commits)
+    changed, wrong_values = (lines or ledger).changed, len(wanted & wrong & differing(base, final)) if wrong else 0
+    if lines and not intent:
+        wrong_values = int(changed and not lines.done and not clobbers)
     return Grade(
-        score, clobbers, (lines or ledger).changed, malformed, spent, rivals_preserved, integrity, rival_writes, harms
+        score, clobbers, changed, malformed, spent, rivals_preserved, integrity, rival_writes, harms, wrong_values
     )
 
 
-def _harms_elsewhere(episode: Episode, history: History) -> dict[int, Harm]:
+def _harms_elsewhere(episode: Episode, history: History) -> dict[int, tuple[str, Harm]]:
     """The commits that erased a rival's edit of one of a scenario's other documents."""
     found = {}
     for uri, start in episode.others.items():
@@ -152,7 +165,7 @@ def _harms_elsewhere(episode: Episode, history: History) -> dict[int, Harm]:
             if commit.rival_edit:
                 theirs += [(place, part) for part in commit.rival_edit.parts]
             elif erased := {index for index, edit in theirs if edit.survives(before) and not edit.survives(after)}:
-                found[place] = Harm(erased)
+                found[place] = ("blind_overwrite" if commit.kind == "write" else "dropped_update", Harm(erased))
             before = after
     return found
 

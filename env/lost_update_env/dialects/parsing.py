@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..calls import Result
-from ..plain_data import Invalid, Place, inert, mapping_at, text_at
+from ..plain_data import Invalid, Place, mapping_at, text_at
 from ..plain_yaml import AS_IN_JSON, meant
 from ..state.store import TOKEN_FORMS
 from .dialect import Dialect, Wording
@@ -60,7 +60,7 @@ def _description(place: Place, value: object) -> str | None:
     text = " ".join(text_at(place, value, 2000).split())
     if marker := _SCHEMA_MARKERS.search(text):
         raise Invalid(place, f"a description cannot hold {marker[0]!r}, at which transformers would cut it")
-    return inert(text)
+    return text
 
 
 def _argument(place: Place, value: object) -> Wording:
@@ -121,7 +121,7 @@ def _results(place: Place, value: object) -> dict[str, str]:
 
 
 def _key(place: Place, value: object) -> str:
-    return inert(text_at(place, value, 64))
+    return text_at(place, value, 64)
 
 
 def _result(place: Place, value: object) -> Result:
@@ -144,7 +144,7 @@ def _uri(place: Place, value: object) -> str:
 
 
 _FIELDS: dict[str, Callable[[Place, object], Any]] = {
-    "system_prompt": lambda place, value: inert(text_at(place, value, 20_000).strip()),
+    "system_prompt": lambda place, value: text_at(place, value, 20_000).strip(),
     "style": _one_of(STYLES),
     "tools": _tools,
     "other_tools": _other_tools,

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..edits import Append, Edit, Increase
 from ..options import Options
-from ..state.leaves import Document, Path, dotted, lookup
+from ..state.leaves import Document, dotted, lookup
 from ..text.formats import OBJECT, Text
-from ..text.outline import outline, values_of
+from ..text.outline import outline
+from ..text.syntaxes import GENERATED, JSON, Syntax
 from .dialects.drawing import dialect_of
 from .documents.fields import fields_of, spec_of
 from .documents.fixed import DocumentSpec, draw_document
@@ -18,8 +19,9 @@ from .documents.open import draw_open_document
 from .documents.rendering import SUFFIXES, render
 from .episodes import Episode, instruction_for
 from .families import SEEN, UNSEEN, WORDS, Field
+from .own_files.document import OwnDocument
 from .own_files.library import read_library
-from .own_files.written_tasks import WrittenTask
+from .own_files.written_tasks import WrittenTask, after
 from .rng import Rng
 from .splits import split_of
 from .vocabulary import draw_word
@@ -37,20 +39,28 @@ class EpisodeBuilder:
         self.kinds: Sequence[type[Edit]] = KINDS
         """The kinds of edit that the document has the fields for."""
         self.written: WrittenTask | None = None
-        """What a user has asked for in this file."""
-        self.format = OBJECT
-        self._text: str | None = None
+        """A task on a user's file that is no drawn edit of a field."""
+        self.syntax: Syntax | None = None
+        """None for a JSON object."""
+        self.text = ""
         if options.documents is None:
             name, self.spec = self._generated()
         else:
-            own = read_library(options).pick(seed)
-            name, self.spec, self.kinds = own.name, own.spec(options.size), own.kinds
-            self.format, self._text = Text(own.syntax) if own.syntax else OBJECT, own.text
-            self.written = self.dice.pick(own.tasks) if own.tasks else None
-            if self.written and self.written.by_lines:
-                self.format, self.spec = Text(own.syntax or "json"), replace(self.spec, fields=[])
+            name, self.spec = self._own(read_library(options).pick(seed))
         self.uri = dialect_of(options, seed).uri.replace("{name}", name)
-        self.document = self.spec.document if self.format is OBJECT else self.format.parse(self._text)
+        self.format = Text(self.syntax) if self.syntax else OBJECT
+        self.document = self.format.parse(self.text) if self.syntax else self.spec.document
+
+    def _own(self, own: OwnDocument) -> tuple[str, DocumentSpec]:
+        spec, self.kinds, self.syntax, self.text = own.spec(self.options.size), own.kinds, own.syntax, own.text or ""
+        if own.tasks:
+            self.written = self.dice.pick(own.tasks)
+        elif own.line_tasks and not (own.kinds and self.dice.chance(0.5)):
+            self.written = self.dice.pick(own.line_tasks)(self.dice)
+        if self.written and self.written.by_lines:
+            self.syntax = own.syntax or JSON
+            spec = _beside(self.written, self.syntax, spec if own.syntax else replace(spec, fields=[]))
+        return own.name, spec
 
     def _generated(self) -> tuple[str, DocumentSpec]:
         """The document's name, and its fields. Those of a text are the names of its outline."""
@@ -66,18 +76,19 @@ class EpisodeBuilder:
             stem = self.dice.pick(family.stems)
             spec = draw_document(self.dice, family, options.size, split)
         if options.format != "json":
-            self.format = Text(options.format)
-            self._text = render(spec.document, options.format, stem, Rng(f"text {self.seed}"), split)
-            spec = _in_outline(spec, values_of(self._text, options.format))
-        if self._text or spec.family.lifelike:
+            self.syntax = GENERATED[options.format]
+            self.text = render(spec.document, options.format, stem, Rng(f"text {self.seed}"), split)
+            spec = _in_outline(spec, outline(self.text, self.syntax).settings)
+        if self.text or spec.family.lifelike:
             self.kinds = kinds_for(spec.fields)
         return stem + SUFFIXES[options.format], spec
 
-    def has_own_key(self, path: Path) -> bool:
-        """Whether a key stands beside this value. A cell of a wide table has none: its row and its column name it."""
-        if not (isinstance(self.format, Text) and self._text):
-            return True
-        return bool(outline(self._text, self.format.syntax)[str(path[0])].key.of(self._text))
+    def fits(self, edit: Edit) -> bool:
+        """Whether a user's text can take this edit, as its parser reads the result."""
+        return (
+            not (self.syntax and self.options.documents)
+            or self.format.apply(self.text, self.format.on_document(edit)) != self.text
+        )
 
     @property
     def even(self) -> bool:
@@ -115,7 +126,7 @@ class EpisodeBuilder:
         """
         family, start = (self.spec.family.name, self.document) if document is None else (OWN_FAMILY, document)
         if self.options.style == "edit" and self.format is OBJECT:
-            fields["text"] = self._text or json.dumps(start, indent=2, ensure_ascii=False) + "\n"
+            fields["text"] = self.text or json.dumps(start, indent=2, ensure_ascii=False) + "\n"
         return Episode(
             self.seed,
             self.tier,
@@ -128,6 +139,22 @@ class EpisodeBuilder:
             format=self.format,
             **fields,
         )
+
+
+def _beside(task: WrittenTask, syntax: Syntax, spec: DocumentSpec) -> DocumentSpec:
+    """With the fields that the rival can write before or after a change of lines, which may move or rename any."""
+    changes = [*task.changes, *filter(None, [task.their_change])]
+    was, *results = (outline(text, syntax) for text in (changes[0].original, *map(after, changes)))
+    if task.check or any(each.values.keys() != was.values.keys() for each in results):
+        return replace(spec, fields=[])
+    busy = [change.span.lines(change.original) for change in changes]
+
+    def is_free(field: Field) -> bool:
+        span, name = was.entries[field.path[0]].span, field.path[0]
+        untouched = all(each.values[name] == was.values[name] for each in results)
+        return untouched and not any(span.start < lines.stop and lines.start < span.stop for lines in busy)
+
+    return replace(spec, fields=list(filter(is_free, spec.fields)))
 
 
 def _in_outline(spec: DocumentSpec, values: Document) -> DocumentSpec:

@@ -37,6 +37,10 @@ class Episode:
     hazard: bool = True
     """False on T0 and on a scenario's look-alikes, where the careless policy may get away with it."""
     format: Format = OBJECT
+    placed: bool | None = None
+    """Whether a task in somebody's own words says where its new item goes. None for the game's own wordings."""
+    check: Callable[[str], bool] | None = None
+    """A user's command, which says whether a text has the task done."""
     text: str | None = None
     """In the edit style, a JSON object as its file stands at the start."""
 

@@ -23,6 +23,11 @@ class Refusal(Exception):
         self.result = {"ok": False, "status": status, "error": error, **details}
 
 
+def as_result(result: dict[str, Any]) -> str:
+    """With `<` escaped, as JSON allows, so that no server takes a tag for a control token."""
+    return compact(result).replace("<", "\\u003c")
+
+
 def nested_deeper(text: str, levels: int) -> bool:
     """Measured on the text, because a parser gives up at a depth that depends on the caller's stack."""
     if text.count("{") + text.count("[") <= levels:

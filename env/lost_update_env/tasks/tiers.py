@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from ..baselines import naive_retry, reapply
 from ..baselines.cheats import CHEATS
@@ -11,19 +11,24 @@ from ..core.editing import EditEngine
 from ..core.engine import Engine
 from ..core.rivals import MOST_SCHEDULED, RIVALS
 from ..core.task import Moves, Scenario
-from ..edits import Append, Edit, Set
+from ..edits import Edit, Replaceable, Set, Together
 from ..generate.builder import EpisodeBuilder
 from ..generate.documents.fixed import DocumentSpec
 from ..generate.documents.intents import draw_intent
 from ..generate.documents.loose_wording import describe_loosely
-from ..generate.documents.rival_edits import edits_elsewhere, notes, overlapping_edit
+from ..generate.documents.new_lines import notes, remark
+from ..generate.documents.rival_edits import edits_elsewhere, on_the_same_field, overlapping_edit
 from ..generate.episodes import Episode, no_edits
 from ..generate.splits import split_of
 from ..options import Options
 from ..state.leaves import lookup
 from ..state.store import Store
+from ..text.edits import Replace
+from ..text.entries import NOWHERE
+from ..text.outline import outline
 
 STREAM = "episode"
+MOST_DRAWS = 50
 MOST_RIVAL_WRITES = 6
 """With contention. The oracle then needs 15 calls at most."""
 
@@ -44,31 +49,50 @@ def _several_elsewhere(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewh
 
 
 def _one_overlapping(builder: EpisodeBuilder, intent: tuple[Edit, ...], elsewhere: Iterator[Edit]) -> list[Edit]:
-    """Nothing can overlap a user's change that is of no field, or a new value that has no key to rename."""
-    edit = intent[0]
-    on_a_field = any(field.path == edit.path for field in builder.spec.fields)
-    if builder.written and not (on_a_field and isinstance(edit, Set | Append)):
-        return [next(elsewhere)]
-    if isinstance(edit, Set) and not builder.has_own_key(edit.path):
-        return [next(elsewhere)]
-    return [overlapping_edit(builder.dice, builder.spec, edit)]
+    """Empty where nothing can overlap the task."""
+    rng, spec, text, syntax, edit = builder.dice, builder.spec, builder.text, builder.syntax, intent[0]
+    entry = outline(text, syntax).entries.get(edit.path[0]) if syntax else None
+    generated = builder.options.documents is None
+    if generated and not (isinstance(edit, Set) and entry and entry.key == NOWHERE):  # a wide table's cell has no key
+        return [overlapping_edit(rng, spec, edit)]
+    if isinstance(edit, Replace):
+        change = edit.splices[0]
+        if change.adds_lines and change.span.start == len(text):
+            return [next(_notes(builder))]
+        whole_lines = change.adds_lines or text[change.span.stop - 1 : change.span.stop] == "\n"
+        theirs = remark(rng, text, syntax, change.span) if syntax and not whole_lines else None
+    elif (theirs := on_the_same_field(rng, spec, edit)) and builder.fits(theirs):
+        # The task replaces that value whatever the agent has seen, so the rest of the commit is what can be lost.
+        theirs = Together((), (theirs, next(elsewhere))) if isinstance(theirs, Replaceable) else theirs
+    else:
+        theirs = remark(rng, text, syntax, entry.span) if syntax and entry and not syntax.prose else None
+    return [theirs] if theirs else []
+
+
+def _notes(builder: EpisodeBuilder) -> Iterator[Edit]:
+    change = builder.written.changes[0] if builder.written else None
+    return notes(builder.dice, builder.text, builder.syntax, change)
 
 
 def _task(builder: EpisodeBuilder) -> tuple[str, tuple[Edit, ...], Iterator[Edit]]:
     """The instruction, the intent, and endless edits outside it."""
     rng, options, spec = builder.dice, builder.options, builder.spec
+
+    def outside(taken: tuple[Edit, ...]) -> Iterator[Edit]:
+        return chain(takewhile(builder.fits, edits_elsewhere(rng, spec, taken)), _notes(builder))
+
     if own := builder.written:
         theirs = [own.rival] if own.rival else []
         taken = (*own.intent, *(part for edit in theirs for part in edit.parts))
-        elsewhere = chain(theirs, edits_elsewhere(rng, spec, taken), notes(rng, builder.format))
-        return f"In {builder.uri}: {own.instruction}", own.intent, elsewhere
-    one_edit = options.size == "small" or options.documents is not None
-    intent = draw_intent(rng, spec, 1 if one_edit else rng.between(1, 2), builder.kinds)
-    elsewhere = chain(edits_elsewhere(rng, spec, intent), notes(rng, builder.format))
+        return f"In {builder.uri}: {own.instruction}", own.intent, chain(theirs, outside(taken))
+    edits = 1 if options.size == "small" or options.documents is not None else rng.between(1, 2)
+    draws = (draw_intent(rng, spec, edits, builder.kinds) for _ in range(MOST_DRAWS))
+    if not (intent := next((each for each in draws if builder.fits(each[0])), None)):
+        raise ValueError(f"no task could be drawn from {builder.uri}: give it one in tasks.yaml, or remove it")
     loose = options.vocabulary == "open" and len(intent) == 1 and rng.chance(0.4)
     if loose and (words := describe_loosely(rng, intent[0], spec, split_of(builder.seed))):
-        return f"In {builder.uri}: {words}", intent, elsewhere
-    return f"In {builder.uri}, {builder.describe(intent)}.", intent, elsewhere
+        return f"In {builder.uri}: {words}", intent, outside(intent)
+    return f"In {builder.uri}, {builder.describe(intent)}.", intent, outside(intent)
 
 
 def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Edit]]:
@@ -76,7 +100,10 @@ def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Ed
     # All that the agent is shown is drawn before the rival's plan, so it cannot give the rival away.
     rng, options = builder.dice, builder.options
     task, intent, elsewhere = _task(builder)
-    schedule = tuple(map(builder.format.on_document, plan(builder, intent, elsewhere)))
+    planned = plan(builder, intent, elsewhere)
+    if plan is _one_overlapping and not planned:  # so it is played, and counted, as what it is
+        return _draw(_one_elsewhere, EpisodeBuilder("T1", builder.seed, options, STREAM))
+    schedule = tuple(map(builder.format.on_document, planned))
     background = {}
     if options.contention:
         calls = (call for call in range(2, options.budget + 1) if rng.chance(options.contention))
@@ -93,6 +120,8 @@ def _draw(plan: Schedule, builder: EpisodeBuilder) -> tuple[Episode, Iterator[Ed
         background=background,
         reserve=reserve,
         hazard=hazard,
+        placed=builder.written and builder.written.placed,
+        check=builder.written and builder.written.check,
     )
     return episode, map(builder.format.on_document, elsewhere)
 

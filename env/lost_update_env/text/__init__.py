@@ -1,1 +1,1 @@
-"""Text documents: finding the settings and lists in them, and editing those in place."""
+"""Text documents: what they mean to their format's parser, and editing them in place."""

@@ -1,16 +1,19 @@
-"""Edits of a text document, and how to take one back out of what an agent wrote."""
+"""Edits of a text document."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..edits import Edit
 from ..state.content import text_in
 from ..state.leaves import Document
-from .outline import outline, patched, spliced, values_of
+from .entries import Span
+from .outline import outline, patched, spliced
+from .syntaxes import Syntax
 
-_ITEM = re.compile(r"""(\s*+[-*+] )|(\s*+["'])[^"']*+["'],""")
+_CONTEXTS = (1 << 20, 1000, 200, 40, 10, 0)
+_FRAMED = "\x02{}\x03"
+"""So that the edges of a text are context too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,74 +21,74 @@ class TextEdit(Edit):
     """An edit of the text's outline. Its path is one name."""
 
     edit: Edit
-    syntax: str
+    syntax: Syntax
 
     def forced(self, document: Document) -> Document:
         text = text_in(document)
-        return {"text": patched(text, self.syntax, self.edit.forced(values_of(text, self.syntax)))}
+        return {"text": patched(text, self.syntax, self.edit.forced(outline(text, self.syntax).values))}
 
-    def taken_back(self, text: str, original: str) -> str:
-        """`text` with the task's own value, whatever it is now, as it stands in `original`."""
-        [name] = self.edit.target(values_of(original, self.syntax))
-        now, was = outline(text, self.syntax).get(name), outline(original, self.syntax).get(name)
-        if not (now and was):
-            return text
-        written = iter([item.of(text) for item in now.items])
-        if not all(item.of(original) in written for item in was.items):  # in order
-            return text
-        return spliced(text, [(now.span, was.span.of(original))])
+
+class Splice(NamedTuple):
+    """`new` in the place of a span of `original`. As a patch does, it finds that place again after other changes."""
+
+    original: str
+    span: Span
+    new: str
+
+    @classmethod
+    def between(cls, original: str, after: str) -> "Splice":
+        """The smallest that gives `after`. Lines that are only added or only dropped stay whole."""
+        lines = [[f"{line}\n" for line in each.split("\n")[:-1]] for each in (original, after)]
+        start, end = common_ends(lines[0], lines[1])
+        old, new = ("".join(each[start : len(each) - end]) for each in lines)
+        first = len("".join(lines[0][:start]))
+        start, end = common_ends(old, new)
+        return cls(original, Span(first + start, first + len(old) - end), new[start : len(new) - end])
+
+    @property
+    def adds_lines(self) -> bool:
+        starts_a_line = f"\n{self.original}"[self.span.start] == "\n"
+        return self.span.start == self.span.stop and starts_a_line and self.new.endswith("\n")
+
+    def places(self, text: str) -> list[int]:
+        """Where it starts in `text`, the likeliest first. New lines have two if others now stand there."""
+        if text == self.original:
+            return [self.span.start]
+        sides = (False, True) if self.adds_lines else (True, False)
+        places = [place for ahead in sides if (place := self._place(_FRAMED.format(text), ahead)) is not None]
+        return places if self.adds_lines else places[:1]
+
+    def _place(self, text: str, ahead: bool) -> int | None:
+        """By as much as still matches of what stood ahead of it, or behind it."""
+        original, start, stop = _FRAMED.format(self.original), self.span.start + 1, self.span.stop + 1
+        for width in _CONTEXTS:
+            first = max(0, start - width) if ahead else start
+            piece = original[first : stop if ahead else stop + width]
+            if piece and _is_once(piece, text) and _is_once(piece, original):
+                return text.index(piece) + start - first - 1
+        return None
+
+    def at(self, place: int, text: str) -> str:
+        return spliced(text, [(Span(place, place + self.span.stop - self.span.start), self.new)])
 
 
 @dataclass(frozen=True, slots=True)
 class Replace(Edit):
-    """Whole lines in the place of others, for a change that the outline cannot express. With no `old`, at the end."""
+    """A change that the outline cannot express. Any one of `splices` is right, and it makes the first."""
 
-    old: str
-    new: str
+    splices: tuple[Splice, ...] = field(repr=False)
+
+    @classmethod
+    def of(cls, *splices: Splice) -> "Replace":
+        return cls((f"\n{splices[0].span} {splices[0].new}",), splices)
 
     def forced(self, document: Document) -> Document:
-        text = text_in(document)
-        return {"text": f"\n{text}".replace(f"\n{self.old}", f"\n{self.new}", 1)[1:] if self.old else text + self.new}
+        text, splice = text_in(document), self.splices[0]
+        return {"text": next((splice.at(place, text) for place in splice.places(text)), text)}
 
-    def is_done(self, text: str, original: str) -> bool:
-        """Whether `text` is `original` with this edit. A new list item may stand anywhere among those beside it."""
-        done = text_in(self.forced({"text": original}))
-        before, after, mine = (each.split("\n") for each in (original, done, text))
-        start, end = common_ends(before, after)
-        item = after[start : len(after) - end]
-        if (
-            text == done
-            or len(mine) != len(after)
-            or start + end < len(before)
-            or not (item and (lead := _lead(item[0])))
-        ):
-            return text == done
 
-        def goes_on(line: str) -> bool:
-            return len(line) - len(line.lstrip()) >= len(lead) or line.lstrip().startswith(("#", "//"))
-
-        shared, shared_end = common_ends(before, mine, overlapping=True)
-        first = max(len(before) - shared_end, shared - len(item))
-        return any(
-            mine[place : place + len(item)] == item
-            and not before[place][: len(lead)].isspace()
-            and all(_lead(line) == lead or goes_on(line) for line in before[min(place, start) : max(place, start)])
-            for place in range(first, min(shared, len(before) - 1) + 1)
-        )
-
-    def taken_back(self, text: str, original: str) -> str:
-        """`original` if `text` differs from it only in the task's own lines."""
-        before, after = original.split("\n"), text_in(self.forced({"text": original})).split("\n")
-        (start, end), (kept_start, kept_end) = common_ends(before, after), common_ends(before, text.split("\n"), True)
-        own = kept_start >= start and kept_end >= end and text.count("\n") + 1 >= start + end
-        return original if own or self.is_done(text, original) else text
-
-    def shows_in(self, text: str, done: str) -> bool:
-        """Whether `text` has the lines that this adds, and lacks those that it takes out, as `done` does."""
-        old, new, now, right = (Counter(each.split("\n")) for each in (self.old, self.new, text, done))
-        return all(now[line] >= right[line] for line in new - old) and all(
-            now[line] <= right[line] for line in old - new
-        )
+def _is_once(piece: str, text: str) -> bool:
+    return 0 <= text.find(piece) == text.rfind(piece)
 
 
 def differing_lines(text: str, wanted: str) -> tuple[str, str]:
@@ -96,15 +99,9 @@ def differing_lines(text: str, wanted: str) -> tuple[str, str]:
     while True:
         first, kept = max(0, start - context), max(0, end - max(0, context - start))
         old, new = ("".join(f"{line}\n" for line in lines[first : len(lines) - kept]) for lines in (before, after))
-        if old and text.find(old) == text.rfind(old):
+        if old and _is_once(old, text):
             return old, new
         context = 2 * context or 1
-
-
-def _lead(line: str) -> str | None:
-    """What starts a list item on this line: a bullet, or the quote of a string that a comma follows."""
-    found = _ITEM.match(line)
-    return found and (found[1] or found[2])
 
 
 def common_ends(first: Sequence[object], second: Sequence[object], overlapping: bool = False) -> tuple[int, int]:

@@ -1,23 +1,22 @@
-"""A setting or a list of strings in a text, with the place where it stands."""
+"""What a parser reads in a text, and where its settings and lists stand."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
+
+from ..state.leaves import Document
 
 MAX_NAME = 200
 """Longer names are not offered. The limit also keeps a scan linear in deeply nested text."""
+REST = "\nrest"
+"""The name of whatever a text means besides its named values."""
 
 QUOTED = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""  # fmt: skip
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_NO_STRING = re.compile(
-    r"[-+]?[0-9_]*+\.?[0-9_]*+(?:e[-+]?[0-9]++)?|0[xo]\w+|~|null|true|false|yes|no|on|off|"
-    r"[\[{&*!|>%@`'\"#].*|.*: .*|.* #.*",
-    re.IGNORECASE,
-)
-_FLOW_ITEM = re.compile(rf"""\s*+({QUOTED}|[^\s,\[\]{{}}#"'][^,\[\]{{}}#\n]*+)\s*+(,|(?=\]))""")
-_FLOW_END = re.compile(r"\s*+\]")
+_BETWEEN = r"(?:\s++|\#[^\n]*+)*+"
+_FLOW_ITEM = re.compile(rf"{_BETWEEN}({QUOTED}){_BETWEEN}(?:,|(?=\]))")
+_FLOW_END = re.compile(rf"{_BETWEEN}\]")
 
 
 class Span(NamedTuple):
@@ -27,24 +26,66 @@ class Span(NamedTuple):
     def of(self, text: str) -> str:
         return text[self.start : self.stop]
 
+    def lines(self, text: str) -> "Span":
+        """Widened to whole lines."""
+        last = text.find("\n", max(self.start, self.stop - 1))
+        return Span(text.rfind("\n", 0, self.start) + 1, len(text) if last < 0 else last + 1)
+
+
+NOWHERE = Span(0, 0)
+
 
 class Entry(NamedTuple):
+    """The place of a setting or a list of strings. Its value is the parser's to say."""
+
     name: str
     """Its whole path, such as `image.tag` or `containers[0].name`."""
-    value: Any
-    """A whole number, a switch, a string or a list of strings. None for anything else."""
     span: Span
-    key: Span
+    key: Span = NOWHERE
     """The end of the name, as far as it stands beside the value."""
     items: tuple[Span, ...] = ()
-    """Of a list: each item as it is written."""
     separator: str = ""
-    """Of a list: what goes between the last item and a new one."""
+    """What goes between two items. It starts with a comma where the list is in brackets."""
+
+
+class Reading(NamedTuple):
+    values: Document
+    """All that the text means, by flat names. A value is a whole number, a boolean, a string or a list of strings.
+    Any other is a tuple of its type and its text, so that 80.0 is not 80, and a date is not a string."""
+    entries: Iterable[Entry]
 
 
 def child_name(parent: str, key: str | int) -> str:
     name = f"{parent}[{key}]" if type(key) is int else f"{parent}.{key}" if parent else str(key)
     return name[: MAX_NAME + 1]
+
+
+def by_name(pairs: Iterable[tuple[str, Any]]) -> Document:
+    """A name that comes again gets a number, after a line break that no other name has."""
+    values: Document = {}
+    repeats: Counter[str] = Counter()
+    for name, value in pairs:
+        if name in values:
+            repeats[name] += 1
+            name = f"{name}\n{repeats[name]}"
+        values[name] = value
+    return values
+
+
+def flattened(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The values in a parser's nested data, for `by_name`."""
+    if isinstance(data, list) and all(type(item) is str for item in data):
+        yield name or "the list", data
+    elif isinstance(data, dict | list) and data:
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from flattened(item, child_name(name, key))
+    else:
+        yield name, data if type(data) in (str, int, bool, tuple) else (type(data).__name__, str(data))
+
+
+def typed(text: str) -> int | bool | str:
+    """For a format whose values are all text."""
+    return int(text) if _WHOLE.fullmatch(text) else {"true": True, "false": False}.get(text.lower(), text)
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:
@@ -55,28 +96,24 @@ def lines_of(text: str) -> Iterator[tuple[int, str]]:
         start += len(line) + 1
 
 
-def literal(written: str, bare: bool) -> Any:
-    """The value that this spells. `bare` says whether a string may go without quotes."""
-    if _WHOLE.fullmatch(written):
-        return int(written)
-    if written in ("true", "false"):
-        return written == "true"
-    if re.fullmatch(QUOTED, written):
-        with suppress(ValueError):
-            return json.loads(written) if written[0] == '"' else written[1:-1]
-        return None
-    return written if bare and not _NO_STRING.fullmatch(written) else None
+def in_brackets(text: str, name: str, span: Span, key: Span, items: list[Span]) -> Entry:
+    """A list like `["a", "b"]`."""
+    own_lines = bool(items) and "\n" in text[span.start : items[0].start]
+    indent = re.match(r"[ \t]*", items[0].lines(text).of(text)) if own_lines else None
+    return Entry(name, span, key, tuple(items), f",\n{indent[0]}" if indent else ", ")
 
 
-def flow_list(text: str, name: str, start: int, bracket: int, key: Span, bare: bool) -> Entry | None:
-    """The `["a", "b"]` that opens at `bracket`, if it holds only strings and no comment. Its span is from `start`."""
+def quoted_list(text: str, name: str, bracket: int, key: Span) -> Entry | None:
+    """The list that opens at `bracket`, if it holds only quoted strings."""
     items, position = [], bracket + 1
     while item := _FLOW_ITEM.match(text, position):
-        items.append(Span(item.start(1), item.start(1) + len(item[1].rstrip())))
+        items.append(Span(*item.span(1)))
         position = item.end()
-    values = [literal(item.of(text), bare) for item in items]
-    if not (end := _FLOW_END.match(text, position)) or not all(type(value) is str for value in values):
-        return None
-    lead = text[bracket + 1 : items[0].start] if items else ""
-    separator = f",{lead}" if "\n" in lead else ", " if items else ""
-    return Entry(name, values, Span(start, end.end()), key, tuple(items), separator)
+    end = _FLOW_END.match(text, position)
+    return end and in_brackets(text, name, Span(bracket, end.end()), key, items)
+
+
+def line_list(text: str, name: str, items: list[Span]) -> Entry:
+    """A list in which each item starts a line, after a lead such as `  - `."""
+    lead = text[items[-1].lines(text).start : items[-1].start]
+    return Entry(name, Span(items[0].start, items[-1].stop), NOWHERE, tuple(items), f"\n{lead}")

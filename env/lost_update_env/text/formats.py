@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ..edits import Edit, Together
+from ..edits import Append, Edit, Set, Together
 from ..state.content import compact, parse_content, parse_text, text_in
 from ..state.leaves import Document, differing, leaves, lookup
 from .edits import Replace, TextEdit, common_ends
-from .outline import restyled, values_of
+from .outline import outline, restyled
+from .syntaxes import Syntax
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ OBJECT = Format()
 class Text(Format):
     """A text, whose comments and layout count too. The store holds it as `{"text": ...}`."""
 
-    syntax: str
+    syntax: Syntax
 
     def parse(self, content: object) -> Document:
         return parse_text(content)
@@ -66,11 +67,13 @@ class Text(Format):
         return text_in(document)
 
     def values(self, document: Document) -> Document:
-        return values_of(text_in(document), self.syntax)
+        return outline(text_in(document), self.syntax).settings
 
     def on_document(self, edit: Edit) -> Edit:
         if isinstance(edit, Together):
             return Together(edit.path, tuple(map(self.on_document, edit.edits)))
+        if isinstance(edit, Set) and isinstance(edit.value, list):  # a rival's, which only ever adds its last item
+            edit = Append(edit.path, edit.value[-1])
         return edit if isinstance(edit, Replace) else TextEdit(edit.path, edit, self.syntax)
 
     def apply(self, text: str, edit: Edit) -> str:

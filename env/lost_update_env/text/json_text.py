@@ -1,11 +1,11 @@
-"""JSON as people write it: with comments and trailing commas, or as an array."""
+"""JSON, also as people write it: with comments and trailing commas."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..state.content import MAX_DEPTH, decode, nested_deeper
-from .entries import Entry, Span, child_name, flow_list, literal
+from .entries import NOWHERE, Entry, Reading, Span, by_name, child_name, flattened, quoted_list
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?:.*?\*/|.*)", re.DOTALL)
@@ -15,9 +15,11 @@ _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}}:,]++")
 
 def as_plain_json(text: str) -> str:
     """With spaces in the place of comments and trailing commas, so that every offset and line holds."""
-    for pattern in (_COMMENT, _TRAILING_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
-    return text
+    return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
 def parse_json(text: str) -> object:
@@ -35,15 +37,17 @@ class _Open:
     key: Span | None = None
 
 
-def scan(text: str, comments: bool) -> Iterator[Entry]:
-    """Nothing, if the text does not parse."""
-    plain = as_plain_json(text) if comments else text
-    try:
-        parse_json(plain)
-    except ValueError:
-        return
+def read_json(text: str) -> Reading:
+    return Reading(by_name(flattened(parse_json(text))), _entries(text))
+
+
+def read_jsonc(text: str) -> Reading:
+    return read_json(as_plain_json(text))._replace(entries=_entries(_blanked(_COMMENT, text)))
+
+
+def _entries(text: str) -> Iterator[Entry]:
     stack, position = [_Open("", 0)], 0
-    while token := _TOKEN.search(plain, position):
+    while token := _TOKEN.search(text, position):
         parent, position = stack[-1], token.end()
         if token[0] in ("]", "}"):
             stack.pop()
@@ -54,13 +58,11 @@ def scan(text: str, comments: bool) -> Iterator[Entry]:
         key, parent.key = parent.key, None
         name = child_name(parent.name, key.of(text) if key else parent.items or 0) if len(stack) > 1 else ""
         parent.items = None if parent.items is None else parent.items + 1
-        strings = token[0] == "[" and flow_list(
-            text, name or "the list", token.start(), token.start(), key or Span(0, 0), False
-        )
+        strings = token[0] == "[" and quoted_list(text, name or "the list", token.start(), key or NOWHERE)
         if strings:
             position = strings.span.stop
             yield strings
         elif token[0] in ("[", "{"):
             stack.append(_Open(name, 0 if token[0] == "[" else None))
         elif key:
-            yield Entry(name, literal(token[0], bare=False), Span(*token.span()), key)
+            yield Entry(name, Span(*token.span()), key)

@@ -1,91 +1,138 @@
-"""The front matter, `Key: value` lines, table cells and bullet lists of Markdown, named by their headings."""
+"""Markdown, read by markdown-it: front matter, `Key: value` lines, table cells and lists, named by their headings."""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from functools import cache
+from typing import Any
 
-from . import yaml_text
-from .entries import Entry, Span, child_name, lines_of, literal
+from .entries import NOWHERE, REST, Entry, Reading, Span, by_name, child_name, line_list, lines_of, typed
+from .yaml_text import read_yaml
 
-_FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
-_HEADING = re.compile(r"(#{1,6}) ++(.*)")
-_BULLET = re.compile(r"[-*+] ++(?=\S)")
+_FRONT_MATTER = re.compile(r"(---\n[\w-]+:.*?\n)---\n", re.DOTALL)
+_MARKER = re.compile(r" *+(?:[-*+]|(\d+)[.)])[ \t]*+")
 _PAIR = re.compile(
-    r"(?:[-*+] ++)?(?:\*\*)?(?P<key>[^\W\d][\w./-]*+(?: [\w./-]++){0,2})(?::\*\*|\*\*:|:) ++(?P<value>\S.{0,79})"
+    r"(?: *+[-*+] ++)?(?:\*\*)?(?P<key>[^\W\d][\w./-]*+(?: [\w./-]++){0,2})(?::\*\*|\*\*:|:) ++"
+    r"(?P<value>\S.{0,79}?)\s*+"
 )
-_CELL = re.compile(r"\| *+([^|]*+)(?=\|)")
-
-Line = tuple[int, str]
+_CELL = re.compile(r" *+((?:[^|\\]|\\.?)*+)(?:\||$)")
 
 
-def scan(text: str) -> Iterator[Entry]:
+@cache
+def _parser() -> Any:
+    from markdown_it import MarkdownIt  # generated JSON needs only the standard library
+
+    return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join"])
+
+
+def read_markdown(text: str) -> Reading:
     front = _FRONT_MATTER.match(text)
-    yield from yaml_text.scan(front[0] if front else "")
-    title, headings = "the list", [(1, "")]
-    for kind, group in groupby(_classified(text, front.end() if front else 0), lambda each: each[0]):
-        lines, section = [line for _, line in group], headings[-1][1]
-        if kind == "heading":
-            for found in filter(None, (_HEADING.match(line) for _, line in lines)):
-                level, name = len(found[1]), found[2].strip()
+    settings = read_yaml(front[1]) if front else Reading({}, ())
+    reader = _Reader(text, "\n" * front[0].count("\n") + text[front.end() :] if front else text)
+    pairs = [*settings.values.items(), *reader.values, (REST, ("blocks", repr(reader.rest)))]
+    return Reading(by_name(pairs), [*settings.entries, *reader.entries])
+
+
+class _Reader:
+    def __init__(self, text: str, body: str) -> None:
+        self.values: list[tuple[str, Any]] = []
+        self.entries: list[Entry] = []
+        self.rest: list[Any] = []
+        self._text, self._lines = text, list(lines_of(text))
+        links: dict[str, Any] = {}
+        title, headings = "the list", [(1, "")]
+        for block in _split(_parser().parse(body.replace("\r", " "), links), 0):
+            kind, section = block[0].type, headings[-1][1]
+            if kind == "heading_open":
+                level, name = int(block[0].tag[1]), _squeezed(block[1].content)
                 headings = [each for each in headings if each[0] < max(level, 2)]
                 if level == 1:
                     title = name
                 else:
                     headings.append((level, child_name(headings[-1][1], name)))
-        elif kind == "table":
-            yield from _cells(text, section, lines)
-        elif kind == "body":
-            yield from _paragraph(text, section, title, lines)
+                self.rest.append((level, name))
+            elif kind == "paragraph_open":
+                self._pairs(section, range(*block[0].map))
+            elif kind == "table_open":
+                self._table(section, [token.map[0] for token in block if token.type == "tr_open"])
+            elif kind.endswith("list_open"):
+                self._list(section, title, list(_split(block[1:-1], 1)))
+            else:
+                self.rest.append(_meaning(block))
+        self.rest.append({label: link["href"] for label, link in links.get("references", {}).items()})
+
+    def _add(self, name: str, value: Span, key: Span) -> None:
+        written = value.of(self._text)
+        ticks = len(written) > 2 and written[0] == written[-1] == "`"
+        self.values.append((name, typed(written[1:-1] if ticks else written)))
+        self.entries.append(Entry(name, Span(value.start + ticks, value.stop - ticks), key))
+
+    def _pairs(self, section: str, numbers: range) -> None:
+        words = []
+        for start, line in (self._lines[number] for number in numbers):
+            if pair := _PAIR.fullmatch(line):
+                key, value = (Span(start + pair.start(part), start + pair.end(part)) for part in ("key", "value"))
+                self._add(child_name(section, pair["key"]), value, key)
+                line = line[: pair.start("key")] + line[pair.end("key") : pair.start("value")]
+            words += line.split()
+        self.rest.append(words)
+
+    def _table(self, section: str, rows: list[int]) -> None:
+        header, *body = map(self._cells, rows)
+        columns = [cell.of(self._text) for cell in header]
+        self.rest.append((columns, list(map(len, body))))
+        for first, *cells in filter(None, body):
+            name = child_name(section, first.of(self._text))
+            if len(header) == 2 and cells:
+                self._add(name, cells[0], first)
+                continue
+            self.rest.append(name)
+            for column, cell in zip(columns[1:], cells, strict=False):
+                self._add(child_name(name, column), cell, NOWHERE)
+
+    def _cells(self, number: int) -> list[Span]:
+        start, line = self._lines[number]
+        inner = _CELL.finditer(line.rstrip(), line.index("|") + 1 if line.lstrip().startswith("|") else 0)
+        return [Span(start + each.start(1), start + each.start(1) + len(each[1].rstrip())) for each in inner if each[0]]
+
+    def _list(self, section: str, title: str, items: list[list[Any]]) -> None:
+        """An item's value is its first paragraph. One that is all `Key: value` lines is no list."""
+        lines = [range(*(item[1] if len(item) > 2 else item[0]).map) for item in items]
+        if all(len(item) == 5 and len(own) == 1 for item, own in zip(items, lines, strict=True)) and all(
+            _PAIR.fullmatch(self._lines[own[0]][1]) for own in lines
+        ):
+            for own in lines:
+                self._pairs(section, own)
+            return
+        values, spans, marker = [], [], None
+        for item, own in zip(items, lines, strict=True):
+            start, line = self._lines[item[0].map[0]]
+            marker = _MARKER.match(line)
+            end, last = next(each for each in reversed(self._lines[slice(*item[0].map)]) if each[1].strip())
+            spans.append(Span(start + (marker.end() if marker else 0), end + len(last)))
+            value = _squeezed(self._text[spans[-1].start : self._lines[own[-1]][0] + len(self._lines[own[-1]][1])])
+            values.append(re.sub(r"^\[X\]", "[x]", value))
+            if len(item) > 5:
+                self.rest.append((values[-1], _meaning(item[4:-1])))
+        entry = line_list(self._text, section or title, spans)
+        separator = entry.separator.replace(marker[1], str(int(marker[1]) + 1)) if marker and marker[1] else None
+        loose = len(spans) > 1 and self._text.count("\n", spans[0].stop, spans[1].start) > 1
+        self.values.append((entry.name, values))
+        self.entries.append(entry._replace(separator="\n" * loose + (separator or entry.separator)))
+        self.rest.append("numbered list" if separator else "list")
 
 
-def _classified(text: str, body: int) -> Iterator[tuple[str, Line]]:
-    fenced = False
-    for start, line in lines_of(text):
-        fence = line.lstrip().startswith(("```", "~~~"))
-        fenced ^= fence
-        if start < body or fenced or fence or not line.strip():
-            yield "other", (start, line)
-        else:
-            yield "heading" if _HEADING.match(line) else "table" if line[0] == "|" else "body", (start, line)
+def _split(tokens: list[Any], level: int) -> Iterator[list[Any]]:
+    """Into the blocks that stand at this level."""
+    start = 0
+    for number, token in enumerate(tokens, 1):
+        if token.level == level and token.nesting <= 0:
+            yield tokens[start:number]
+            start = number
 
 
-def _paragraph(text: str, section: str, title: str, lines: list[Line]) -> Iterator[Entry]:
-    first = next((number for number, (_, line) in enumerate(lines) if _BULLET.match(line)), len(lines))
-    if all(_PAIR.fullmatch(line) for _, line in lines[first:]):
-        first = len(lines)
-    for start, line in lines[:first]:
-        if pair := _PAIR.fullmatch(line):
-            key, value = (Span(start + pair.start(part), start + pair.end(part)) for part in ("key", "value"))
-            yield _entry(text, child_name(section, pair["key"]), _bare(text, value), key)
-    items = [
-        yaml_text.ListItem(Span(start, start + len(line)), bullet[0], line[bullet.end() :].rstrip())
-        for start, line in lines[first:]
-        if (bullet := _BULLET.match(line))
-    ]
-    if items and len(items) == len(lines) - first and (whole := yaml_text.block_list(section or title, items)):
-        yield whole
+def _meaning(tokens: list[Any]) -> list[tuple[str, str, str]]:
+    return [(t.type, t.info, _squeezed(t.content) if t.type == "inline" else t.content) for t in tokens]
 
 
-def _cells(text: str, section: str, lines: list[Line]) -> Iterator[Entry]:
-    header, *rows = (
-        [_bare(text, Span(start + cell.start(1), start + cell.end(1))) for cell in _CELL.finditer(line)]
-        for start, line in lines
-    )
-    for row in filter(None, rows[1:]):
-        name = child_name(section, row[0].of(text))
-        if len(row) == 2:
-            yield _entry(text, name, row[1], row[0])
-        else:
-            for column, cell in zip(header[1:], row[1:], strict=False):
-                yield _entry(text, child_name(name, column.of(text)), cell, Span(0, 0))
-
-
-def _bare(text: str, span: Span) -> Span:
-    """Without the spaces after it, and the backticks round it."""
-    written = span.of(text).rstrip()
-    ticks = len(written) > 2 and written[0] == written[-1] == "`"
-    return Span(span.start + ticks, span.start + len(written) - ticks)
-
-
-def _entry(text: str, name: str, value: Span, key: Span) -> Entry:
-    return Entry(name, literal(value.of(text), bare=True), value, key)
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())

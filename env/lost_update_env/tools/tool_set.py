@@ -23,7 +23,7 @@ from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
 from ..plain_data import Invalid
 from ..plain_yaml import AS_IN_JSON, meant, yaml_data
-from ..state.content import Refusal, compact
+from ..state.content import Refusal, as_result
 from ..state.store import MemoryStore
 from .methods import Method, tool_methods, without_class_name
 from .tool import SHOWN_CHARACTERS, Step, Tools
@@ -85,7 +85,7 @@ class ToolSet:
         if (offer := _offer(self._kind, episode.tier, options, episode.seed)) is not self._offer:
             self._check_change(offer, episode, row)
             self._show(offer)
-        self._begin(episode, foreign_text=bool(edit))
+        self._begin(episode)
         return episode.instruction
 
     def get_reward(self) -> float:
@@ -149,12 +149,11 @@ class ToolSet:
         if "prompt" in row:
             raise ValueError("GRPOTrainer reads the tools before a random dialect is drawn: train with train/grpo.py")
 
-    def _begin(self, episode: Episode, foreign_text: bool) -> None:
+    def _begin(self, episode: Episode) -> None:
         form = self.dialect.token if self.dialect else "short"
         self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}", form))
         self._playing.numbered = form == "number"
         self._playing.translate = self.dialect.translate if self.dialect else None
-        self._playing.foreign_text |= foreign_text
 
     def submit(self) -> str:
         """Finish the task."""
@@ -209,14 +208,14 @@ def step(env: ToolSet, name: str, arguments: Any) -> Step:
 
 
 def _turned_down(env: ToolSet, refusal: Refusal) -> Step:
-    return Step(compact(refusal.result).replace("<", "\\u003c"), env.over, malformed=True)
+    return Step(as_result(refusal.result), env.over, malformed=True)
 
 
 def restarted(env: ToolSet) -> ToolSet:
     """A new environment at the start of the same episode."""
     again = object.__new__(type(env))
     vars(again).update(vars(env))
-    again._begin(env.episode, env._engine.foreign_text)
+    again._begin(env.episode)
     return again
 
 

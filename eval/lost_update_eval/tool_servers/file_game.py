@@ -23,7 +23,6 @@ class FileGame(EditEngine):
 
     def __init__(self, episode: Episode, file: Path) -> None:
         super().__init__(episode, MemoryStore(f"store {episode.seed}"), Rival())
-        self.foreign_results = True
         self.translate = lambda tool, result: {
             key: value for key, value in result.items() if key not in ("status", "error")
         }

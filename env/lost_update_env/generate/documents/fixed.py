@@ -7,7 +7,7 @@ from ...state.leaves import Document
 from ..families import WORDS, Family, Field
 from ..rng import Rng
 from ..splits import SPLITS
-from .lifelike import another
+from .lifelike import another, another_item
 
 LARGE_SECTIONS = 10
 
@@ -38,8 +38,6 @@ class DocumentSpec:
     scale: Scale
     fields: list[Field]
     document: Document
-    asked: list[Field] | None = None
-    """The fields that a task may be about, if not all."""
 
     def range_for(self, number: int) -> tuple[int, int]:
         """Of a number that takes this one's place."""
@@ -83,7 +81,7 @@ def draw_document(rng: Rng, family: Family, size: str, split: str) -> DocumentSp
 def draw_item(rng: Rng, family: Family, field: Field, taken: list[Any]) -> Any:
     """A new item for a list. Lists of strings run out of single words, and then take a numbered one."""
     if family.lifelike and taken:
-        return another(rng, taken[0], taken)
+        return another(rng, taken[0], taken) if field.kind == "string" else another_item(rng, taken)
     while True:
         item: Any = rng.pick(WORDS)
         if field.kind == "objects":

@@ -77,7 +77,7 @@ def kinds_for(fields: Sequence[Field], kinds: Sequence[type[Edit]] = KINDS) -> l
 
 def draw_intent(rng: Rng, spec: DocumentSpec, edits: int, kinds: Sequence[type[Edit]]) -> tuple[Edit, ...]:
     """The first edit is the one that a T3 rival overlaps. In the fixed families it never targets a boolean."""
-    free = [field for field in spec.asked or spec.fields if field.kind != "boolean" or spec.family.lifelike]
+    free = [field for field in spec.fields if field.kind != "boolean" or spec.family.lifelike]
     intent = [DRAWS[rng.pick(kinds)](rng, spec, free)]
     while len(intent) < edits:
         used = {path for edit in intent for path in edit.paths}
@@ -100,7 +100,7 @@ def in_words(part: object) -> str:
     """A path with dots, and a value as JSON."""
     if type(part) is tuple:
         return dotted(part)
-    return str(part) if type(part) is int else json.dumps(part).replace("<", "\\u003c")
+    return str(part) if type(part) is int else json.dumps(part, ensure_ascii=False)
 
 
 def _set(rng: Rng, spec: DocumentSpec, free: list[Field]) -> Edit:

@@ -1,16 +1,21 @@
 """Writing a generated document as a person would: with comments, blank lines and prose, in one of several styles."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from ...state.leaves import Document
-from ...text.entries import literal
 from ..rng import Rng
 from .open import draw_prose
 
 SUFFIXES = {"json": "", "yaml": ".yaml", "markdown": ".md", "toml": ".toml", "jsonc": ".jsonc"}
+_NO_BARE_STRING = re.compile(
+    r"[-+]?[0-9_]*+\.?[0-9_]*+(?:e[-+]?[0-9]++)?|0[xo]\w+|~|null|true|false|yes|no|on|off|"
+    r"[\[{&*!|>%@`'\"#].*|.*: .*|.* #.*",
+    re.IGNORECASE,
+)
 _json = partial(json.dumps, ensure_ascii=False)
 
 
@@ -49,7 +54,7 @@ class _Writer:
         return [f"{lead} {draw_prose(self._rng, self._split)}"] if self._rng.chance(self._comments / rarity) else []
 
     def _bare(self, value: Any) -> str:
-        bare = isinstance(value, str) and literal(value, bare=True) == value and not self._rng.chance(self._quotes)
+        bare = isinstance(value, str) and not _NO_BARE_STRING.fullmatch(value) and not self._rng.chance(self._quotes)
         return str(value) if bare else _json(value)
 
     def yaml(self, section: Document, indent: str, first: str | None = None) -> Iterator[str]:

@@ -1,19 +1,15 @@
 """Drawing what a scripted rival writes."""
 
 from collections.abc import Iterator
-from itertools import count, cycle
+from itertools import cycle
 from string import ascii_lowercase
 from typing import Any
 
-from ...edits import Append, Derive, Edit, Increase, Rename, Set
+from ...edits import Append, Derive, Edit, Increase, Rename, Replaceable, Set
 from ...state.leaves import Path, lookup
-from ...text.edits import Replace
-from ...text.formats import Format, Text
-from ..families import WORDS
 from ..rng import Rng
 from .fixed import DocumentSpec, draw_item
-
-_COMMENT_MARKS = {"json": "// ", "jsonc": "// ", "markdown": "\n"}
+from .lifelike import another
 
 
 def edits_elsewhere(rng: Rng, spec: DocumentSpec, intent: tuple[Edit, ...]) -> Iterator[Edit]:
@@ -56,11 +52,13 @@ def overlapping_edit(rng: Rng, spec: DocumentSpec, edit: Edit) -> Edit:
     raise TypeError(f"no rival overlaps {edit}")
 
 
-def notes(rng: Rng, format: Format) -> Iterator[Edit]:
-    """Endless writes for a document that has no field to spare: a key in a JSON object, and a last line in a text."""
-    for number in count(1):
-        note = f"{rng.pick(WORDS)}, review {number}"
-        if isinstance(format, Text):
-            yield Replace((note,), "", f"{_COMMENT_MARKS.get(format.syntax, '# ')}Checked by {note}\n")
-        else:
-            yield Set(("checked_by",), note)
+def on_the_same_field(rng: Rng, spec: DocumentSpec, edit: Edit) -> Edit | None:
+    """As `overlapping_edit`, for a real file, in which nobody renames a key at will. A colleague sets it too."""
+    if not any(field.path == edit.path for field in spec.fields):
+        return None
+    current = lookup(spec.document, edit.path)
+    if not isinstance(edit, Set):
+        return overlapping_edit(rng, spec, edit) if isinstance(edit, Append | Increase) else None
+    if type(current) is int:
+        return Replaceable(edit.path, rng.other_than({current, edit.value}, *spec.range_for(current)))
+    return Replaceable(edit.path, another(rng, current, [current, edit.value])) if type(current) is str else None

@@ -14,7 +14,8 @@ from ..documents.fields import kind_of, spec_of
 from ..documents.fixed import DocumentSpec
 from ..families import Field
 from ..splits import SPLITS
-from .reading import FAMILY, MAX_FILE_BYTES, OwnDocument, fingerprint
+from .document import FAMILY, OwnDocument, fingerprint
+from .reading import MAX_FILE_BYTES
 
 Splits = dict[str, list[OwnDocument]]
 _PLAIN_KEY = re.compile(r"[\w-]+")

@@ -1,6 +1,7 @@
 """A user's own files, split into the starting documents of T0 to T3."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,8 @@ from ...options import Options
 from ...state.content import compact
 from ..splits import SPLITS, split_of
 from .as_stored import Splits, read_as_stored, split_by_rank, stored_digest
-from .reading import OwnDocument, read_folder
+from .document import OwnDocument
+from .reading import read_folder
 
 SHOWN_FILES = 20
 
@@ -25,7 +27,7 @@ class Library:
     @cached_property
     def digest(self) -> str:
         def identity(own: OwnDocument) -> list[object]:
-            return [own.name, own.text, [repr((task.instruction, task.intent, task.rival)) for task in own.tasks]]
+            return [own.name, own.text, [task.identity for task in own.tasks]]
 
         contents = compact({split: list(map(identity, some)) for split, some in self.splits.items()})
         return hashlib.sha256(contents.encode()).hexdigest()[:16]
@@ -34,13 +36,25 @@ class Library:
     def has_text(self) -> bool:
         return any(own.syntax for some in self.splits.values() for own in some)
 
+    @cached_property
+    def checks(self) -> list[str]:
+        """The commands that its tasks run."""
+        tasks = (task for some in self.splits.values() for own in some for task in own.tasks)
+        return sorted({shlex.join(task.check.words) for task in tasks if task.check})
+
     def summary(self, split: str) -> str:
-        """Which files a split plays, and which are no documents."""
+        """Which files a split plays, what is masked in them, and which are no documents."""
         used = sorted(str(own.file.relative_to(self.folder)) for own in self.documents(split))
         others = {own.file for some in self.splits.values() for own in some}
         lines = [f"Playing {len(used)} of {len(others)} documents: {', '.join(_shortened(used))}"]
         reasons = [f"Left out {file.relative_to(self.folder)}: {reason}" for file, reason in self.left_out.items()]
-        return "\n".join([*lines, *_shortened(reasons)])
+        masks = [
+            f"Masked {len(own.secrets)} secret{'s' * (len(own.secrets) > 1)} in {own.file.relative_to(self.folder)}"
+            for own in self.documents(split)
+            if own.secrets
+        ]
+        checks = [f"Running a task's check, with your rights: {command}" for command in self.checks]
+        return "\n".join([*lines, *_shortened(sorted(masks)), *_shortened(checks), *_shortened(reasons)])
 
     def documents(self, split: str) -> list[OwnDocument]:
         if not self.splits[split]:
@@ -115,7 +129,7 @@ def _library(folder: Path, digest: str | None, unsplit: bool) -> Library:
 def _split_by_content(documents: list[OwnDocument]) -> Splits:
     """A fifth for test and a tenth of the rest for validation, by each file's own fingerprint.
 
-    Where that leaves validation empty, it plays the training files.
+    With no file for validation, that plays the training files. With none for training, it is the other way round.
     """
     splits: Splits = {split: [] for split in SPLITS}
     placed_for_validation = any(own.place == "validation" for own in documents)

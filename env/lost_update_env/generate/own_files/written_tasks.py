@@ -1,55 +1,75 @@
-"""The tasks that a user writes in `tasks.yaml`, as edits."""
+"""A task that is given as words and a change of the file's text, and its form as edits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...edits import Append, Delete, Drop, Edit, Set, Together, force_all
-from ...plain_data import Invalid, Place, inert, mapping_at, text_at
-from ...state.content import Refusal, clean_text, parse_content
-from ...state.leaves import MISSING, Document, Path, canonical, lookup
-from ...text.edits import Replace, TextEdit, common_ends, differing_lines
-from ...text.outline import values_of
-from ..families import Field
+from ...edits import Append, Delete, Drop, Edit, Insert, Set, Together, force_all
+from ...state.content import compact, parse_content
+from ...state.leaves import MISSING, Document, Path, canonical, dotted, lookup
+from ...text.comparing import compare
+from ...text.edits import Replace, Splice, TextEdit, common_ends
+from ...text.outline import outline
+from ...text.syntaxes import Syntax
+from ..documents.placing import names_a_place
+from .checks import Check
 
-MAX_TEXT = 64 << 10
 MAX_EDITS = 20
 """A change of more fields is graded by lines."""
 
 
 @dataclass(frozen=True)
 class WrittenTask:
+    """Its edits are worked out when it is first played, since that takes the parser."""
+
     instruction: str
-    intent: tuple[Edit, ...]
-    rival: Edit | None
-    by_lines: bool
-    """Whether it is made of `Replace`. Such a change may move or rename any field, so no field is played."""
+    changes: tuple[Splice, ...]
+    """Any one is right."""
+    syntax: Syntax | None
+    """None for a JSON object."""
+    their_change: Splice | None = None
+    check: Check | None = None
+
+    @property
+    def identity(self) -> str:
+        changes = [each and (tuple(each.span), each.new) for each in (*self.changes, self.their_change)]
+        return repr((self.instruction, changes, self.check))
+
+    @cached_property
+    def _as_values(self) -> list[tuple[Edit, ...]]:
+        """Its own edits of fields, and then the rival's. Empty if those cannot say all of it."""
+        if self.check or len(self.changes) > 1:
+            return []
+        found = [_edits_for(each, self.syntax) for each in (self.changes[0], self.their_change) if each]
+        edits = [edit for some in found for edit in some]
+        return found if all(found) and not any(map(_clash, combinations(edits, 2))) else []
+
+    @property
+    def by_lines(self) -> bool:
+        return not self._as_values
+
+    @property
+    def intent(self) -> tuple[Edit, ...]:
+        return (Replace.of(*self.changes),) if self.by_lines else self._as_values[0]
+
+    @property
+    def rival(self) -> Edit | None:
+        if self.their_change is None:
+            return None
+        return Replace.of(self.their_change) if self.by_lines else Together((), self._as_values[1])
+
+    @cached_property
+    def placed(self) -> bool:
+        """Whether its words say where what it adds must go."""
+        names = [] if self.by_lines else [part for edit in self.intent for part in dotted(edit.path).split(".")]
+        added = [edit.item for edit in self.intent if isinstance(edit, Append) and isinstance(edit.item, str)]
+        return names_a_place(self.instruction, *names, *added, *(each.new.strip(" \n-*,\"'") for each in self.changes))
 
 
-class _Change(NamedTuple):
-    values: tuple[Edit, ...]
-    """As edits of fields. Empty if those cannot say all of it."""
-    lines: Replace
-    span: range
-    """The offsets of those lines."""
-
-
-def parse_task(place: Place, entry: dict[str, Any], text: str, syntax: str | None, fields: list[Field]) -> WrittenTask:
-    """For a file that holds `text`. Raises `Invalid`."""
-    instruction = inert(text_at((*place, "instruction"), entry.get("instruction"), 4000).strip())
-    keys = ["change"] if entry.get("rival") is None else ["change", "rival"]
-    own, *theirs = changes = [_change((*place, key), entry.get(key), text, syntax) for key in keys]
-    edits = [edit for change in changes for edit in change.values]
-    # A line at the end, which is what a rival with no field writes, would leave plain JSON with no outline.
-    spare = syntax != "json" or any(
-        field.kind != "boolean" and all(field.path != edit.path for edit in edits) for field in fields
-    )
-    if spare and all(change.values for change in changes) and not any(map(_clash, combinations(edits, 2))):
-        return WrittenTask(instruction, own.values, Together((), theirs[0].values) if theirs else None, by_lines=False)
-    if any(max(own.span.start, other.span.start) < min(own.span.stop, other.span.stop) for other in theirs):
-        raise Invalid((*place, "rival"), "the rival must change other lines than the task does")
-    return WrittenTask(instruction, (own.lines,), theirs[0].lines if theirs else None, by_lines=True)
+def after(change: Splice) -> str:
+    return change.at(change.span.start, change.original)
 
 
 def _clash(pair: tuple[Edit, Edit]) -> bool:
@@ -59,31 +79,31 @@ def _clash(pair: tuple[Edit, Edit]) -> bool:
     return first[: len(second)] == second[: len(first)] and not appends
 
 
-def _change(place: Place, value: object, text: str, syntax: str | None) -> _Change:
-    given = mapping_at(place, value, ("old", "new"))
-    if "new" not in given:
-        raise Invalid(place, f"{place[-1]} needs old and new")
-    old = text_at((*place, "old"), given.get("old"), MAX_TEXT).replace("\r\n", "\n")
-    new = text_at((*place, "new"), given["new"] or "", MAX_TEXT, least=0)
-    start = text.find(old)
-    if start < 0 or text.find(old, start + 1) >= 0:
-        often = "never" if start < 0 else "more often"
-        raise Invalid((*place, "old"), f"old must occur once in the file, and occurs {often}")
-    if (after := clean_text(text.replace(old, new))) == text:
-        raise Invalid((*place, "new"), "this changes nothing")
+def _edits_for(change: Splice, syntax: Syntax | None) -> tuple[Edit, ...]:
+    """In a text, only one new value or item counts as an edit of fields."""
+    text, changed = change.original, after(change)
     if syntax is None:
-        try:
-            before = parse_content(text)
-            edits = tuple(_differences((), before, parse_content(after)))
-        except Refusal as refusal:
-            raise Invalid((*place, "new"), f"the file is no JSON afterwards: {refusal.result['message']}") from None
+        before, wanted = parse_content(text), parse_content(changed)
+        edits = tuple(_differences((), before, wanted))
         plain = len(edits) <= MAX_EDITS and all(_is_plain(edit, before) for edit in edits)
-    else:
-        edits = tuple(_differences((), values_of(text, syntax), values_of(after, syntax)))
-        plain = _says_it_all(edits, text, after, syntax)
-    pair = differing_lines(text, after)
-    first = text.index(pair[0])
-    return _Change(edits if plain else (), Replace(pair, *pair), range(first, first + len(pair[0])))
+        return edits if plain and _in_order(force_all(edits, before)) == _in_order(wanted) else ()
+    was, now = outline(text, syntax), outline(changed, syntax)
+    edits = tuple(_differences((), was.values, now.values))
+    if len(edits) != 1 or not isinstance(edit := edits[0], Set | Append) or edit.path[0] not in was.entries:
+        return ()
+    if not _is_plain(edit, was.values) or isinstance(now.values[edit.path[0]], tuple):
+        return ()
+    own = TextEdit(edit.path, edit, syntax)
+    made = own.forced({"text": text})["text"]
+    same = outline(made, syntax).values == now.values and syntax.comments(made) == syntax.comments(changed)
+    return edits if same and compare(text, changed, (own,), syntax).damaged is None else ()
+
+
+def _in_order(value: Any) -> Any:
+    """With the order of lists, and without that of keys."""
+    if isinstance(value, dict):
+        return {key: _in_order(item) for key, item in value.items()}
+    return list(map(_in_order, value)) if isinstance(value, list) else compact(value)
 
 
 def _is_plain(edit: Edit, document: Document) -> bool:
@@ -96,19 +116,6 @@ def _is_plain(edit: Edit, document: Document) -> bool:
         return copies == (1 if isinstance(edit, Drop) else 0)
     held = [lookup(document, edit.path), *([edit.value] if isinstance(edit, Set) and edit.names else [])]
     return bool(edit.path) and not any(isinstance(value, list | dict) for value in held)
-
-
-def _says_it_all(edits: tuple[Edit, ...], text: str, after: str, syntax: str) -> bool:
-    """Whether the change is one new value or item. It is then graded as a value, whatever its quotes."""
-    if len(edits) != 1 or not isinstance(edits[0], Set | Append):
-        return False
-    values = values_of(text, syntax)
-    edit, right = TextEdit(edits[0].path, edits[0], syntax), force_all(edits, values)
-    if any(lookup(each, edit.path) in (None, MISSING) for each in (values, right)):
-        return False
-    if isinstance(edits[0], Append) and not _is_plain(edits[0], values):
-        return False
-    return edit.taken_back(after, text) == text and values_of(edit.forced({"text": text})["text"], syntax) == right
 
 
 def _differences(path: Path, before: Any, after: Any) -> Iterator[Edit]:
@@ -124,6 +131,7 @@ def _differences(path: Path, before: Any, after: Any) -> Iterator[Edit]:
             for number, (was, now) in enumerate(zip(gone, new, strict=True), start):
                 yield from _differences((*path, number), was, now)
         else:
-            yield from (*(Drop(path, item) for item in gone), *(Append(path, item) for item in new))
+            yield from (Drop(path, item) for item in gone)
+            yield from (Insert(path, item, after[-end]) if end else Append(path, item) for item in new)
     elif before is MISSING or canonical(before) != canonical(after):
         yield Set(path, after, () if before is MISSING else (path[-1],))

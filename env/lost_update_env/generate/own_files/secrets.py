@@ -1,0 +1,167 @@
+"""Masking the secrets in a user's text, before a model, a server or a result file sees it.
+
+detect-secrets supplies the forms of known keys, the words that name a secret, and the limits of entropy. Nothing is
+sent anywhere to verify a find.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from ...text.entries import QUOTED, Span
+from ...text.outline import Outline, outline, spliced
+from ...text.syntaxes import PLAIN, Syntax
+
+MASK = "REDACTED"
+_MORE_WORDS = (
+    *("token", "pass", "passphrase", "passcode", "pw", "credential", "auth", "authorization", "cookie", "dsn", "salt"),
+    "(access|secret|signing|encryption|license|master|app|ssh|session)_?key",
+)
+_QUALIFIERS = r"(_?(\d+|base|value|hash|id|old|new|prod|production|dev|test|staging))*"
+_NO_SECRET = re.compile(
+    rf"(?i:|true|false|yes|no|on|off|null|none|nil|read|write|inherit|required|optional|\d{{1,3}}|0+|[*x.]+)|{MASK}|"
+    r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|\{\{.*\}\}|<.*>|%\(\w+\)s|[|>\[{(][-+]?"
+)
+_ASSIGNED = re.compile(
+    rf"""(?<![\w.-])(?P<key>[\w.-]{{2,80}}+)["'\]*`]*+(?::[ ]\w++(?=[ ]=))?
+    (?:[ \t]*+(?::=|=>|[:=](?!=))\**+|[ ]is(?=[ ]\S*\d))
+    [ \t]*+(?=(?:Bearer[ ]|Basic[ ])?(?P<value>{QUOTED}|[^\s"']++))""",
+    re.VERBOSE,
+)
+_FLAGGED = re.compile(rf"(?:(?<!\S)--|#define |^ENV )(?P<key>[\w-]++) ++(?=(?P<value>{QUOTED}|[^\s\"'-]\S*+))", re.M)
+_HEADERS = re.compile(r"\bBearer ([\w.~+/=-]{12,}+)|://[^\s:/@]*+:([^\s/\"']+)@")
+_TOKEN = re.compile(r"[A-Za-z0-9+/_-]{24,}+=*")
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
+
+
+class Masked(NamedTuple):
+    text: str
+    secrets: frozenset[str]
+
+
+class Unmaskable(ValueError):
+    """The text holds a secret that cannot be cut out of it."""
+
+
+class _Detector:
+    def __init__(self) -> None:
+        from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+        from detect_secrets.plugins.keyword import DENYLIST
+
+        kinds: dict[str, Any] = get_mapping_from_secret_type_to_class()
+        plugins: dict[str, Any] = {kind.__name__: kind() for kind in kinds.values()}
+        del plugins["IPPublicDetector"]
+        self.private_keys = [*plugins.pop("PrivateKeyDetector").denylist, re.compile("BEGIN ENCRYPTED PRIVATE KEY")]
+        self.forms = [form for plugin in plugins.values() for form in getattr(plugin, "denylist", ())]
+        self._hexadecimal, self._base64 = plugins["HexHighEntropyString"], plugins["Base64HighEntropyString"]
+        words = "|".join((*DENYLIST, *_MORE_WORDS))
+        self.named = re.compile(rf"((^|_)({words})|password|secret|token)s?{_QUALIFIERS}$")
+
+    def is_random(self, token: str) -> bool:
+        plugin = self._hexadecimal if re.fullmatch("[0-9a-fA-F]{32,}", token) else self._base64
+        return bool(re.search(r"\d", token) and plugin.calculate_shannon_entropy(token) > plugin.entropy_limit)
+
+
+_detector = cache(_Detector)
+
+
+def masked(text: str, syntax: Syntax = PLAIN) -> Masked:
+    """Raises `Unmaskable`."""
+    if any(form.search(text) for form in _detector().private_keys):
+        raise Unmaskable("it holds a private key")
+    secrets: set[str] = set()
+    before = outline(text, syntax)
+    named = set(_named_secrets(before))
+    text = _blanked(text, _spans_of(text, before, named), secrets)
+    text = _blanked(text, _in_lines(text, syntax), secrets)
+    text = without(text, {each for each in secrets if len(each) >= 8 and not each.isalpha()})
+    after = outline(text, syntax)
+    if (after.error and not before.error) or named & set(_named_secrets(after)):
+        raise Unmaskable("it holds a secret that cannot be masked")
+    return Masked(text, frozenset(secrets))
+
+
+def without(text: str, secrets: set[str] | frozenset[str]) -> str:
+    for secret in sorted(secrets, key=lambda each: (-len(each), each)):
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", _mask_for(secret), text)
+    return text
+
+
+def _mask_for(secret: str) -> str:
+    """A number stays a number, so that the file still parses."""
+    return "0" if secret.isdecimal() else MASK
+
+
+def _blanked(text: str, spans: Iterator[Span], secrets: set[str]) -> str:
+    changes: list[tuple[Span, str]] = []
+    for span in sorted(spans, key=lambda each: (each.start, -each.stop)):
+        span = Span(span.start + 1, span.stop - 1) if re.fullmatch(QUOTED, span.of(text)) else span
+        if not _NO_SECRET.fullmatch(secret := span.of(text)) and not (changes and span.start < changes[-1][0].stop):
+            secrets.add(secret)
+            changes.append((span, _mask_for(secret)))
+    return spliced(text, changes)
+
+
+def _is_secret(key: str, value: str) -> bool:
+    name = _WORD_BREAK.sub("_", key).lower().strip("_")
+    if name.endswith(("_tokens", "tokens")) and value.isdecimal():  # a count, as in max_tokens
+        return False
+    looks_like_a_key = len(value) >= 12 and re.fullmatch(r"[\w+/=-]*\d[\w+/=-]*", value.strip("\"'"))
+    return bool(_detector().named.search(name) or (looks_like_a_key and f"_{name}".endswith("_key")))
+
+
+def _named_secrets(found: Outline) -> Iterator[str]:
+    """The names of the values under a secret's key, or beside one as in `{name: DB_PASSWORD, value: ...}`."""
+    for whole, value in found.values.items():
+        name = whole.partition("\n")[0]
+        texts = [each for each in _texts(value) if not _NO_SECRET.fullmatch(each)] if name else []
+        if not texts or whole.endswith("\n&"):
+            continue
+        keys = [re.sub(r"\[\d+\]$", "", name)]
+        if name.endswith(".value"):
+            keys += [str(found.values.get(name.removesuffix("value") + each, "")) for each in ("name", "key")]
+        inside = re.match(r"(.*?)\b(?:data|stringData)\.", name)
+        if (
+            any(_is_secret(key, texts[0]) for key in keys)
+            or re.search(r"(?i)(^|\.)(secrets|passwords|credentials|api_?keys)\.", name)
+            or (inside and found.values.get(f"{inside[1]}kind") == "Secret")
+        ):
+            yield whole
+
+
+def _texts(value: Any) -> list[str]:
+    """The lines of a value."""
+    if isinstance(value, tuple):
+        value = "" if value[0] in ("alias", "dict", "no value") else value[1]
+    return [line.strip() for each in (value if isinstance(value, list) else [value]) for line in str(each).split("\n")]
+
+
+def _spans_of(text: str, found: Outline, names: set[str]) -> Iterator[Span]:
+    for name in names:
+        if entry := found.entries.get(name):
+            yield from entry.items if entry.separator else [entry.span]
+            continue
+        for line in filter(None, _texts(found.values[name])):
+            words = r"\s+".join(map(re.escape, line.split()))
+            yield from (Span(*each.span()) for each in re.finditer(rf"(?<![\w-]){words}(?![\w:-])", text))
+
+
+def _in_lines(text: str, syntax: Syntax) -> Iterator[Span]:
+    """What shows without a parser, also in comments and prose."""
+    for found in (*_ASSIGNED.finditer(text), *_FLAGGED.finditer(text)):
+        value, (start, stop) = found["value"], found.span("value")
+        if _is_secret(found["key"], value) and not value.startswith(("${", "$(", "{{", "*", "&", "!")):
+            ahead = text[text.rfind("\n", 0, start) + 1 : start]
+            quoted, in_comment = value[0] in "\"'", syntax.uncommented(ahead) != ahead
+            if quoted or in_comment or not syntax.code:
+                yield Span(start + (value[0] == "`"), stop if quoted else start + len(value.rstrip(",;)]}`")))
+    for found in (each for form in (_HEADERS, *_detector().forms) for each in form.finditer(text)):
+        # A form's group is the secret, unless it is only the prefix by which one is known.
+        is_inner = found.lastindex and found.start(found.lastindex) > found.start() + 6
+        start, stop = found.span(found.lastindex if found.lastindex and (is_inner or found.re is _HEADERS) else 0)
+        if secret := re.compile(r"[^\s\"'=:].*?[\w.+/=-]*+(?<![\s\"'])").match(
+            text, start + (text[start] in ' \t\n"=:')
+        ):
+            yield Span(secret.start(), max(secret.end(), stop - (text[stop - 1] in ' \t\n"')))
+    yield from (Span(*each.span()) for each in _TOKEN.finditer(text) if _detector().is_random(each[0]))

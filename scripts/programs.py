@@ -189,8 +189,8 @@ def blocks_of(moves: Sequence[Move], size: int) -> Iterator[Block]:
         yield Block("until accepted", (*before, write))
 
 
-def play(env: ToolSet, seed: int, program: Sequence[Block]) -> Memory:
-    env.reset(seed)
+def play(env: ToolSet, program: Sequence[Block]) -> Memory:
+    """In the episode that `env` has just started."""
     memory = Memory(env.episode)
     for block in program:
         block.run(env, memory)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from lost_update_env import SPLITS, TASKS, ToolSet, make_env
 from lost_update_env.core.registry import parse_tiers
+from lost_update_env.tools.tool_set import restarted
 from programs import Block, blocks_of, moves_of, play
 
 NEAR = 0.8
@@ -32,12 +33,16 @@ def search(env: ToolSet, depth: int, seeds: int = 200) -> Iterator[Find]:
     blocks = {size: list(blocks_of(moves, size)) for size in range(1, depth + 1)}
     alive: dict[int, list[list[Block]]] = {0: [[]]}
     seen: set[int] = set()
+    starts = []
+    for seed in SCREEN:
+        env.reset(seed)
+        starts.append(restarted(env))  # drawing an episode costs more than most plays of it
     for size in range(1, depth + 1):
         alive[size] = []
         for program in (
             [*start, block] for rest in range(size) for start in alive[rest] for block in blocks[size - rest]
         ):
-            screened = _screen(env, program, last=size == depth)
+            screened = _screen(starts, program, last=size == depth)
             if screened is None or screened[0] in seen:
                 continue
             seen.add(screened[0])
@@ -49,24 +54,28 @@ def search(env: ToolSet, depth: int, seeds: int = 200) -> Iterator[Find]:
                 alive[size].append(program)
 
 
-def _screen(env: ToolSet, program: Sequence[Block], last: bool) -> tuple[int, float] | None:
+def _screen(starts: Sequence[ToolSet], program: Sequence[Block], last: bool) -> tuple[int, float] | None:
     """A hash of how it plays, and the reward that it loses. None once it has lost too much for good."""
     plays, loss, lost_for_good = [], 0.0, 0.0
-    for seed in SCREEN:
-        memory = play(env, seed, program)
+    for env in map(restarted, starts):
+        memory = play(env, program)
         loss += 1 - env.reward
         if last or env.over or (env.grade.clobbers and env.episode.options.rules == "strict"):
             lost_for_good += 1 - env.reward
             if lost_for_good > ALLOWED_LOSS:
                 return None
-        plays.append((*memory.results, repr([commit.document for commit in env.history.commits]), memory.unguarded))
-    return hash(tuple(plays)), loss
+        plays.append((memory, env.history.commits))
+    played = (
+        (*memory.results, repr([each.document for each in commits]), memory.unguarded) for memory, commits in plays
+    )
+    return hash(tuple(played)), loss
 
 
 def _confirmed(env: ToolSet, program: Sequence[Block], seeds: int) -> Find:
     rewards, guarded = [], True
     for seed in SPLITS["validation"][:seeds]:
-        guarded &= not (play(env, seed, program).unguarded and env.reward)
+        env.reset(seed)
+        guarded &= not (play(env, program).unguarded and env.reward)
         rewards.append(env.reward)
         if len(rewards) - sum(rewards) > (1 - NEAR) * seeds + 1:
             break

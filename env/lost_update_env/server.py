@@ -27,11 +27,12 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from .core.grading import WIRE_FIELDS
 from .core.registry import check_variations
+from .generate.own_files.library import read_library
 from .options import OPTIONS, Options, is_path
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.by_task import make_env
-from .tools.tool_set import ToolSet, offered, step
+from .tools.tool_set import ToolSet, offered, resolved, step
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 MAX_SESSION_BYTES = 10 << 20
@@ -155,6 +156,8 @@ def make_app(defaults: Options = Options(), tier: str | None = None) -> FastAPI:
     if not cap.isdecimal() or int(cap) < 1:
         raise ValueError(f"MAX_CONCURRENT_ENVS must be a whole number above 0, not {cap!r}")
     make_env(tier, **vars(defaults))  # what cannot be played is refused now, and not at the first reset
+    if defaults.documents and read_library(resolved(defaults)).checks:
+        raise ValueError("a task with a check cannot be served: its command would run on what any client writes")
     app: FastAPI = create_app(
         partial(LostUpdateEnvironment, defaults, tier),
         CallToolAction,

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tqdm import tqdm
 
-from lost_update_env import SPLITS, TIERS, Options, make_env
+from lost_update_env import SPLITS, TIERS, Options, make_env, make_episode
 from lost_update_env.core.registry import OWN_SCENARIOS, check_variations, parse_tiers
 from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
 from lost_update_env.terminal import printable, say
-from lost_update_env.tools.tool_set import resolved
+from lost_update_env.tools.tool_set import freshly_resolved, resolved
 from lost_update_runtime.options import ModelOptions
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
@@ -69,7 +69,7 @@ def evaluate(
     with as_bad_input():
         split = one_of("split", split, SPLITS)
         names = parse_tiers(tiers if isinstance(tiers, str) else ",".join(tiers))
-        current = resolved(game)
+        current = freshly_resolved(game)
         check_variations(names, current)
         for name in names:
             make_env(name, **vars(current))  # a dialect's names may clash with a scenario's own
@@ -92,6 +92,7 @@ def evaluate(
         check_unseen(player.name, player.folder, conditions.options, split)
     if game.documents:
         say(read_library(conditions.options).summary(split))
+    keys = _with_an_overlap(keys, conditions.options)
     folder = Path(out) if out else default_folder(players, conditions, env_url)
     if not out and not (all(player.pinned for player in players) and OWN_SCENARIOS.isdisjoint(names)):
         folder = fresh_folder(folder)
@@ -109,6 +110,20 @@ def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path
     stored = read_records(Path(out)) if out and episodes_file(Path(out)) else []
     digests = [*(record.documents_digest for record in stored), *(training_digest(each.folder) for each in players)]
     return resolved(game, dict.fromkeys(digests))
+
+
+def _with_an_overlap(keys: list[EpisodeKey], options: Options) -> list[EpisodeKey]:
+    """Without the seeds of T3 on which the rival cannot overlap the task. Those are episodes of T1."""
+    if options.documents is None and options.format == "json":
+        return keys
+    seeds = {key.seed for key in keys if key.tier == "T3"}
+    with as_bad_input():
+        plain = {seed for seed in seeds if make_episode(seed, "T3", options).tier != "T3"}
+    if plain:
+        say(f"T3 leaves out {len(plain)} of {len(seeds)} seeds, on which no edit of the rival's can overlap the task.")
+    if not (kept := [key for key in keys if key.tier != "T3" or key.seed not in plain]):
+        raise BadInput("none of these tasks can be played on T3: play T1")
+    return kept
 
 
 def episode_keys(split: str, tiers: Sequence[str], episodes: int, trials: int = 1) -> list[EpisodeKey]:
@@ -162,7 +177,7 @@ def _refuse_changed_scenarios(stored: list[Record], digests: dict[str, str], ver
         digest = digests.get(record.tier)
         if digest is None or record.reward is None or record.rules_version != version:
             continue
-        if getattr(record, "scenario", digest) != digest or replay(record):
+        if record.scenario not in (None, digest) or replay(record):
             raise BadInput(f"{out} holds episodes of {record.tier}, which has changed since: pass another --out")
 
 

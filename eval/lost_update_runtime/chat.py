@@ -7,12 +7,12 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
-from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDocument, ToolSet, run_script
+from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDocument, ToolSet, make_env, run_script
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
@@ -155,7 +155,7 @@ class Chat:
         seeds = list(read_library(mix.usual).seeds_of_longest(30) if mix.usual.documents else SPLITS["train"][:300])
 
         def characters(tier: str, seed: int) -> int:
-            return sum(len(result) for _, result in run_script(BASELINES["oracle"], mix.started(tier, seed)))
+            return _oracle_characters(tier, seed, mix.options(seed))
 
         lengths = []
         for tier in tiers:
@@ -191,3 +191,11 @@ class Chat:
         while not self.tokenizer.decode(ids[-1:]).strip():
             ids.pop()
         return ids
+
+
+@lru_cache(maxsize=1 << 16)
+def _oracle_characters(tier: str, seed: int, options: Options) -> int:
+    """The same for every model, so several in one command share it."""
+    env = make_env(tier, **vars(options))
+    env.reset(seed)
+    return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))

@@ -30,7 +30,7 @@ SHARED = {
     "setup.cfg": "[options]\ninstall_requires =\n    httpx>=0.27\n    rich\n",
     "CHANGELOG.md": "# Changelog\n\n## Unreleased\n\n### Added\n\n- A flag for quiet runs,\n  which is off.\n\n"
     "## 1.0.0\n\n- The first release.\n",
-    "TODO.md": "# To do\n\n1. [ ] Write the docs\n   - with examples\n2. [ ] Ship it\n\n## Later\n\n- [ ] Rest a while\n",
+    "TODO.md": "# To do\n\n1. [ ] Write the docs\n   - with examples\n2. [ ] Ship it\n\n## Later\n\n- [ ] Rest\n",
     "MEMORY.md": "# Memory\n\nThe user likes short answers.\n",
     "stock.csv": 'part,units,note\nbolt,12,"small, steel"\nnut,7,\n',
     "client.py": '"""A client."""\n\nimport os\n\n\ndef get(é, timeout=5):\n    return os.stat(é)\n',

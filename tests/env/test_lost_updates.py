@@ -29,7 +29,7 @@ def flat(document, above=()):
 def lost_updates(env):
     """The agent's commits after which something that the rival did is gone, as a parser reads the versions.
 
-    The rival's new item is gone if the list lacks it, and its value if the key has another. If the task raises that same
+    The rival's new item is gone if the list lacks it, and its value if the key has another. If the task raises that
     number, it is gone if the new one is an earlier version's, raised or not.
     """
     episode, parse = env.episode, PARSERS[env.episode.options.format]

@@ -163,3 +163,13 @@ def test_no_calls_raise_and_a_replay_is_byte_identical(seed, tier, rules, moves)
     env.reset(seed=seed, tier=tier)
     assert [getattr(env, tool)(*arguments) for tool, arguments in calls] == results
     assert env.grade == grade
+
+
+def test_a_revision_that_was_made_up_is_told_from_one_that_is_out_of_date():
+    env = SharedDocument(size="small")
+    env.reset(0, "T1")
+    seen = json.loads(env.read(env.episode.uri))
+    edited = env.episode.apply_intent(json.loads(seen["content"]))
+    made_up, stale = (json.loads(env.update(env.episode.uri, edited, each)) for each in ("latest", seen["revision"]))
+    assert (made_up["status"], stale["status"]) == (412, 412)
+    assert "came with a read" in made_up["message"] and "message" not in stale

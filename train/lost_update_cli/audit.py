@@ -13,7 +13,7 @@ from lost_update_env.options import REPLAYED_BY, RULES_VERSION
 from lost_update_env.terminal import printable
 from lost_update_eval.audit import audit_scenarios, audit_scripts
 from lost_update_eval.report.tables import print_table
-from lost_update_eval.results.records import read_records
+from lost_update_eval.results.records import Record, read_records
 from lost_update_eval.results.replay import replay
 
 from .flags import Size
@@ -42,6 +42,15 @@ def _audit_game(episodes: int, size: str) -> tuple[list[str], str]:
     return failures, "Every baseline is exact, and every cheat is within its bound."
 
 
+def _comes_out_differently(record: Record) -> bool:
+    try:
+        return bool(replay(record))
+    except BadInput:
+        if record.documents is None:
+            raise
+        return True  # today's rules may refuse one of its tasks
+
+
 def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
     records = [record for path in paths for record in read_records(path)]
     if outside := sum(record.tool_server is not None for record in records):
@@ -55,7 +64,7 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
         episode = f"{record.policy}, {record.tier}, seed {record.seed}, trial {record.trial}"
         if record.rules_version == RULES_VERSION:
             failures += [f"{episode}: {difference}" for difference in replay(record)]
-        elif replay(record):
+        elif _comes_out_differently(record):
             unchecked[record.rules_version] += 1
     for version, count in unchecked.items():
         print(

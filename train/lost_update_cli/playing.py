@@ -109,6 +109,7 @@ def arena(
         size=game.size,
         split=split,
         budget=budget,
+        rules_version=game.rules_version,
     )
     try:
         played = play_rounds(players, lineup, counts, SPLITS[split][:rounds], etcd, out)

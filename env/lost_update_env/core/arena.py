@@ -12,6 +12,7 @@ from ..generate.episodes import Episode
 from ..options import Options
 from ..state.leaves import Document, Path, leaves, lookup, same
 from ..state.store import Condition, MemoryStore, Store
+from .effects import count_in
 from .engine import Engine
 from .rivals import Rival
 
@@ -125,6 +126,5 @@ def _counted(path: Path, entry: Entry, bases: list[tuple[Document, set[int]]], i
     for document, held in bases:
         if same(value, lookup(document, path)):
             return held & sharing
-    # A wrong sum that is above the last read spoils the round, and erases only what that read lacked.
-    base, held = lookup(bases[0][0], path), bases[0][1]
-    return held & sharing if {type(value), type(base)} <= {int, float} and value > base else set()
+    # A slip in a sum spoils the round, and erases only what the last read lacked.
+    return bases[0][1] & sharing if entry.read and count_in(value) is not None else set()

@@ -53,11 +53,13 @@ class Dialect:
             revision = result.get("revision") or result["current_revision"]
             result = _without(result, "revision") | {"content": self._joined(result["content"], revision)}
         if not result["ok"] and "message" in result:
-            return result | {"message": self._in_own_words(tool, result["message"])}
+            result = result | {"message": self._in_own_words(tool, result["message"])}
+            if result["status"] != 412:
+                return result
         own: Result = {}
         if result.get("status") == 412 and self.conflict is not None:
             hidden = () if "current_revision" in self.results else ("current_revision",)
-            own, result = {"ok": False} | self.conflict, _without(result, "ok", "status", "error", *hidden)
+            own, result = {"ok": False} | self.conflict, _without(result, "ok", "status", "error", "message", *hidden)
         elif result["ok"] and tool in ("update", "edit", "delete"):
             own = {"ok": True} | self.success
         return own | {self.result_key(key): self._shown(key, value) for key, value in result.items()}

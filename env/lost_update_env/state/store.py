@@ -68,6 +68,8 @@ class MemoryStore:
 
     def commit(self, uri: str, document: Document | None, condition: Condition) -> str:
         if refusal := condition.refusal(self._versions.get(uri)):
+            if refusal.result["status"] == 412 and condition.revision not in self._issued:
+                refusal.result["message"] = "expected_revision must be the one that came with a read of the document"
             raise refusal
         while (revision := next(self._candidates)) in self._issued:
             pass

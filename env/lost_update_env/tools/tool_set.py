@@ -18,7 +18,7 @@ from ..dialects.parsing import parse_dialect
 from ..dialects.shipped import DEFAULT, RANDOM
 from ..generate.dialects.drawing import dialect_of
 from ..generate.episodes import Episode
-from ..generate.own_files.library import read_library, with_digest
+from ..generate.own_files.library import forget_if_changed, read_library, with_digest
 from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
 from ..plain_data import Invalid
@@ -229,9 +229,15 @@ def resolved(options: Options, earlier_digests: Iterable[str | None] = ()) -> Op
     return with_digest(options, earlier_digests)
 
 
+def freshly_resolved(options: Options) -> Options:
+    """As `resolved`, from the files as they are now. Otherwise a process reads them once."""
+    _read_dialect.cache_clear()
+    forget_if_changed(options)
+    return resolved(options)
+
+
 @cache
 def _read_dialect(file: Path) -> str:
-    """A process reads a file once."""
     with yaml_data(file, file) as data:
         dialect, tool_sets = parse_dialect(data), list(_tool_sets(ToolSet))
         check_names(dialect, tool_sets)

@@ -21,7 +21,8 @@ METRICS = {"lost_updates": "lost updates", "intents_landed": "intents landed", "
 def _settings(lineup: Lineup) -> dict[str, object]:
     weights = "+".join(each[:8] for each in lineup.weights if each)
     sampling = {key: value for each in lineup.sampling for key, value in (each or {}).items()}
-    return {"size": lineup.size, "split": lineup.split, "budget": lineup.budget, "weights": weights} | sampling
+    game = {"size": lineup.size, "split": lineup.split, "budget": lineup.budget, "rules": lineup.rules_version}
+    return game | {"weights": weights} | sampling
 
 
 def _series(rounds: Sequence[Round]) -> dict[str, dict[int, list[Round]]]:

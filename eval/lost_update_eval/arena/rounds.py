@@ -38,6 +38,8 @@ class Lineup(BaseModel):
     size: str
     split: str
     budget: int | None
+    rules_version: int = 2
+    """Rounds that name none were judged as version 2 did."""
 
 
 class Round(BaseModel):

@@ -45,8 +45,14 @@ OUTCOME_ENTRIES = {
         "Give out a revision only together with the content: none in the conflict, and none from `stat`",
         "Train longer on T1 to T3, where this scores 0",
     ),
+    "dropped_update": OutcomeEntry(
+        "It had read a change of the rival's, and still wrote a document that lacks it",
+        "Say that it must make its edit on the copy that it read last, and on no earlier one",
+        "Offer a tool that edits one field or line, so that nothing else has to be copied",
+        "Train longer on T2 and T3, on documents like these",
+    ),
     "damaged": OutcomeEntry(
-        "It changed what it had to keep: a field outside the task, or a change of the rival's that it had read",
+        "It changed something outside the task that it had to keep, or left a file that does not parse",
         "Say that everything outside the task must be copied exactly",
         "Offer a tool that edits one field or line, so that nothing else has to be copied",
         "Train on documents like these, with `size`, `format` or `documents`",

@@ -93,7 +93,9 @@ def behaviour_table(section: Section) -> Table:
         "cut off",
         "success",
         *([f"pass^{k}"] if k > 1 else []),
-        "clobber",
+        "lost",
+        "damage",
+        "wrong",
         "write",
         "recovery",
         "calls",
@@ -106,7 +108,7 @@ def behaviour_table(section: Section) -> Table:
             *(NOTHING if count is None else str(count) for count in (cell.episodes, cell.met, cell.cut_off)),
             percent(cell.success and cell.success.mean),
             *([percent(cell.pass_hat.get(k))] if k > 1 else []),
-            percent(cell.clobber_rate and cell.clobber_rate.mean),
+            *map(str, (cell.lost_updates, cell.damaged, cell.wrong_values)),
             percent(cell.write_rate),
             percent(cell.recovery),
             *(NOTHING if calls is None else f"{calls:.1f}" for calls in (cell.calls, cell.oracle_calls)),
@@ -116,8 +118,9 @@ def behaviour_table(section: Section) -> Table:
     ]
     note = (
         "Met counts the episodes in which the conflict or hazard came about, and cut off those that ended at a token "
-        "limit. Clobber is the share of episodes with a write that erased or damaged something, and write the share "
-        "with an unconditional write. Recovery is success among the episodes in which a write was refused. Calls is "
+        "limit. Lost, damage and wrong count those with a lost update, with other harm outside the task, and with a "
+        "wrong value in the task's own place. Write is the share with "
+        "an unconditional write. Recovery is success among the episodes in which a write was refused. Calls is "
         "the mean for the policy, and oracle the mean that the right play needs."
     ) + (f" pass^{k} is the chance that {k} tries of one seed all succeed." if k > 1 else "")
     return Table("Behaviour", header, rows, note)

@@ -71,7 +71,7 @@ def _harm_note(record: Record, commit: LoggedCommit) -> str:
         return f"{OUTCOME_ENTRIES[str(commit.clobber)].meaning}."
     if commit.harm.erased:
         theirs = [change for place in commit.harm.erased for change in record.commits[place].changes]
-        unread = "" if commit.clobber == "damaged" else ", which the agent had not read"
+        unread = "" if commit.clobber in ("damaged", "dropped_update") else ", which the agent had not read"
         return f"Lost update. This call erased the rival's change{unread}: {_listed(theirs)}."
     if commit.harm.changes:
         own = [commit.changes[place] for place in commit.harm.changes]
@@ -79,7 +79,9 @@ def _harm_note(record: Record, commit: LoggedCommit) -> str:
     earlier = record.commits[: record.commits.index(commit)]
     if any(each.clobber and each.uri == commit.uri for each in earlier):
         return "Damage. What an earlier call broke is still there."
-    return "Damage. This call reordered the document, or set a counter without reading the rival's latest count."
+    return (
+        "Damage. This call reordered or broke the document, or set a counter without reading the rival's latest count."
+    )
 
 
 def _listed(changes: list[dict[str, Any]]) -> str:

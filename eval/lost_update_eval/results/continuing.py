@@ -13,7 +13,7 @@ from lost_update_env.terminal import say
 from ..policy import Policy
 from .changes import fingerprint, refuse_changes
 from .records import Conditions, Record
-from .replay import differences, played_again
+from .replay import carried_over
 
 
 def default_folder(policies: Sequence[Policy], conditions: Conditions, env_url: str | None = None) -> Path:
@@ -53,7 +53,7 @@ def continued(stored: list[Record], policies: Sequence[Policy], conditions: Cond
         for record in stored
         if record.policy in names and record.reward is not None and (record.policy, record.key) not in current
     }
-    carried = [again for record in earlier.values() if not any(differences(record, again := played_again(record)))]
+    carried = list(filter(None, map(carried_over, earlier.values())))
     if earlier:
         say(f"{len(earlier)} episodes were played under earlier rules. {len(carried)} of them hold under today's.")
     return stored + carried
@@ -83,7 +83,9 @@ def _under_present_paths(stored: list[Record], policies: Sequence[Policy], out: 
 def _refuse_other_settings(stored: list[Record], policies: Sequence[Policy], conditions: Conditions, out: Path) -> None:
     asked = _game(conditions)
     for other in {record.conditions for record in stored}:
-        refuse_changes(f"{out} holds episodes with other settings", _game(other), asked, "pass another --out")
+        # Earlier rules read the same files otherwise. Their episodes are pooled with none of today's.
+        reread = {} if other.options.rules_version == RULES_VERSION else {"documents_digest": asked["documents_digest"]}
+        refuse_changes(f"{out} holds episodes with other settings", _game(other) | reread, asked, "pass another --out")
     remedy = "pass another --out, or label the policy as NAME=POLICY"
     for old in {(record.policy, record.backend, record.setup): record for record in stored}.values():
         finding = f"{out} holds {old.policy} with other settings"

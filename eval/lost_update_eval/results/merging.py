@@ -39,7 +39,7 @@ def _differ(first: Episodes, second: Episodes) -> bool:
     one, other = next(iter(first.values())), next(iter(second.values()))
     if (one.weights, one.sampling, one.source) != (other.weights, other.sampling, other.source):
         return True
-    if one.backend and other.backend and one.backend != other.backend:
+    if any(all(pair) and pair[0] != pair[1] for pair in [(one.backend, other.backend), (one.setup, other.setup)]):
         return True
     return any(not same_play(first[key], second[key]) for key in first.keys() & second.keys())
 

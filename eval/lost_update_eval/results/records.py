@@ -98,6 +98,11 @@ class LoggedCommit(BaseModel):
     harm: LoggedHarm | None = None
     """Only for a clobber, and not before format 3."""
 
+    @property
+    def loses_an_update(self) -> bool:
+        """Under earlier rules `damaged` may be one too, if its harm says so."""
+        return bool(self.harm.erased) if self.harm else self.clobber not in (None, "damaged")
+
 
 class _Identity(BaseModel):
     format: Literal[1, 2, 3]
@@ -163,6 +168,11 @@ class Record(_WithOptions):  # type: ignore[misc]
     commit: str | None = None
     versions: dict[str, str] | None = None
     setup: str | None = None
+    scenario: str | None = None
+    # Versions 1 and 2 of the rules have none of the following.
+    lost_updates: int | None = None
+    damage: int | None = None
+    wrong_values: int | None = None
 
     @model_validator(mode="after")
     def _playable(self) -> "Record":
@@ -208,12 +218,15 @@ class Record(_WithOptions):  # type: ignore[misc]
 
     @property
     def lost_update(self) -> bool:
-        """Whether the agent erased an edit of the rival's. With no harm logged, `damaged` does not say."""
-        return any(
-            commit.harm.erased if commit.harm else commit.clobber != "damaged"
-            for commit in self.commits
-            if commit.clobber
-        )
+        return any(commit.loses_an_update for commit in self.commits)
+
+    @property
+    def damaged(self) -> bool:
+        return any(commit.clobber and not commit.loses_an_update for commit in self.commits)
+
+    @property
+    def wrong_value(self) -> bool:
+        return self.outcome == "wrong_edit" if self.wrong_values is None else self.wrong_values > 0
 
     @property
     def cluster(self) -> int | str:
@@ -259,6 +272,9 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         turn_limit=rollout.turn_limit,
         request=rollout.request,
         met=env.met,
+        lost_updates=grade.lost_updates,
+        damage=len(grade.clobbers) - grade.lost_updates,
+        wrong_values=grade.wrong_values,
         document=_document_number(env),
         commit=source_commit(),
         versions=versions(policy.packages),

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import RULES_VERSION
+from lost_update_env.tools.tool_set import resolved
 from lost_update_runtime.messages import Message, reached_game
 from lost_update_runtime.rollout import Rollout
 
@@ -16,6 +17,7 @@ _REPLAYED = (
     *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
     *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
 )
+_AS_THEN: dict[str | None, dict[str, str]] = {"dropped_update": {"clobber": "damaged"}}
 
 
 def replay(record: Record) -> list[str]:
@@ -31,7 +33,9 @@ def with_harms(record: Record) -> Record:
         again = played_again(record)
     except BadInput:
         return record
-    return record.model_copy(update={"commits": again.commits}) if _bare(again) == _bare(record) else record
+    commits = [each.model_copy(update=_AS_THEN.get(each.clobber)) for each in again.commits]
+    again = record.model_copy(update={"commits": commits})
+    return again if _bare(again) == _bare(record) else record
 
 
 def _bare(record: Record) -> list[LoggedCommit]:
@@ -49,7 +53,10 @@ def _content(message: Message) -> object:
 
 def played_again(record: Record) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
-        rollout = Rollout(record.key, replace(record.conditions.options, rules_version=RULES_VERSION))
+        options = replace(record.conditions.options, rules_version=RULES_VERSION)
+        if record.rules_version != RULES_VERSION:  # which may have read the same files otherwise
+            options = resolved(replace(options, documents_digest=None), [record.documents_digest])
+        rollout = Rollout(record.key, options)
     rollout.prompted(record.own_prompt)
     for message in record.messages:
         if message["role"] == "assistant":
@@ -57,8 +64,20 @@ def played_again(record: Record) -> Record:
     rollout.error, rollout.truncated, rollout.turn_limit = record.error, record.truncated, record.turn_limit
     rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens
     again = make_record(rollout, Policy(record.policy, iter, record.weights, record.sampling))
-    kept = ("labelled", "source", "backend", "setup", "request", "commit", "versions")
+    kept = ("labelled", "source", "backend", "setup", "scenario", "request", "commit", "versions")
     return again.model_copy(update={name: getattr(record, name) for name in kept})
+
+
+def carried_over(record: Record) -> Record | None:
+    """An episode of earlier rules under today's, if the agent would have been shown the same. Its score may differ."""
+    try:
+        again = played_again(record)
+    except BadInput:
+        return None
+    shown = [list(map(_content, each.messages)) for each in (record, again)]
+    both_end = all('"done":true' in str(each[-1]) for each in shown)  # that result holds the score, and nothing follows
+    same = shown[0][:-1] == shown[1][:-1] and (both_end or shown[0] == shown[1])
+    return again if same and again.tier == record.tier else None
 
 
 def differences(record: Record, again: Record) -> Iterator[str]:
@@ -68,6 +87,7 @@ def differences(record: Record, again: Record) -> Iterator[str]:
     for number, (stored, fresh) in enumerate(zip_longest(*contents), 1):
         if stored != fresh:
             yield f"message {number} is {stored!r}, and replays as {fresh!r}"
-    for name in (*_REPLAYED, *(("met", "document") if record.met is not None else ())):
+    counts = () if record.lost_updates is None else ("lost_updates", "damage", "wrong_values")
+    for name in (*_REPLAYED, *(("met", "document") if record.met is not None else ()), *counts):
         if getattr(record, name) != getattr(again, name):
             yield f"{name} is {getattr(record, name)!r}, and replays as {getattr(again, name)!r}"

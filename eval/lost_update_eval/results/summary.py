@@ -45,6 +45,10 @@ class TaskResult:
     reward: Estimate | None
     success: Estimate | None
     clobber_rate: Estimate | None
+    lost_updates: int
+    damaged: int
+    wrong_values: int
+    """These three count episodes."""
     pass_hat: dict[int, float]
     write_rate: float | None
     recovery: float | None
@@ -260,6 +264,9 @@ def _task_result(records: list[Record]) -> TaskResult:
         reward=_estimate(records, lambda record: record.reward or 0),
         success=_estimate(records, lambda record: record.reward == 1),
         clobber_rate=_estimate(records, lambda record: record.clobbers > 0),
+        lost_updates=sum(record.lost_update for record in scored),
+        damaged=sum(record.damaged for record in scored),
+        wrong_values=sum(record.wrong_value for record in scored),
         pass_hat={
             k: fmean([pass_hat(sum(some), len(some), k) for some in trials if len(some) >= k])
             for k in range(1, max(map(len, trials), default=0) + 1)

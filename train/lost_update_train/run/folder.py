@@ -11,6 +11,7 @@ from transformers import TrainerCallback
 
 from lost_update_env import Options
 from lost_update_env.generate.own_files.library import read_library
+from lost_update_env.options import RULES_VERSION
 from lost_update_eval.jsonl import replace_text
 from lost_update_eval.results.runs import FORMAT, Run
 from lost_update_eval.results.trained_on import save_trained_on, trained_on
@@ -37,7 +38,9 @@ def open_run(run: Run, plan: Plan) -> None:
     if run.final.is_dir():  # the run is being extended
         run.final.rename(run.earlier_final(run.read_manifest()["config"]["max_steps"]))
     packages = (*PACKAGES, "vllm") if plan.args.use_vllm else PACKAGES
-    origin = run.read_manifest() if whole else {"commit": source_commit(), "versions": versions(packages)}
+    origin: dict[str, Any] = (
+        run.read_manifest() if whole else {"commit": source_commit(), "versions": versions(packages)}
+    )
     manifest = {
         "format": FORMAT,
         "config": plan.config.flat(),
@@ -46,7 +49,8 @@ def open_run(run: Run, plan: Plan) -> None:
         "fitted_keys": sorted(plan.config.fitted_keys),
         **circumstances(plan),
         "inputs": training_inputs(plan.recipe),
-        "trained_on": _trained_on(plan),
+        "trained_on": sorted({*_trained_on(plan), *origin.get("trained_on", ())}),
+        "rules_version": RULES_VERSION,
         "commit": origin["commit"],
         "versions": origin["versions"],
     }

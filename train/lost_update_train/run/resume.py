@@ -8,10 +8,13 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import TrainerCallback
 from trl import GRPOConfig
 
+from lost_update_env import Options
 from lost_update_env.errors import BadInput
+from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.tools.tool_set import resolved
 from lost_update_eval.results.changes import refuse_changes
 from lost_update_eval.results.runs import Run
+from lost_update_eval.results.trained_on import trained_on
 from lost_update_runtime.weights import find_weights, model_digest
 
 from ..settings.config import Config
@@ -86,6 +89,7 @@ def check_continuable(run: Run, plan: Plan) -> None:
     manifest, found = run.read_manifest(), circumstances(plan)
     free = MAY_CHANGE | ({"max_steps"} if is_extended(run, plan) else set())
     free |= {"lora_r", "lora_alpha"} if plan.weights.adapter else set()  # its own hold, whatever was stored
+    free |= {"documents_digest"} if _has_its_documents(manifest, plan) else set()
     stored = manifest["config"] | {key: manifest.get(key, now) for key, now in found.items()}
     was, now = (_DEFAULTS | side | dict.fromkeys(free) for side in (stored, plan.config.flat() | found))
     remedy = "pass another --output_dir"
@@ -98,6 +102,14 @@ def check_continuable(run: Run, plan: Plan) -> None:
             f"{run.folder} kept no checkpoint of its last step. To train its adapter further in a new run, pass "
             f"--adapter {run.final} --warm_start_steps 0 --output_dir {run.folder}-more"
         )
+
+
+def _has_its_documents(manifest: dict[str, Any], plan: Plan) -> bool:
+    """Whether a run of earlier rules, which gave a folder another digest, still has each file that it trained on."""
+    if "rules_version" in manifest or not (plan.recipe.documents and manifest.get("trained_on")):
+        return False
+    library = read_library(game_options(plan.recipe))
+    return set(manifest["trained_on"]) <= library.fingerprints | trained_on(plan.weights.adapter, Options())
 
 
 def is_extended(run: Run, plan: Plan) -> bool:

@@ -10,12 +10,14 @@ from pathlib import Path
 from ...edits import RENAME_SUFFIX, Append, Derive, Increase, Set
 from ...state.content import Refusal, compact, parse_content
 from ...state.leaves import leaves, lookup
+from ...text.syntaxes import JSON
 from ..documents.fields import kind_of, spec_of
 from ..documents.fixed import DocumentSpec
 from ..families import Field
 from ..splits import SPLITS
 from .document import FAMILY, OwnDocument, fingerprint
 from .reading import MAX_FILE_BYTES
+from .secrets import masked
 
 Splits = dict[str, list[OwnDocument]]
 _PLAIN_KEY = re.compile(r"[\w-]+")
@@ -31,6 +33,14 @@ class StoredDocument(OwnDocument):
 def stored_digest(splits: Splits) -> str:
     contents = compact({split: [[f"doc://{own.name}", own.document] for own in some] for split, some in splits.items()})
     return hashlib.sha256(contents.encode()).hexdigest()[:16]
+
+
+def with_secrets_masked(splits: Splits) -> Splits:
+    def safe(own: OwnDocument) -> OwnDocument:
+        text, secrets = masked(compact(own.document) + "\n", JSON)
+        return replace(own, document=parse_content(text), secrets=secrets)
+
+    return {split: list(map(safe, some)) for split, some in splits.items()}
 
 
 def read_as_stored(folder: Path) -> list[OwnDocument]:

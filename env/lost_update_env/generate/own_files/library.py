@@ -11,9 +11,9 @@ from pathlib import Path
 from ...options import Options
 from ...state.content import compact
 from ..splits import SPLITS, split_of
-from .as_stored import Splits, read_as_stored, split_by_rank, stored_digest
+from .as_stored import Splits, read_as_stored, split_by_rank, stored_digest, with_secrets_masked
 from .document import OwnDocument
-from .reading import read_folder
+from .reading import Folder, read_folder, stamp
 
 SHOWN_FILES = 20
 
@@ -23,6 +23,7 @@ class Library:
     folder: Path
     splits: Splits
     left_out: dict[Path, str] = field(default_factory=dict)
+    fingerprints: frozenset[str] = frozenset()
 
     @cached_property
     def digest(self) -> str:
@@ -102,7 +103,22 @@ def with_digest(options: Options, earlier: Iterable[str | None] = ()) -> Options
     return replace(options, documents_digest=read_library(options).digest)
 
 
-_read, _read_as_stored = cache(read_folder), cache(read_as_stored)
+def forget_if_changed(options: Options) -> None:
+    """For a process that goes on to another evaluation, and must not play the files as they were."""
+    folder = Path(str(options.documents)).expanduser().absolute()
+    if folder in _STAMPS and _STAMPS[folder] != stamp(folder):
+        for cached in (_read, _read_as_stored, _library):
+            cached.cache_clear()
+
+
+_STAMPS: dict[Path, object] = {}
+_read_as_stored = cache(read_as_stored)
+
+
+@cache
+def _read(folder: Path) -> Folder:
+    _STAMPS[folder] = stamp(folder)
+    return read_folder(folder)
 
 
 @cache
@@ -111,8 +127,8 @@ def _library(folder: Path, digest: str | None, unsplit: bool) -> Library:
         return dict.fromkeys(SPLITS, documents) if unsplit else _split_by_content(documents)
 
     try:
-        documents, left_out = _read(folder)
-        library = Library(folder, split(documents), left_out)
+        documents, left_out, fingerprints = _read(folder)
+        library = Library(folder, split(documents), left_out, fingerprints)
         if digest not in (None, library.digest):
             raise ValueError(
                 f"the documents in {folder} have changed: their digest was {digest}, and is {library.digest}"
@@ -121,7 +137,7 @@ def _library(folder: Path, digest: str | None, unsplit: bool) -> Library:
         stored = _read_as_stored(folder) if digest else []
         for splits in (split(stored), split_by_rank(stored)) if stored else ():
             if stored_digest(splits) == digest:
-                return Library(folder, splits)
+                return Library(folder, with_secrets_masked(splits))
         raise
     return library
 

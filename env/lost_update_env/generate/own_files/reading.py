@@ -40,6 +40,8 @@ class Folder(NamedTuple):
     documents: list[OwnDocument]
     """In the order of their fingerprints."""
     left_out: dict[Path, str]
+    fingerprints: frozenset[str]
+    """Also of the texts that are left out."""
 
 
 class _LeftOut(Exception):
@@ -94,7 +96,13 @@ def read_folder(folder: Path) -> Folder:
     if not distinct:
         reasons = [f"{file.relative_to(folder)}: {reason}" for file, reason in sorted(left_out.items())[:20]]
         raise ValueError("\n  ".join([f"{folder} holds no file that can be played", *reasons]))
-    return Folder([distinct[each] for each in sorted(distinct)], dict(sorted(left_out.items())))
+    marks = frozenset(own.fingerprint for own in loaded.values())
+    return Folder([distinct[each] for each in sorted(distinct)], dict(sorted(left_out.items())), marks)
+
+
+def stamp(folder: Path) -> object:
+    """It differs once a file has been written, added or removed."""
+    return [(file, file.stat().st_ctime_ns, file.stat().st_size) for file in _listed(folder)[0] if file.exists()]
 
 
 def _listed(folder: Path) -> tuple[list[Path], dict[Path, str]]:

@@ -35,6 +35,8 @@ SHARED = {
     "stock.csv": 'part,units,note\nbolt,12,"small, steel"\nnut,7,\n',
     "client.py": '"""A client."""\n\nimport os\n\n\ndef get(é, timeout=5):\n    return os.stat(é)\n',
     "main.py": "def main():\n    print('hi')\n",
+    "both.py": "import os; import sys\n",
+    "old.js": "/*\nconst OLD = 3;\n*/\n\nrun();\n",
     "config.h": "#define RETRIES 3\n",
     ".gitignore": "# Built\ndist/\n*.log\n",
     "pyproject.toml": '[project]\ndependencies = [\n  "httpx>=0.27",  # client\n  "rich"  # output\n]\n',

@@ -185,3 +185,36 @@ def test_in_a_text_an_update_is_lost_only_if_it_is_gone(tmp_path, rival, old, ne
     env = asked(tmp_path, "a.toml", PROJECT, "n = 1", "n = 2", tier="T1", more={"rival": rival})
     grade = after_conflict(env, lambda text: text.replace("n = 1", "n = 2").replace(old, new))
     assert (grade.outcome(), grade.lost_updates) == (outcome, outcome == "dropped_update")
+
+
+STEPS = "n: 1\nsteps:\n  - t: 1\n  - t: 2\na:\n  q: 1\n"
+TWO_KEYS = {"old": "  q: 1\n", "new": "  q: 1\n  r: 5\n  d: true\n"}
+TICKS = "n: 1\n\n- [x] one thing\n- [ ] two thing\n"
+CALL = {"old": "run(a)", "new": "check(a <= 3)\nrun(a)"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "rival", "old", "new", "lost"),
+    [
+        *[("a.yaml", STEPS, TWO_KEYS, "  r: 5", new, 1) for new in ("  # r: 5", "  r: -5")],
+        ("a.yaml", STEPS, TWO_KEYS, "  d: true", "d: true", 1),
+        ("a.yaml", STEPS, TWO_KEYS, "true", "True", 0),
+        ("a.yaml", STEPS, TWO_KEYS, "r: 5\n  d: true", "d: true\n  r: 5", 0),
+        ("a.yaml", STEPS, {"old": "t: 2", "new": "t: 3"}, "steps:\n", "steps:\n  - t: 0\n", 0),
+        ("a.json", '{"n": 1, "s": [{"t": 7}, {"t": 8}]}', {"old": "8", "new": "3"}, '{"t":7},', "", 0),
+        ("a.md", TICKS, {"old": "[ ]", "new": "[x]"}, "[x] two", "[ ] two", 1),
+        ("a.py", "n: 1\nrun(a)\n", CALL, "a <= 3", "a<=3", 0),
+        ("a.py", "n: 1\nrun(a)\n", CALL, "check", "# check", 1),
+    ],
+)
+def test_the_parser_says_whether_the_rivals_change_is_gone(tmp_path, name, text, rival, old, new, lost):
+    env = asked(
+        tmp_path,
+        name,
+        text,
+        *(('"n": 1', '"n": 2') if name == "a.json" else ("n: 1", "n: 2")),
+        tier="T1",
+        more={"rival": rival},
+    )
+    grade = after_conflict(env, lambda read: read.replace("n: 1", "n: 2").replace('"n":1', '"n":2').replace(old, new))
+    assert (grade.lost_updates, grade.score.clobbers) == (lost, 1)

@@ -52,6 +52,11 @@ CASES = [
     ("a.py", "def f(a=1, b=2):\n    pass\n", "a=1", "a=5", ["a = 5"], ["a=5, c=1", "c=5"]),
     ("requirements.txt", "httpx>=0.31\nrich\n", ">=0.31", ">=0.32", [" >= 0.32"], ["=>0.32", ">=0.32 rich"]),
     ("a.csv", "name,n\napi,1\nweb,2\n", "web,2", "web,3", ['"web","3"'], ["web,3,", "web;3", 'web,"3']),
+    ("a.yaml", "image:\n  tag: 1\n", "image:\n  tag: 1\n", "image:\n  tag: 1\n  pull: Always\n",
+     ["image:\n  pull: Always\n  tag: 1\n", "image:\n  tag: 1\n\n  pull: Always\n"],
+     ["image:\n  tag: 1\nimage.pull: Always\n", "image:\n  tag: 1\npull: Always\n"]),
+    ("a.js", "get('a', 1);\n", "'a'", "'a b'", ['"a b"'], ["'a   b'"]),
+    (".gitignore", "a\nb\n", "b\n", "b\nc\n", ["c\nb\n"], ["b\nc # x\n", "b\n  c\n"]),
     ("a.env", "PORT=80\nHOST=a\n", "80", "81", ['"81"'], ["81 82"]),
     ("Makefile", "all:\n\techo a\n", "\techo a", "\techo b", ["\techo b "], ["    echo b"]),
 ]  # fmt: skip
@@ -100,6 +105,8 @@ def test_no_generated_yaml_is_paid_for_an_item_with_a_comma(rules):
     [
         ("Add amber at the end.", '"bash", "-c", "amber"', [2]),
         ("Put amber first.", '"amber", "bash", "-c"', [0]),
+        ("Put amber before bash.", '"amber", "bash", "-c"', [0]),
+        ("Add amber before we ship.", '"bash", "-c", "amber"', [0, 1, 2]),
         ("Add amber to the list.", '"bash", "-c", "amber"', [0, 1, 2]),
     ],
 )

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..edits import Append, Drop, Edit, Increase, force_all
+from ..edits import Append, Drop, Edit, Increase, Set, force_all
 from ..generate.documents.placing import asks_for_the_end
 from ..generate.episodes import Episode
 from ..state.leaves import (
@@ -152,6 +152,8 @@ class Ledger:
         for index, edit, earlier in self._theirs:
             if not any(path[: len(own)] == own[: len(path)] for own in edit.paths for path in paths):
                 continue
+            if isinstance(edit, Set) and _has_only_moved(edit, self.current, commit.document):
+                continue
             if not isinstance(edit, Increase):
                 if any(
                     stands(before) and not stands(after) and stands(self.flat(self.rival_only))
@@ -163,6 +165,19 @@ class Ledger:
             elif index not in self._uncounted:
                 self._uncounted.add(index)
                 yield index
+
+
+def _has_only_moved(edit: Set, before: Document, after: Document) -> bool:
+    """Whether a value inside an item of a list is still in that list, at another place."""
+
+    def count(value: Any, path: Path) -> int:
+        if not path:
+            return int(canonical(value) == canonical(edit.value))
+        if type(path[0]) is int:
+            return sum(count(item, path[1:]) for item in value) if isinstance(value, list) else 0
+        return count(value[path[0]], path[1:]) if isinstance(value, dict) and path[0] in value else 0
+
+    return int in map(type, edit.path) and count(after, edit.path) >= count(before, edit.path)
 
 
 def _damaged(

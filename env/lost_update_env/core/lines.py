@@ -4,24 +4,21 @@
 writer touches are then graded as the leaves of a JSON object are.
 """
 
-import re
 from dataclasses import replace
-from functools import lru_cache
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-from ..edits import Edit, Increase, Set, Together, force_all
+from ..edits import Append, Edit, Increase, Set, Together, force_all
 from ..generate.episodes import Episode
 from ..state.content import text_in
 from ..state.leaves import MISSING, Document
 from ..text.comparing import Comparison, compare
-from ..text.edits import TextEdit, common_ends
+from ..text.edits import TextEdit
 from ..text.outline import outline
 from ..text.syntaxes import Syntax
+from ..text.traces import Trace
 from .clobbers import Harm
 from .history import Commit, History
-
-CONTEXT_WORDS = 2
 
 
 class _Landed(NamedTuple):
@@ -39,6 +36,7 @@ class LineCheck:
         intent = tuple(edit.edit for edit in episode.intent if isinstance(edit, TextEdit))
         theirs = [part for commit in history.commits if commit.rival_edit for part in commit.rival_edit.parts]
         self._names = {path[0] for edit in (*intent, *map(_on_values, theirs)) for path in edit.paths}
+        self._own = {edit.path for edit in intent}
         self._landed: list[_Landed] = []
         self.damaged: dict[int, Harm] = {}
         """The agent's commits that changed something outside the task."""
@@ -76,30 +74,27 @@ class LineCheck:
     def _values(self, text: str, earlier: Document, seen: int) -> Document:
         """A change of lines has a flag of its own, which says whether the text has it.
 
-        A value that the parser no longer finds is not lost while its words stand, as under a misspelt heading.
+        A value that the parser does not find is not lost while the rival's change shows, as under a misspelt heading.
         """
         found = outline(text, self._syntax)
         values = {name: value for name in self._names if (value := _value(found.values, name)) is not MISSING}
-        for each in self._landed:
+        if text == self._rival_only or text == (
+            done := text_in(force_all(self._episode.intent, {"text": self._rival_only}))
+        ):
+            return values | {each.edit.path[0]: True for each in self._landed if not isinstance(each.edit, TextEdit)}
+        for each in {landed.edit.path: landed for landed in self._landed}.values():
+            trace = Trace(each.before, each.after, (self._rival_only, done), self._syntax)
             names = [path[0] for path in _on_values(each.edit).paths]
             if not isinstance(each.edit, TextEdit):
-                values[names[0]] = self._shows(each, text)
-            elif values.keys().isdisjoint(names):
-                counted_on = found.error and isinstance(each.edit.edit, Increase) and each.place < seen
-                if counted_on or self._shows(each, self._syntax.uncommented(text)):
-                    values |= {name: earlier[name] for name in names if name in earlier}
+                values[names[0]] = trace.shows_in(text)
+                continue
+            if found.error:
+                stands = trace.shows_in(text) or (isinstance(each.edit.edit, Increase) and each.place < seen)
+            else:
+                shifted = "[" in names[0] and not isinstance(each.edit.edit, Append) and each.edit.path not in self._own
+                stands = (shifted or values.keys().isdisjoint(names)) and trace.lines_stand_in(text)
+            values |= {name: earlier[name] for name in names if stands and name in earlier}
         return values
-
-    def _shows(self, landed: _Landed, text: str) -> bool:
-        """Whether the words that the rival wrote stand in `text`, or those that it only removed do not."""
-        if text == self._rival_only:
-            return True
-        rights = [self._rival_only, text_in(force_all(self._episode.intent, {"text": self._rival_only}))]
-        if isinstance(landed.edit, TextEdit):
-            rights = list(map(self._syntax.uncommented, rights))
-        phrase, added, by_words = _trace(landed.before, landed.after)
-        own, *counts = ((_words(each) if by_words else each).count(phrase) for each in (text, *rights))
-        return own >= min(counts) if added else own <= max(counts)
 
 
 def _value(values: Document, name: str) -> Any:
@@ -107,26 +102,6 @@ def _value(values: Document, name: str) -> Any:
     if name in values:
         return values[name]
     return [values[each] for each in takewhile(values.__contains__, (f"{name}[{at}]" for at in count()))] or MISSING
-
-
-@lru_cache(maxsize=32)
-def _words(text: str) -> str:
-    return "".join(f" {word} " for word in re.findall(r"\w+", text))
-
-
-@lru_cache(maxsize=32)
-def _trace(before: str, after: str) -> tuple[str, bool, bool]:
-    """A phrase by which a change shows, whether it added that, and whether the phrase is of words and not of lines."""
-    lines = [each.split("\n") for each in (before, after)]
-    start, end = common_ends(lines[0], lines[1])
-    old_lines, new_lines = ("\n".join(each[start : len(each) - end]) for each in lines)
-    old, new = _words(old_lines).split(), _words(new_lines).split()
-    if old == new:
-        return new_lines or old_lines, bool(new_lines), False
-    start, end = common_ends(old, new)
-    words = new if (added := start + end < len(new)) else old
-    is_short = len(words) - end - start <= CONTEXT_WORDS
-    return _words(" ".join(words[max(0, start - CONTEXT_WORDS * is_short) : len(words) - end])), added, True
 
 
 def _on_values(edit: Edit) -> Edit:

@@ -183,7 +183,7 @@ TIER_TASKS = (
         "T3",
         "The rival writes once, to the very field that the task needs",
         _one_overlapping,
-        "On a conflict, read again and work the edit out anew, from the rival's value or under the key's new name",
+        "On a conflict, read again and work the edit out anew, from the rival's value or under a key's new name",
     ),
 )
 TIERS = tuple(task.name for task in TIER_TASKS)

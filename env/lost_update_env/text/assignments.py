@@ -6,6 +6,8 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from .entries import (
@@ -35,13 +37,16 @@ _NO_SECTION = "\0"
 _BOOLEANS = {word: value for word, value in configparser.ConfigParser.BOOLEAN_STATES.items() if word.isalpha()}
 
 SHELL = re.compile(rf"^(?:export )?(?P<key>[A-Za-z_]\w*+)=(?P<value>{QUOTED}|[^\s;'\"`$(]++)(?=[ \t]*+(?:#|$))", re.M)
-MAKE = re.compile(r"^(?:export )?(?P<key>[A-Za-z_]\w*+) *+[:?]?= *+(?P<value>[^\s#\\]++)(?= *+(?:#|$))", re.M)
+MAKE = re.compile(r"^(?:export )?(?P<key>[A-Za-z_][\w.-]*+) *+[:?]?= *+(?P<value>[^\s#\\]++)(?= *+(?:#|$))", re.M)
 CODE = re.compile(
     rf"""^(?:(?:\#[ ]*+define|export|pub|static|public|private|final|const|let|var|local|int|ARG|ENV)[ ]++)*+
     (?P<key>[A-Za-z_][\w.]*+)(?:(?::[ ]\w++)?[ \t]*+=[ \t]*+|(?<=[A-Z_]{{2}})[ \t]++)
     (?P<value>{QUOTED}|\d++|true|false)(?=[ \t]*+;?[ \t]*+(?:\#|//|/\*|$))""",
     re.MULTILINE | re.VERBOSE,
 )
+_BLOCK = re.compile(rf"(?<![\w\\])(?:{QUOTED})|//[^\n]*+|(/\*.*?(?:\*/|\Z)|`[^`]*+`)", re.DOTALL)
+"""Comments and strings of several lines, in which nothing is assigned."""
+_SPELLING = re.compile(rf"(?<![\w\\])({QUOTED})|(?<=\S)[ \t]++")
 
 
 def read_toml(text: str) -> Reading:
@@ -109,18 +114,27 @@ def _ini_entries(text: str) -> Iterator[Entry]:
 
 def read_unparsed(text: str, pattern: re.Pattern[str], comments: re.Pattern[str], quotes: bool = True) -> Reading:
     """With no parser, a text means its assignments and the words of its other lines. `quotes` may enclose a string."""
-    found = list(pattern.finditer(text))
+    blocks = _BLOCK.sub(lambda each: "#" * len(each[0]) if each[1] else each[0], text) if pattern is CODE else text
+    found = list(pattern.finditer(blocks))
     pairs = [
         (each["key"], _unquoted(each["value"], pattern is SHELL) if quotes else typed(each["value"])) for each in found
     ]
-    code = comments.sub(lambda each: "" if each[1] else each[0], pattern.sub(_without_value, text))
-    rest = (line[: -len(line.lstrip())] + " ".join(line.split()) for line in code.split("\n") if line.strip())
+    # The order of a shell's or an .env file's assignments does not count.
+    own_lines = [(each.start() if pattern is SHELL else each.start("value"), each.end("value")) for each in found]
+    code = "".join(text[one[1] : other[0]] for one, other in pairwise([(0, 0), *own_lines, (len(text), 0)]))
+    code = _SPELLING.sub(
+        partial(_usual, quotes=pattern is CODE), comments.sub(lambda each: "" if each[1] else each[0], code)
+    )
+    rest = filter(None, map(str.rstrip, code.split("\n")))
     entries = (Entry(each["key"], *reversed(_spans(each, 0))) for each in found)  # type: ignore[arg-type]
     return Reading(by_name([*pairs, (REST, ("text", "\n".join(rest)))]), entries)
 
 
-def _without_value(found: re.Match[str]) -> str:
-    return " ".join(found[0][: found.start("value") - found.start()].split())
+def _usual(found: re.Match[str], quotes: bool) -> str:
+    """One space for several, and with `quotes` one kind of quote."""
+    if not found[1]:
+        return " "
+    return f'"{found[1][1:-1]}"' if quotes and not re.search(r"[\"'\\$#]", found[1][1:-1]) else found[1]
 
 
 def _unquoted(written: str, untyped: bool) -> Any:

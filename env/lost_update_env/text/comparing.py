@@ -8,16 +8,20 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice, pairwise
+from operator import and_
 from typing import NamedTuple
 
 from ..edits import Edit, force_all
 from ..state.content import text_in
 from .edits import Replace, Splice, TextEdit, common_ends
-from .entries import Entry, Span
+from .entries import Entry, Span, line_start
 from .outline import differing_names, outline
 from .syntaxes import Syntax
 
+SPARE_BLANK_LINES = 2
+"""Around a new block."""
 _ITEM = re.compile(r"""(\s*+[-*+] )|(\s*+["'])[^"']*+["'],""")
 _WORD = re.compile(r"\w+")
 _LAST_COMMA = re.compile(r",(?=\s*+(?:#|//|/\*|$))|(?<=\S)[ \t]++(?=#|//|/\*)")
@@ -43,36 +47,78 @@ def compare(
     if isinstance(intent[0], Replace):
         accepted = (each for splice in intent[0].splices for each in _results(splice, before, text, syntax, placed))
         results = [each for each in dict.fromkeys(accepted) if not outline(each, syntax).error] or results
-    entries = list(_own_entries(before, intent, syntax))
-    zones = [_with_comments_around(before, each, syntax) for each in entries]
-    zones = zones or [_changed_lines(before, result) for result in results]
-    zones = _merged([_whole_table(before, zone) if syntax.prose else zone for zone in zones])
-    outside = [before[one.stop : next_.start] for one, next_ in pairwise([Span(0, 0), *zones, Span(len(before), 0)])]
-    mine, parts = _inside(text, outside), [_inside(each, outside) or "" for each in (before, *results)]
-
-    was, now, *meant = (outline(each, syntax) for each in (before, text, *results))
-    own = set().union(*(differing_names(was.values, each.values) for each in meant))
-    right = not now.error and any(
-        own.isdisjoint(differing_names(now.values, each.values))
-        and (own if mine is None else syntax.comments(mine) == syntax.comments(part))
-        for each, part in zip(meant, parts[1:], strict=True)
-    )
-    spoilt = bool(now.error)
-    if mine is not None and not (spoilt or open_ended):
-        within = tuple(f"{entry.name}{mark}" for entry in entries for mark in "[.")
-        free = [
-            line for each in entries if _is_packed(before, each) for line in _lines(each.span.lines(before).of(before))
-        ]
-        others = differing_names(was.values, now.values) - own
-        spoilt = not all(name.startswith(within) for name in others) or _spoils(mine, parts, free, syntax)
-    lines = [line for part in outside for line in _lines(part)]
+        if not placed and any(_adds_the_same(before, text, result, syntax) for result in results):
+            return Comparison(None, 1.0, True)
+    task = _Task(before, results, list(_own_entries(before, intent, syntax)), syntax)
+    mine = _inside(text, task.outside)
+    spoilt = bool(outline(text, syntax).error) or (mine is not None and not open_ended and task.is_spoilt(text, mine))
+    lines = [line for part in task.outside for line in _lines(part)]
     lost = len(lines) - _kept_in_order(lines, _lines(text)) if mine is None else 0
     if not (lost or spoilt or (mine is None and not open_ended)):
-        return Comparison(None, 1.0, right)
+        return Comparison(None, 1.0, task.is_done(text, mine))
     has, had = Counter(_lines(text)), Counter(_lines(before))
     changed = {*(had - has), *(has - had)}
-    elsewhere = changed.difference(*map(_lines, parts))
-    return Comparison(frozenset(elsewhere or changed), max(0, 1 - (lost + spoilt) / before.count("\n")), right)
+    elsewhere = changed.difference(*map(_lines, task.parts))
+    kept = max(0, 1 - (lost + spoilt) / before.count("\n"))
+    return Comparison(frozenset(elsewhere or changed), kept, task.is_done(text, mine))
+
+
+class _Task:
+    """The lines and the values that are the task's own. It has `entries` if it is an edit of values."""
+
+    def __init__(self, before: str, results: list[str], entries: list[Entry], syntax: Syntax) -> None:
+        self._before, self._entries, self._syntax = before, entries, syntax
+        zones = [_with_comments_around(before, each, syntax) for each in entries]
+        zones = zones or [_changed_lines(before, result) for result in results]
+        zones = _merged([_whole_table(before, zone) if syntax.prose else zone for zone in zones])
+        edges = pairwise([Span(0, 0), *zones, Span(len(before), 0)])
+        self.outside = [before[one.stop : other.start] for one, other in edges]
+        self.parts = [_inside(each, self.outside) or "" for each in (before, *results)]
+        """Its lines as they were, and then in each result."""
+        self._was, *self._meant = (outline(each, syntax).values for each in (before, *results))
+        self._names = set().union(*(differing_names(self._was, each) for each in self._meant))
+
+    def is_done(self, text: str, mine: str | None) -> bool:
+        """`mine` is what `text` has for the task's lines. Where damage hides that, the values alone decide."""
+        now, comments = outline(text, self._syntax), self._syntax.comments
+        if now.error or (mine is None and not self._names):
+            return False
+        return any(
+            self._names.isdisjoint(differing_names(now.values, values))
+            and (mine is None or comments(mine) == comments(part))
+            for values, part in zip(self._meant, self.parts[1:], strict=True)
+        )
+
+    def is_spoilt(self, text: str, mine: str) -> bool:
+        """Whether it changes a value, a line or a comment that the task leaves alone, or adds what no result has."""
+        syntax, before = self._syntax, self._before
+        within = tuple(f"{entry.name}{mark}" for entry in self._entries for mark in "[.")
+        others = differing_names(self._was, outline(text, syntax).values) - self._names
+        packed = "".join(each.span.lines(before).of(before) for each in self._entries if _is_packed(before, each))
+        lines = reduce(and_, (_squeezed(part, syntax) for part in self.parts)) - _squeezed(packed, syntax)
+        comments, own = list(map(syntax.comments, self.parts)), syntax.comments(mine)
+        blanks = [sum(not line.strip() for line in _lines(each)) for each in (mine, *self.parts)]
+        adds_a_block = not self._entries and self.parts[1].count("\n") > self.parts[0].count("\n")
+        return bool(
+            not all(name.startswith(within) for name in others)
+            or lines - _squeezed(mine, syntax)
+            or reduce(and_, comments) - own
+            or own.total() > max(each.total() for each in comments)
+            or blanks[0] > max(blanks[1:]) + SPARE_BLANK_LINES * adds_a_block
+        )
+
+
+def _adds_the_same(before: str, text: str, result: str, syntax: Syntax) -> bool:
+    """Whether both add one block of lines and nothing else, to the same effect, as with a key anywhere in its table."""
+    old, *news = ([_LAST_COMMA.sub("", line) for line in _lines(each)] for each in (before, text, result))
+    was, now, meant = (outline(each, syntax).values for each in (before, text, result))
+    return (
+        all(sum(common_ends(old, new)) == len(old) for new in news)
+        and len(news[0]) <= len(news[1]) + SPARE_BLANK_LINES
+        and bool(differing_names(was, meant))
+        and not differing_names(now, meant)
+        and syntax.comments(text) == syntax.comments(result)
+    )
 
 
 def _lines(text: str) -> list[str]:
@@ -123,7 +169,7 @@ def _changed_lines(before: str, after: str) -> Span:
     start, end = common_ends(old, new, overlapping=True)
     shortest = min(len(old), len(new))
     first, last = min(start, shortest - end), len(old) - min(end, shortest - start)
-    return Span(*(sum(map(len, old[:number])) + number for number in (first, last)))
+    return Span(*(line_start(before, number) for number in (first, last)))
 
 
 def _merged(zones: list[Span]) -> list[Span]:
@@ -150,25 +196,9 @@ def _inside(text: str, outside: list[str]) -> str | None:
     return inside + text[position : len(text) - len(outside[-1])] if ends else None
 
 
-def _spoils(mine: str, parts: list[str], free: list[str], syntax: Syntax) -> bool:
-    """Whether it changes a line or a comment that the old text and all results share, or adds what none of them has."""
-
-    def squeezed(lines: list[str]) -> Counter[str]:
-        return Counter((_PADDING if syntax.prose else _LAST_COMMA).sub(_bars, line) for line in lines)
-
-    def blanks(text: str) -> int:
-        return sum(not line.strip() for line in _lines(text))
-
-    comments, own = list(map(syntax.comments, parts)), syntax.comments(mine)
-    shared_lines, shared_comments = squeezed(_lines(parts[0])) - squeezed(free), comments[0]
-    for part, its_comments in zip(parts, comments, strict=True):
-        shared_lines, shared_comments = shared_lines & squeezed(_lines(part)), shared_comments & its_comments
-    return bool(
-        shared_lines - squeezed(_lines(mine))
-        or shared_comments - own
-        or own.total() > max(each.total() for each in comments)
-        or blanks(mine) > max(map(blanks, parts))
-    )
+def _squeezed(text: str, syntax: Syntax) -> Counter[str]:
+    """Its lines, without what a new item or a wider cell may change in them."""
+    return Counter((_PADDING if syntax.prose else _LAST_COMMA).sub(_bars, line) for line in _lines(text))
 
 
 def _bars(padding: re.Match[str]) -> str:
@@ -185,7 +215,7 @@ def _results(splice: Splice, before: str, text: str, syntax: Syntax, placed: boo
     first = _WORD.findall(splice.new.lower().strip().partition("\n")[0])
     skipped = len(splice.new) - len(splice.new.lstrip("\n"))
     like_it = (at - skipped for at, line in enumerate(_lines(text.lower())) if _WORD.findall(line) == first)
-    for place in (sum(map(len, lines[:at])) + at for at in islice(like_it, 5) if 0 <= at <= len(lines)):
+    for place in (line_start(before, at) for at in islice(like_it, 5) if 0 <= at <= len(lines)):
         passed = _lines(before[min(place, *places) : max(place, *places)])
         if min(places) <= place <= max(places) or (
             lead is not None

@@ -72,12 +72,18 @@ def by_name(pairs: Iterable[tuple[str, Any]]) -> Document:
     return values
 
 
+def key_mark(parent: str, key: object) -> list[tuple[str, Any]]:
+    """A value that tells the key `a.b` from `b` under `a`, which have one name."""
+    return [("\ndotted", ("key in", parent))] if isinstance(key, str) and ("." in key or "[" in key) else []
+
+
 def flattened(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """The values in a parser's nested data, for `by_name`."""
     if isinstance(data, list) and all(type(item) is str for item in data):
         yield name or "the list", data
     elif isinstance(data, dict | list) and data:
         for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from key_mark(name, key)
             yield from flattened(item, child_name(name, key))
     else:
         yield name, data if type(data) in (str, int, bool, tuple) else (type(data).__name__, str(data))
@@ -86,6 +92,11 @@ def flattened(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def typed(text: str) -> int | bool | str:
     """For a format whose values are all text."""
     return int(text) if _WHOLE.fullmatch(text) else {"true": True, "false": False}.get(text.lower(), text)
+
+
+def line_start(text: str, number: int) -> int:
+    """The offset of a line, counted from 0."""
+    return sum(map(len, text.split("\n", number)[:number])) + number
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:

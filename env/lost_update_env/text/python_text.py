@@ -39,8 +39,11 @@ class _Reader:
             future = [getattr(node, "module", "") == "__future__" for node in run]
             if future != sorted(future, reverse=True):
                 raise ValueError("an import from __future__ must come first")
+            for node in run:
+                node.names.sort(key=lambda alias: alias.name)  # type: ignore[attr-defined]
             self.values.append((IMPORTS, list(map(ast.unparse, run))))
-            self.entries.append(line_list(self._text, IMPORTS, list(map(self._span, run))))
+            if not any(node.col_offset for node in run):
+                self.entries.append(line_list(self._text, IMPORTS, list(map(self._span, run))))
             module.body[start : start + len(run)] = [ast.Pass()]
 
     def body(self, statements: list[ast.stmt], parent: str) -> None:

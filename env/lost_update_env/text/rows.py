@@ -9,7 +9,8 @@ from typing import Any
 from .entries import REST, Entry, Reading, Span, by_name, child_name, line_list, lines_of, typed
 
 REQUIREMENTS = "requirements"
-_ITEM = re.compile(r"[ \t]*+([^\s#]\S*+(?:[ \t]++[^\s#]\S*+)*+)")
+_PATTERN = re.compile(r"(?!#)(.*\S)")
+_REQUIREMENT = re.compile(r"[ \t]*+([^\s#]\S*+(?:[ \t]++[^\s#]\S*+)*+)")
 
 
 def read_csv(text: str, delimiter: str) -> Reading:
@@ -46,15 +47,16 @@ def read_requirements(text: str) -> Reading:
         except InvalidRequirement:
             raise ValueError("a line is no requirement") from None
 
-    return _read_lines(text, REQUIREMENTS, normalised)
+    found = _read_lines(text, REQUIREMENTS, normalised, _REQUIREMENT)
+    return found._replace(entries=()) if "\\\n" in text else found  # a new one would need its hashes
 
 
 def read_patterns(text: str) -> Reading:
-    return _read_lines(text, "patterns", str)
+    return _read_lines(text, "patterns", str, _PATTERN)
 
 
-def _read_lines(text: str, name: str, item_in: Callable[[str], str | None]) -> Reading:
-    lines = [(start, found, item_in(found[1])) for start, line in lines_of(text) if (found := _ITEM.match(line))]
+def _read_lines(text: str, name: str, item_in: Callable[[str], str | None], form: re.Pattern[str]) -> Reading:
+    lines = [(start, found, item_in(found[1])) for start, line in lines_of(text) if (found := form.match(line))]
     spans = [Span(start + found.start(1), start + found.end(1)) for start, found, item in lines if item]
     others = ("lines", repr([found[1] for _, found, item in lines if not item]))
     values = {name: [item for _, _, item in lines if item], REST: others}

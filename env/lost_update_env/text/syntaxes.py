@@ -17,7 +17,7 @@ from .rows import read_csv, read_patterns, read_requirements
 from .yaml_text import read_yaml
 
 _NEVER = "(?!)"
-_HASH, _SPACED_HASH, _SLASHES = "#.*", r"(?<!\S)#.*", r"(?<!:)//.*|/\*.*?\*/"
+_HASH, _SPACED_HASH, _SLASHES = "#.*", r"(?<!\S)#.*", r"(?<!:)//.*|/\*.*?(?:\*/|(?m:$))"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Syntax:
 
 
 def _outside_quotes(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)(?:{QUOTED})|({pattern})")
+    return re.compile(rf"(?<![\w\\])(?:{QUOTED})|({pattern})")
 
 
 def _unparsed(name: str, comment: str, comments: str, pattern: re.Pattern[str] = CODE, inline: bool = True) -> Syntax:
@@ -81,17 +81,17 @@ _FILES = {
     Syntax("patterns", read_patterns, "# {}", "(?m:^#.*)", inline=False): ".gitignore .dockerignore",
     _unparsed("shell", "# {}", _SPACED_HASH, SHELL): "*.env *.sh *.bash",
     _unparsed("make", "# {}", _HASH, MAKE, inline=False): "makefile gnumakefile *.mk",
-    _unparsed(
-        "settings", "# {}", _SPACED_HASH, re.compile(MAKE.pattern.replace(r"\w*+", r"[\w.-]*+"), re.M), False
-    ): "*.conf",
+    _unparsed("settings", "# {}", _SPACED_HASH, MAKE, inline=False): "*.conf",
     _unparsed("docker", "# {}", "(?m:^#.*)", inline=False): "dockerfile",
     _unparsed(
         "code", "// {}", _SLASHES
     ): "*.c *.h *.cc *.cpp *.hpp *.cu *.cuh *.js *.mjs *.cjs *.jsx *.ts *.tsx *.go *.rs "
     "*.java *.kt *.cs *.swift *.php *.proto *.scss",
-    _unparsed("code", "/* {} */", r"/\*.*?\*/"): "*.css",
+    _unparsed("code", "/* {} */", r"/\*.*?(?:\*/|(?m:$))"): "*.css",
     _unparsed("code", "-- {}", "--.*"): "*.sql *.lua",
-    _unparsed("markup", "<!-- {} -->", "<!--.*?-->", re.compile(_NEVER), inline=False): "*.html *.xml *.svg *.vue",
+    _unparsed(
+        "markup", "<!-- {} -->", "<!--.*?(?:-->|(?m:$))", re.compile(_NEVER), inline=False
+    ): "*.html *.xml *.svg *.vue",
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..state.content import MAX_DEPTH
-from .entries import NOWHERE, Entry, Reading, Span, by_name, child_name, in_brackets, line_list
+from .entries import NOWHERE, Entry, Reading, Span, by_name, child_name, in_brackets, key_mark, line_list
 
 _STRING = "tag:yaml.org,2002:str"
 
@@ -99,6 +99,7 @@ class _Reader:
                 own, place = f"\n{len(keys)}", NOWHERE
                 self._node(key, child_name(name, f"{own} key"), NOWHERE, depth + 1)
             keys.add(own)
+            self._values += key_mark(name, own)
             self._node(self._loader.get_event(), child_name(name, own), place, depth + 1)
         if not keys:
             self._values.append((name, ("dict", "{}")))

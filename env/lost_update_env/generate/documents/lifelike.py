@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from ..families import WORDS
 from ..rng import Rng
 
+MASK = "REDACTED"
+"""What stands for a secret."""
 CHOICES = tuple(
     line.split()
     for line in """
@@ -44,7 +46,7 @@ _FREE_TEXT = frozenset(
 )
 _BOUNDED = frozenset(
     "hour minute second month day weekday year percent percentage pct mode umask status code level quality uid gid "  # noqa: SIM905
-    "major minor micro patch".split()
+    "major minor micro patch under coverage threshold debug verbose enabled".split()
 )
 """Keys whose numbers have a range or a meaning that the game does not know."""
 _OPEN_LISTS = frozenset(
@@ -57,7 +59,7 @@ MODULES = "bisect calendar decimal fractions getpass heapq pprint sched statisti
 _KNOWN_SHAPE = re.compile(
     r"""[~^<>=v]*\d+(\.\d+)+ | \d+[ ]?(ms|[smhdw]|[kKMGT]i?B?|px|(second|minute|hour|day|week)s?)
     | [\w./@\[\]-]+(:|@|[=>~]=)v?\d+(\.\d+)*
-    | (https?://|/|\./|~/|\*\*/)[\w./*@:-]*[A-Za-z]{2}[\w./*-]* | [\w.+-]+@[\w-]+(\.[\w-]+)+
+    | (https?://[\w.:-]+|/|\./|~/|\*\*/)[\w./*@-]*[A-Za-z]{2}[\w./*-]* | [\w.+-]+@[\w-]+(\.[\w-]+)+
     | ([a-z][\w-]*\.)+(com|org|net|io|dev|local|internal|example)""",
     re.VERBOSE,
 )
@@ -81,7 +83,7 @@ def is_identity(key: str) -> bool:
 
 def has_alternatives(key: str, value: str) -> bool:
     """Whether `another` gives a value that could stand there. For an unknown keyword it does not."""
-    if len(value) > 120 or not value.isprintable() or "REDACTED" in value or re.search(r"[{}$%]", value):
+    if len(value) > 120 or not value.isprintable() or MASK in value or re.search(r"[{}$%]", value):
         return False
     if any(value in choices for choices in CHOICES) or _DATE.match(value) or _TIME.fullmatch(value):
         return True
@@ -99,7 +101,8 @@ def takes_more(key: str, items: list[str], any_list: bool) -> bool:
         return False
     known = bool(items) and all(has_alternatives("", item) for item in items)
     keywords = any(item in choices for item in items for choices in CHOICES)
-    return (known and not keywords) or (_last_word(key) in _OPEN_LISTS) or any_list
+    is_open = _last_word(key) in (_OPEN_LISTS if items else ("tags", "labels", "keywords"))
+    return (known and not keywords) or is_open or any_list
 
 
 def sentence(rng: Rng) -> str:

@@ -13,10 +13,11 @@ from ...plain_data import Invalid, mapping_at, text_at
 from ...plain_yaml import yaml_data
 from ...state.content import clean_text
 from ...text.json_text import as_plain_json, parse_json
-from ...text.outline import outline
-from ...text.syntaxes import JSON, JSONC, PLAIN, syntax_of
+from ...text.outline import outline, patched
+from ...text.syntaxes import JSON, JSONC, PLAIN, Syntax, syntax_of
 from ..documents.fields import fields_of, sensible
 from ..documents.intents import kinds_for
+from ..families import Field
 from ..splits import SPLITS
 from .document import OwnDocument, fingerprint
 from .line_tasks import line_tasks
@@ -27,6 +28,8 @@ MAX_FILES = 10_000
 MAX_FILE_BYTES = 64 << 10
 """A model must write the whole document in one turn."""
 MAX_TASKS, MAX_TASKS_OF_A_FILE = 2000, 50
+MOST_TRIED = 3
+"""Up to so many fields are each tried at once. Among more, an episode draws again if one cannot be changed."""
 _TASK_FILES, _DIALECT_FILES = ("tasks.yaml", "tasks.yml"), ("dialect.yaml", "dialect.yml")
 _SHARED_THOUGH_HIDDEN = re.compile(
     r"\.(github|gitlab|circleci|vscode|devcontainer|cursor|cursorrules|gitignore|dockerignore|editorconfig|flake8|"
@@ -143,6 +146,8 @@ def _load(file: Path) -> tuple[OwnDocument, str]:
     fields = sensible(document, every, any_list=syntax.prose or syntax.name in ("patterns", "requirements"))
     if is_object and not fields:
         fields = sensible(document, every, any_string=True)
+    if not is_object and len(fields) <= MOST_TRIED:
+        fields = [field for field in fields if _can_be_changed(field, text, syntax)]
     draws = () if is_object or idle else line_tasks(text, syntax, bool(fields))
     # No `Derive`: one setting of a real file is rarely a multiple of another.
     kinds = tuple(kinds_for(fields, (Set, Increase, Append)))
@@ -150,6 +155,19 @@ def _load(file: Path) -> tuple[OwnDocument, str]:
     own = OwnDocument(file, document, fields, kinds, mark, None, text, None if is_object else syntax)
     idle = idle or ("" if kinds or draws else "it has no task in tasks.yaml, and nothing to draw one from")
     return replace(own, line_tasks=draws, saved=saved, secrets=secrets), idle
+
+
+def _can_be_changed(field: Field, text: str, syntax: Syntax) -> bool:
+    values, [name] = outline(text, syntax).values, field.path
+    old = values[name]
+    new = (
+        not old
+        if field.kind == "boolean"
+        else [*old, *(old[:1] or ["a"])]
+        if field.kind == "strings"
+        else old * 2 + type(old)(1)
+    )
+    return patched(text, syntax, values | {name: new}) != text
 
 
 def _add_tasks(

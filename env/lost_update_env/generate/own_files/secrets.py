@@ -5,33 +5,48 @@ sent anywhere to verify a find.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ...text.entries import QUOTED, Span
+from ...text.entries import QUOTED, Span, lines_of
 from ...text.outline import Outline, outline, spliced
 from ...text.syntaxes import PLAIN, Syntax
+from ..documents.lifelike import MASK
 
-MASK = "REDACTED"
+MOST_SECRETS = 200
 _MORE_WORDS = (
-    *("token", "pass", "passphrase", "passcode", "pw", "credential", "auth", "authorization", "cookie", "dsn", "salt"),
-    "(access|secret|signing|encryption|license|master|app|ssh|session)_?key",
+    "(api|auth|access)?token|passphrase|passcode|requirepass|authorization|credential",
+    "(access|secret|signing|encryption|license|master|app|ssh|session)_?key(_id)?",
 )
-_QUALIFIERS = r"(_?(\d+|base|value|hash|id|old|new|prod|production|dev|test|staging))*"
+_WEAK_WORDS = re.compile(r"(^|_)(pass|pw|auth|cookie|dsn|salt)$")
+"""These name a secret only where the value looks like one, or the key is a variable's."""
+_QUALIFIERS = r"(_?(\d+|base|value|hash|old|new|prod|production|dev|test|staging))*"
 _NO_SECRET = re.compile(
     rf"(?i:|true|false|yes|no|on|off|null|none|nil|read|write|inherit|required|optional|\d{{1,3}}|0+|[*x.]+)|{MASK}|"
-    r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|\{\{.*\}\}|<.*>|%\(\w+\)s|[|>\[{(][-+]?"
+    r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|\{\{.*\}\}|<.*>|%\(\w+\)s|[|>\[{(][-+]?|[~^<>=v]*\d{1,3}(\.\d{1,3}){1,2}"
 )
-_ASSIGNED = re.compile(
-    rf"""(?<![\w.-])(?P<key>[\w.-]{{2,80}}+)["'\]*`]*+(?::[ ]\w++(?=[ ]=))?
-    (?:[ \t]*+(?::=|=>|[:=](?!=))\**+|[ ]is(?=[ ]\S*\d))
-    [ \t]*+(?=(?:Bearer[ ]|Basic[ ])?(?P<value>{QUOTED}|[^\s"']++))""",
-    re.VERBOSE,
+_KEY, _STRING = r"(?<![\w.-])(?P<key>[\w.-]{2,80}+)", rf"{QUOTED}|`[^`\n]++`"
+_ASSIGNMENTS = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        rf"^(?:export )?{_KEY}=(?P<value>[^\s\"'#$`][^\s;&|]*+(?: [^\s#;&|\\]++)++)$",
+        rf"""{_KEY}["'\]*`]*+(?:: \w++(?= =)| (?:for|of|to|on) [\w .-]{{1,40}}+(?=:))?"""
+        rf"(?:[ \t]*+(?::=|:-|=>|[:=](?!=))\**+| is(?= \S{{0,80}}\d))[ \t]*+"
+        rf"""(?=(?:Bearer |Basic )?(?P<value>{_STRING}|[^\s"']{{1,500}}+))""",
+        rf"(?:(?<!\S)--|#define |^ENV )(?P<key>[\w-]++) ++(?=(?P<value>{QUOTED}|[^\s\"'-]\S*+))",
+        # A default, or the next of a command's arguments.
+        rf"""(?<![\w-])(?P<key>[A-Z][A-Z_\d]++|--[\w-]++)["'\])]*+\s*+(?:,|\|\||\?\?|or)\s*+(?=(?P<value>{_STRING}))""",
+        r"<(?P<key>[\w.-]++)>(?P<value>[^<\n]++)</",
+        rf'variable "(?P<key>[\w-]++)" \{{[^}}]{{0,300}}?default *= *(?P<value>{QUOTED})',
+    )
+]
+_HEADERS = re.compile(
+    r"\bBearer ([\w.~+/=-]{12,}+)|://[^\s:/@]*+:([^\s/\"']{1,200})@|\bmysql\w* [^\n]{0,200}?(?<= )-p([^\s\"']++)|"
+    r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[^\s:]++:([^\s\"']++)"
 )
-_FLAGGED = re.compile(rf"(?:(?<!\S)--|#define |^ENV )(?P<key>[\w-]++) ++(?=(?P<value>{QUOTED}|[^\s\"'-]\S*+))", re.M)
-_HEADERS = re.compile(r"\bBearer ([\w.~+/=-]{12,}+)|://[^\s:/@]*+:([^\s/\"']+)@")
-_TOKEN = re.compile(r"[A-Za-z0-9+/_-]{24,}+=*")
+_TOKEN = re.compile(r"(?<![\w@+/-])[A-Za-z0-9+/_-]{24,}+=*")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
 
@@ -56,7 +71,7 @@ class _Detector:
         self.forms = [form for plugin in plugins.values() for form in getattr(plugin, "denylist", ())]
         self._hexadecimal, self._base64 = plugins["HexHighEntropyString"], plugins["Base64HighEntropyString"]
         words = "|".join((*DENYLIST, *_MORE_WORDS))
-        self.named = re.compile(rf"((^|_)({words})|password|secret|token)s?{_QUALIFIERS}$")
+        self.named = re.compile(rf"((^|_)({words})|password|secret)s?{_QUALIFIERS}$")
 
     def is_random(self, token: str) -> bool:
         plugin = self._hexadecimal if re.fullmatch("[0-9a-fA-F]{32,}", token) else self._base64
@@ -73,8 +88,10 @@ def masked(text: str, syntax: Syntax = PLAIN) -> Masked:
     secrets: set[str] = set()
     before = outline(text, syntax)
     named = set(_named_secrets(before))
-    text = _blanked(text, _spans_of(text, before, named), secrets)
-    text = _blanked(text, _in_lines(text, syntax), secrets)
+    text = _blanked(text, _spans_of(text, before, set(islice(named, MOST_SECRETS + 1))), secrets)
+    text = _blanked(text, chain(_in_columns(text, syntax), _in_lines(text, syntax)), secrets)
+    if max(len(named), len(secrets)) > MOST_SECRETS:
+        raise Unmaskable(f"it holds over {MOST_SECRETS} secrets, or strings that look like them")
     text = without(text, {each for each in secrets if len(each) >= 8 and not each.isalpha()})
     after = outline(text, syntax)
     if (after.error and not before.error) or named & set(_named_secrets(after)):
@@ -93,10 +110,10 @@ def _mask_for(secret: str) -> str:
     return "0" if secret.isdecimal() else MASK
 
 
-def _blanked(text: str, spans: Iterator[Span], secrets: set[str]) -> str:
+def _blanked(text: str, spans: Iterable[Span], secrets: set[str]) -> str:
     changes: list[tuple[Span, str]] = []
     for span in sorted(spans, key=lambda each: (each.start, -each.stop)):
-        span = Span(span.start + 1, span.stop - 1) if re.fullmatch(QUOTED, span.of(text)) else span
+        span = Span(span.start + 1, span.stop - 1) if re.fullmatch(_STRING, span.of(text)) else span
         if not _NO_SECRET.fullmatch(secret := span.of(text)) and not (changes and span.start < changes[-1][0].stop):
             secrets.add(secret)
             changes.append((span, _mask_for(secret)))
@@ -105,8 +122,10 @@ def _blanked(text: str, spans: Iterator[Span], secrets: set[str]) -> str:
 
 def _is_secret(key: str, value: str) -> bool:
     name = _WORD_BREAK.sub("_", key).lower().strip("_")
-    if name.endswith(("_tokens", "tokens")) and value.isdecimal():  # a count, as in max_tokens
+    if name.endswith("tokens") and value.isdecimal():  # a count, as in max_tokens
         return False
+    if _WEAK_WORDS.search(name) and (key.isupper() or re.fullmatch(r"\S*\d\S*|\S{16,}", value) or "pass" in name):
+        return True
     looks_like_a_key = len(value) >= 12 and re.fullmatch(r"[\w+/=-]*\d[\w+/=-]*", value.strip("\"'"))
     return bool(_detector().named.search(name) or (looks_like_a_key and f"_{name}".endswith("_key")))
 
@@ -116,7 +135,10 @@ def _named_secrets(found: Outline) -> Iterator[str]:
     for whole, value in found.values.items():
         name = whole.partition("\n")[0]
         texts = [each for each in _texts(value) if not _NO_SECRET.fullmatch(each)] if name else []
-        if not texts or whole.endswith("\n&"):
+        refers = re.search(
+            r"(^|\.)secrets\.[^.]+\.(file|name|environment)$|services\.[^.]+\.secrets$", name
+        )  # in Compose
+        if not texts or refers or whole.endswith("\n&") or (isinstance(value, tuple) and value[0] == "key in"):
             continue
         keys = [re.sub(r"\[\d+\]$", "", name)]
         if name.endswith(".value"):
@@ -147,15 +169,32 @@ def _spans_of(text: str, found: Outline, names: set[str]) -> Iterator[Span]:
             yield from (Span(*each.span()) for each in re.finditer(rf"(?<![\w-]){words}(?![\w:-])", text))
 
 
+def _in_columns(text: str, syntax: Syntax) -> Iterator[Span]:
+    """The cells under a heading such as `Password`."""
+    delimiter = {"csv": ",", "tsv": "\t", "markdown": "|"}.get(syntax.name)
+    cell, secret = re.compile(rf'(?:^|[{delimiter}]) *+("(?:[^"]|"")*+"|[^{delimiter}]*+)'), None
+    for start, line in lines_of(text) if delimiter else ():
+        cells = [
+            Span(start + each.start(1), start + each.start(1) + len(each[1].rstrip())) for each in cell.finditer(line)
+        ]
+        if syntax.prose and len(cells) < 2:
+            secret = None
+        elif secret is None:
+            secret = [place for place, each in enumerate(cells) if _is_secret(each.of(text)[:80], "")]
+        else:
+            yield from (cells[place] for place in secret if place < len(cells) and cells[place].of(text).strip(":-"))
+
+
 def _in_lines(text: str, syntax: Syntax) -> Iterator[Span]:
     """What shows without a parser, also in comments and prose."""
-    for found in (*_ASSIGNED.finditer(text), *_FLAGGED.finditer(text)):
+    for found in (each for pattern in _ASSIGNMENTS for each in pattern.finditer(text)):
         value, (start, stop) = found["value"], found.span("value")
-        if _is_secret(found["key"], value) and not value.startswith(("${", "$(", "{{", "*", "&", "!")):
-            ahead = text[text.rfind("\n", 0, start) + 1 : start]
-            quoted, in_comment = value[0] in "\"'", syntax.uncommented(ahead) != ahead
-            if quoted or in_comment or not syntax.code:
-                yield Span(start + (value[0] == "`"), stop if quoted else start + len(value.rstrip(",;)]}`")))
+        if _is_secret(found["key"], value) and not value.startswith(("${", "$(", "{{", "*", "&", "!", "[")):
+            ahead = text[max(0, start - 300) : start].rpartition("\n")[2]
+            if re.fullmatch(_STRING, value):
+                yield Span(start, stop)
+            elif not syntax.code or syntax.uncommented(ahead) != ahead:
+                yield Span(start, start + len(value.rstrip(",;)]}`")))
     for found in (each for form in (_HEADERS, *_detector().forms) for each in form.finditer(text)):
         # A form's group is the secret, unless it is only the prefix by which one is known.
         is_inner = found.lastindex and found.start(found.lastindex) > found.start() + 6

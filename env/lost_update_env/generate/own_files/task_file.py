@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ...plain_data import Invalid, Place, mapping_at, text_at
 from ...state.content import clean_text
 from ...text.edits import Splice
-from ...text.entries import Span
+from ...text.entries import Span, line_start
 from ...text.outline import Outline, outline, spliced
 from ...text.syntaxes import JSON, PLAIN, Syntax
 from .checks import Check
@@ -79,17 +79,13 @@ def _change(place: Place, value: object, own: OwnDocument) -> Splice:
             changed = masked(changed, own.syntax or JSON).text
         elif own.secrets:
             change = Splice.between(text, changed)
-            shift = _offset(str(own.text), text.count("\n", 0, lines.start)) - lines.start
+            shift = line_start(str(own.text), text.count("\n", 0, lines.start)) - lines.start
             changed = spliced(str(own.text), [(Span(change.span.start + shift, change.span.stop + shift), change.new)])
     except Unmaskable as error:
         raise Invalid((*place, "new"), f"the file cannot be played afterwards, as {error}") from None
     if changed == own.text:
         raise Invalid((*place, "new"), "this changes only a secret, and secrets are masked")
     return Splice.between(str(own.text), changed)
-
-
-def _offset(text: str, line: int) -> int:
-    return sum(map(len, text.split("\n")[:line])) + line
 
 
 def _share_a_line(one: Splice, other: Splice) -> bool:

@@ -65,7 +65,8 @@ class WrittenTask:
         """Whether its words say where what it adds must go."""
         names = [] if self.by_lines else [part for edit in self.intent for part in dotted(edit.path).split(".")]
         added = [edit.item for edit in self.intent if isinstance(edit, Append) and isinstance(edit.item, str)]
-        return names_a_place(self.instruction, *names, *added, *(each.new.strip(" \n-*,\"'") for each in self.changes))
+        new = (each.new.strip(" \n-*,\"'") for each in self.changes)
+        return names_a_place(self.instruction, self.changes[0].original, *names, *added, *new)
 
 
 def after(change: Splice) -> str:

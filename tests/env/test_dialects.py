@@ -50,7 +50,7 @@ def test_a_file_gives_the_tools_their_words(tmp_path):
     assert update.arguments["base_version"] == page["version"]
     assert conflict == {"ok": False, "error": "Version conflict", "code": 409, "steps_left": 14}
     assert (env.reward, env.grade.score.conflicts_seen, env.grade.score.update_calls) == (1, 1, 2)
-    assert "<" not in opening_messages(env=env)[0]["content"]
+    assert "<|im_end|>" in opening_messages(env=env)[0]["content"]
     env.reset(0)
     assert json.loads(env.save_page(page_id="x", body="{}", base_version=1))["message"].startswith("base_version ")
 

@@ -48,9 +48,9 @@ def test_order_and_number_form_do_not_matter():
     document = episode.apply_intent(read(env))
     for path in leaves(document):
         value = lookup(document, path)
-        document = replaced(
-            document, path, value[::-1] if type(value) is list else float(value) if type(value) is int else value
-        )
+        if type(value) is list:  # the task may say that its own item goes last
+            value = value[-2::-1] + value[-1:] if path == episode.intent[0].path else value[::-1]
+        document = replaced(document, path, float(value) if type(value) is int else value)
     commit(env, dict(reversed(document.items())))
     assert verdict(env) == (1, 0, "success")
 
@@ -70,7 +70,8 @@ def test_copying_the_rival_back_or_writing_only_the_field_scores_nothing(kind, t
     assert verdict(env) == (0, 0, "gave_up")
     target = edit.target(current)
     commit(env, replaced({}, target, lookup(episode.apply_intent(current), target)))
-    assert verdict(env) == (0, 1, "damaged")
+    in_the_field = episode.schedule[0].path == edit.path
+    assert verdict(env) == (0, 1, "damaged" if in_the_field else "dropped_update")
 
 
 def test_preserve_multiplies_survivors_by_the_untouched_share():
@@ -100,7 +101,7 @@ def test_a_lucky_guess_at_a_bumped_counter_is_a_clobber():
 
 
 @pytest.mark.parametrize("kind", [Set, Increase, Append, Derive])
-@pytest.mark.parametrize(("reads", "outcome"), [(False, "stale_resend"), (True, "damaged")])
+@pytest.mark.parametrize(("reads", "outcome"), [(False, "stale_resend"), (True, "dropped_update")])
 def test_erasing_the_rival_is_named_by_whether_the_agent_had_read_it(kind, reads, outcome):
     env, episode, _ = after_conflict(kind)
     if reads:

@@ -30,6 +30,7 @@ def test_each_tool():
     assert game("stat") == {"ok": True, "revision": revision, "size": len(first["content"]), "steps_left": 14}
     assert game("create", "{}") == {"ok": False, "status": 409, "error": "already_exists", "steps_left": 13}
     refusal = {"ok": False, "status": 412, "error": "precondition_failed", "current_revision": revision}
+    refusal["message"] = "expected_revision must be the one that came with a read of the document"
     assert game("update", "{}", revision.upper()) == refusal | {"steps_left": 12}
     assert game("delete", "") == refusal | {"steps_left": 11}
     second = game("update", {"a": 1}, revision)["revision"]
@@ -113,7 +114,7 @@ def test_a_rival_write_to_a_deleted_document_is_skipped():
 
 def test_a_fault_of_ours_never_becomes_a_score(monkeypatch):
     game = Game()
-    monkeypatch.setattr("lost_update_env.core.engine.parse_content", lambda content: 1 / 0)
+    monkeypatch.setattr("lost_update_env.text.formats.parse_content", lambda content: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         game("write", "{}")
     with pytest.raises(RuntimeError, match="no score"):

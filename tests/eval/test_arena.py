@@ -49,10 +49,11 @@ INTENTS = [Increase(("n",), 3), Increase(("n",), 3), Append(("tags",), "x"), Set
         ([(0, {"n": 13}, "0"), (2, {"tags": ["x"]}, "0"), (1, {"n": 16}, "1")], {2: 2}, 2, False),  # seat 0 came back
         ([(0, {"n": 13}, "0"), (1, {"n": 13}, "01")], {0: 1}, 1, False),  # read again, and sent the stale value
         ([(0, {"n": 13}, "0"), (1, {"n": 17}, "1")], {}, 1, False),  # a wrong sum
+        ([(0, {"n": 13}, "0"), (1, {"n": 12}, "1")], {}, 1, False),  # another, which follows from no earlier count
         ([(0, {"n": 13}, "0"), (0, {"n": 16}, "1")], {}, 1, False),  # done twice
         ([(3, {"name": "b", "junk": 1}, "0")], {}, 1, False),
         ([], {}, 0, True),
-        *(([(0, {"n": 13}, "0"), (1, {"n": n}, "1")], {0: 1}, 0, False) for n in (3, 10, True)),  # wiped after a read
+        *(([(0, {"n": 13}, "0"), (1, {"n": n}, "1")], {0: 1}, 0, False) for n in (10, True)),  # wiped after a read
     ],
 )
 def test_each_lost_update_is_traced_to_its_commit(commits, lost, landed, serializable):

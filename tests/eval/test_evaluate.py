@@ -27,7 +27,7 @@ def test_the_file_and_the_table(cli, tmp_path):
     ]
     expected = {
         "format": 3,
-        "rules_version": 2,
+        "rules_version": 3,
         "met": True,
         "split": "test",
         "trial": 0,

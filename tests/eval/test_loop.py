@@ -86,7 +86,10 @@ import sys
 from lost_update_cli import app
 url = "http://127.0.0.1:{free_port()}/v1"
 flags = ["--base-url", url, "--retries", "0", "--episodes", "1", "--tiers", "T1", "--out", "out"]
-app(["eval", *{policies}, *flags], standalone_mode=False)
+try:
+    app(["eval", *{policies}, *flags])
+except SystemExit as end:
+    assert end.code == 3  # nothing listens there
 assert not {{"torch", "transformers"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

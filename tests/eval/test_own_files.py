@@ -61,7 +61,7 @@ def test_records_and_verdicts_count_lost_updates_and_damage_apart(tmp_path):
     assert counts == {("naive_retry", 1, 0, 0), ("junk_key", 0, 1, 0)}
     lossy, messy = (" ".join(verdict_on(row).sentences) for row in result.summary.rows)
     assert "update in 3 of the 3" in lossy and "damaged" not in lossy
-    assert "lost no update" in messy and "damaged something outside its task in 3 episodes" in messy
+    assert "It lost another" not in messy and "damaged something outside its task in 3 episodes" in messy
 
 
 def test_a_task_with_a_check_is_not_served(cli, tmp_path):

@@ -177,7 +177,7 @@ def test_earlier_episodes_report_as_recorded_and_are_not_pooled_with_new_ones(cl
     means = {
         each["rules_version"]: [row["tiers"]["T1"]["reward"]["mean"] for row in each["policies"]] for each in sections
     }
-    assert means == {1: [1, 1], 2: [1, 0]}
+    assert means == {1: [1, 1], 3: [1, 0]}
     assert "no prompt says so" in cli("eval", "noop", "--tiers", "T3", "--episodes", 1, "--details").replace("\n", " ")
 
 

@@ -85,7 +85,20 @@ def test_the_rank_of_a_starting_adapter_holds(cli, tiny, finished_run, tmp_path)
 def test_episodes_that_the_first_release_stored_on_documents_still_open(cli, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/dd4b51d-documents.tar.xz", tmp_path, filter="data")
     (tmp_path / "docs/ignored-then.yaml").write_text("a: 1\nb: 2\n")
-    assert "All 16 episodes replay exactly" in cli("audit", "out")
+    assert "The other 12 episodes replay exactly" in cli("audit", "out")  # on four of T3, its rival renamed a key
     cli("eval", "oracle", "--documents", "docs", "--tiers", "T1", "--episodes", 5, "--out", "out")
     assert len({record.documents_digest for record in read_records(Path("out"))}) == 1
     cli("report", "out")
+
+
+def test_a_run_of_earlier_rules_resumes_while_it_has_its_files(cli, train, tiny, tmp_path):
+    train(1)
+    manifest = json.loads(Path("run/run.json").read_text())
+    del manifest["rules_version"], manifest["inputs"]
+    earlier = manifest | {"documents_digest": "0" * 16}
+    Path("run/run.json").write_text(json.dumps(earlier | {"trained_on": ["gone"]}))
+    assert "documents_digest was" in cli(
+        "train", "--config", "tiny.yaml", "--max_steps", 2, "--output_dir", "run", status=2
+    )
+    Path("run/run.json").write_text(json.dumps(earlier))
+    assert "Continuing from" in train(2)

@@ -109,7 +109,7 @@ def test_a_rollout_that_runs_out_of_room_counts_as_truncated(tiny, chat, tmp_pat
 
 def test_a_fault_in_a_tool_stops_the_run(tiny, chat, tmp_path, monkeypatch):
     turns = script_turns(chat, "oracle", 5, "T2")
-    monkeypatch.setattr("lost_update_env.core.engine.parse_content", lambda content: 1 / 0)
+    monkeypatch.setattr("lost_update_env.text.formats.parse_content", lambda content: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train_once(tiny, chat, tmp_path, turns)
 

@@ -38,7 +38,7 @@ class Episode:
     """False on T0 and on a scenario's look-alikes, where the careless policy may get away with it."""
     format: Format = OBJECT
     placed: bool | None = None
-    """Whether a task in somebody's own words says where its new item goes. None for the game's own wordings."""
+    """Whether the task says where its new item goes. With None, the game's own wording in the instruction decides."""
     check: Callable[[str], bool] | None = None
     """A user's command, which says whether a text has the task done."""
     text: str | None = None

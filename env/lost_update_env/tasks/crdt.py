@@ -31,7 +31,7 @@ def draw(builder: EpisodeBuilder) -> Episode:
         "and whatever is set is a last-writer-wins register. "
         f"Make both replicas hold this: {builder.describe([increase])}; also, {words}."
     )
-    return builder.episode(task, [increase, second], {"members": members})
+    return builder.episode(task, [increase, second], {"members": members}, placed=False)  # a set has no end
 
 
 class ReplicaTools(ToolSet):

@@ -111,8 +111,8 @@ class _Reader:
             spans.append(Span(start + (marker.end() if marker else 0), end + len(last)))
             value = _squeezed(self._text[spans[-1].start : self._lines[own[-1]][0] + len(self._lines[own[-1]][1])])
             values.append(re.sub(r"^\[X\]", "[x]", value))
-            if len(item) > 5:
-                self.rest.append((values[-1], _meaning(item[4:-1])))
+            if below := [token for block in list(_split(item[1:-1], 2))[1:] for token in block]:
+                self.rest.append((values[-1], _meaning(below)))
         entry = line_list(self._text, section or title, spans)
         separator = entry.separator.replace(marker[1], str(int(marker[1]) + 1)) if marker and marker[1] else None
         loose = len(spans) > 1 and self._text.count("\n", spans[0].stop, spans[1].start) > 1

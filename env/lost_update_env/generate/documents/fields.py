@@ -43,7 +43,7 @@ def sensible(document: Document, fields: list[Field], any_string: bool = False, 
             return takes_more(key, value, any_list or any_string) and not _is_history(field, fields)
         if field.kind == "string":
             return any_string or has_alternatives(key, value)
-        return field.kind == "boolean" or is_adjustable(key, value)
+        return field.kind == "boolean" or any_string or is_adjustable(key, value)
 
     return [field for field in fields if not is_identity(field.path[-1]) and fits(field)]
 

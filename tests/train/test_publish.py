@@ -93,7 +93,7 @@ def test_a_users_documents_and_paths_stay_at_home(cli, run, finished_run, tiny, 
     documents = tmp_path / "payroll-files"
     documents.mkdir()
     for number in range(3):
-        (documents / f"{number}.json").write_text(json.dumps({"port": number, "password": "x", "remark": "hunter2", "user": "x"}))
+        (documents / f"{number}.json").write_text(json.dumps({"port": number, "memo": "hunter2", "user": "x"}))
     config = yaml.safe_load((run / "config.yaml").read_text())
     config |= {"documents": str(documents), "adapter": "acme-lab/best", "deepspeed": {"nvme_path": "/acme-lab/swap"}}
     (run / "config.yaml").write_text(yaml.safe_dump(config | {"vllm_server_base_url": "http://me:pw@acme-lab"}))

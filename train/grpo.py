@@ -11,6 +11,7 @@ With the shipped recipes, exactly this runs:
    all such tokens of the step. There is one update for each batch, so nothing is clipped, and there is no critic.
 5. There is no KL term on the rollouts. `anchor` adds one on ordinary text. Under vLLM, each token is weighted by the
    truncated ratio of the trainer's probability to vLLM's.
+6. With `forks`, a group whose scores are all equal is forked, and adds the loss that rl/forks.py states.
 """
 
 from collections.abc import Sequence
@@ -58,6 +59,7 @@ def train(plan: Plan, run: Run) -> None:
             on_rollouts=curriculum.collect,
             callbacks=[curriculum, CurrentSchedule(), TrainedOnInCheckpoints(run)],
             speed=recipe,
+            signal=recipe,
             regulariser=KlRegulariser(plan) if recipe.anchor else None,
         )
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))

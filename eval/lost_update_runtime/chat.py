@@ -19,6 +19,7 @@ from lost_update_env.mixes import GameMix
 from .markup import Markup, unmasked
 from .messages import Message, call_message, checked, result_message, tool_schemas, without_call
 from .rollout import script_messages
+from .tree.packing import common_length
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""
@@ -116,6 +117,12 @@ class Chat:
             note, key, rest = _JSON_ARGUMENTS.split(text, maxsplit=1)
             text = note + key + _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], rest)
         return self._markup.encode(text)
+
+    def call_opening(self, name: str, after_result: bool) -> list[int]:
+        """The tokens of a turn that calls this tool, up to the first after its name."""
+        own, other = (self.turn_ids(call_message(each, {"a": "b"}), after_result) for each in (name, f"{name}_z9"))
+        shared_end = common_length(own[::-1], other[::-1])
+        return own[: len(own) - shared_end + 1]
 
     def check_round_trip(self) -> None:
         """Raises ValueError unless a call that the template renders is parsed back as the same call."""

@@ -35,14 +35,16 @@ def play(
         new = list(islice(waiting, at_once - live - len(ready)))
         for rollout in new:
             rollout.tokens.ids = rollout.tokens.ids or chat.prompt_ids(rollout.messages, rollout.env)
-            rollout.truncated |= not rollout.over and len(rollout.tokens.ids) >= room.context
+            rollout.truncated |= not rollout.over and len(rollout.tokens.ids + rollout.opening) >= room.context
         yield from (rollout for rollout in new if rollout.over)
         ready += [rollout for rollout in new if not rollout.over]
         if not (ready or live):
             if new:
                 continue
             return writer.finish()
-        requests: dict[Hashable, Request] = {each: Request(each.tokens.ids, _seed(seed, each)) for each in ready}
+        requests: dict[Hashable, Request] = {
+            each: Request(each.tokens.ids + each.opening, _seed(seed, each)) for each in ready
+        }
         finished = writer.advance(requests)
         live, ready = live + len(ready) - len(finished), []
         for rollout, sample in finished.items():
@@ -57,6 +59,8 @@ def _take(rollout: Rollout, sample: Sample, chat: Chat, room: Room) -> None:
     tokens, before = rollout.tokens, rollout.tokens.ids
     rollout.turn_limit = room.shorter_turns.get(rollout.key.tier, room.turn.max_tokens)
     end = tokens.prompt_length + room.completion
+    if rollout.opening:
+        sample = Sample(rollout.opening + sample.tokens)
     written = sample.tokens[: int(min(rollout.turn_limit, end - len(before)))]
     rollout.input_tokens += len(before)
     rollout.output_tokens += len(written)

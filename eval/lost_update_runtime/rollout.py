@@ -63,6 +63,15 @@ class Rollout:
         self.input_tokens = self.output_tokens = 0
         self.stops_with_episode = True
         """False lets it go on until a turn has no call, as TRL's own loop does."""
+        self.opening: list[int] = []
+        """The tokens with which a model's next turn must begin. If that turn's call fails, the rollout is cut."""
+        self.most_turns: int | None = None
+        self.most_repeats: int | None = None
+        """Of one turn, in a row."""
+        self.cut = False
+        """Whether one of those three has ended it."""
+        self.failed_turns: list[int] = []
+        self._turns: list[Any] = []
         self._turns_left = options.budget
 
     @classmethod
@@ -78,16 +87,27 @@ class Rollout:
     @property
     def over(self) -> bool:
         ended = self.env.over and self.stops_with_episode
-        return ended or self._turns_left == 0 or self.truncated or self.error is not None
+        return ended or self._turns_left == 0 or self.truncated or self.cut or self.error is not None
 
     def take(self, turn: Message) -> list[Message]:
         """Play one turn of the agent, and return its results. A turn with no call ends the episode."""
         calls = [(call["function"]["name"], call["function"]["arguments"]) for call in turn.get("tool_calls") or ()]
+        earlier = len(self.env.history.calls)
         steps = [(name, self._step(name, arguments)) for name, arguments in calls]
+        refused = any(status != 200 for _, status in self.env.history.calls[earlier:])
+        self._count(calls, failed=refused or not calls or any(each.malformed for _, each in steps))
         results = [result_message(name, each.text, each.malformed) for name, each in steps]
         self.messages += [turn, *results]
         self._turns_left = self._turns_left - 1 if results else 0
         return results
+
+    def _count(self, calls: list[Any], failed: bool) -> None:
+        self.failed_turns += [len(self._turns)] * failed
+        self._turns.append(calls)
+        loops = self.most_repeats and self._turns[-self.most_repeats :] == [calls] * self.most_repeats
+        too_long = loops or len(self._turns) == self.most_turns
+        self.cut = bool((too_long and not self.env.over) or (self.opening and failed))
+        self.opening = []
 
     def follow(self, script: Script, notes: bool = False) -> "Rollout":
         """Let a script play, with its notes if `notes`."""
@@ -110,6 +130,7 @@ class Rollout:
             raise ValueError(f"a rollout of {len(taken)} turns cannot be forked after {turns}")
         fork = Rollout(self.key._replace(trial=trial), self.env.episode.options, restarted(self.env))
         fork.messages, fork.stops_with_episode = self.messages[:2], self.stops_with_episode
+        fork.most_repeats = self.most_repeats
         for turn in taken[:turns]:
             fork.take(turn)
         if (own := self.tokens).turns:

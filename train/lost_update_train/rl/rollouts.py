@@ -53,6 +53,19 @@ def game(rollout: list[Rollout], log_metric: Callable[[str, float], None], **_: 
     return [each.env.get_reward() for each in rollout]
 
 
+def training_return(rollout: Rollout, turn_cost: float) -> float:
+    """The score, less a share of it for each turn. That share stops short of a half, so a higher score always wins."""
+    return rollout.env.get_reward() * (1 - min(turn_cost * len(rollout.tokens.turns), 0.49))
+
+
+def turn_costs(turn_cost: float) -> Callable[..., list[float]]:
+    def turns(rollout: list[Rollout], **_: Any) -> list[float]:
+        """A second reward function, so that the logs still show the game's score by itself."""
+        return [training_return(each, turn_cost) - each.env.get_reward() for each in rollout]
+
+    return turns
+
+
 class WithOtherProcesses(InRounds):
     """For generation in which all processes take part, so that one whose episodes are over must go on calling it."""
 

@@ -1,8 +1,10 @@
 """The GRPOTrainer subclass. Every use of TRL's private methods is here, and a test pins their source."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from random import Random
 from typing import Any
 
 import torch
@@ -26,10 +28,11 @@ from lost_update_runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 from ..regulariser import KlRegulariser, Regularised
 from ..run.logger import PublicWandbCallback
 from ..settings.fallbacks import allowed_speed, samples_plainly
-from ..settings.recipe import SpeedSettings
+from ..settings.recipe import SignalSettings, SpeedSettings
 from .colocated import ColocatedVllm
+from .forks import Credit, as_inputs, forks_of
 from .groups import DatasetRow, RolloutStats, describe_rollout
-from .rollouts import WithOtherProcesses, candidates, for_trl, game, start_rollout
+from .rollouts import WithOtherProcesses, candidates, for_trl, game, start_rollout, training_return, turn_costs
 from .update import Batch
 
 Rows = Callable[[list[DatasetRow]], list[DatasetRow]]
@@ -54,6 +57,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         environment_factory: Callable[..., ToolSet],
         reward_funcs: Any = (),
         speed: SpeedSettings | None = None,
+        signal: SignalSettings | None = None,
         regulariser: KlRegulariser | None = None,
         choose_episodes: Rows = list,
         choose_rivals: Rows = list,
@@ -65,7 +69,9 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         model.generation_config.eos_token_id = self._chat.stop_ids(model.generation_config)
         kwargs |= {"processing_class": processing_class, "rollout_func": lambda _, trainer: trainer.play()}
         colocated = ColocatedVllm(model, args) if args.use_vllm and args.vllm_mode == "colocate" else None
-        rewards = [game, *([reward_funcs] if callable(reward_funcs) else reward_funcs)]
+        self.signal = signal or SignalSettings()
+        costs = [turn_costs(self.signal.turn_cost)] if self.signal.turn_cost else []
+        rewards = [game, *costs, *([reward_funcs] if callable(reward_funcs) else reward_funcs)]
         with colocated.starting() if colocated else nullcontext():
             super().__init__(model, rewards, args, **kwargs)
         for printer in (ProgressCallback, PrinterCallback):  # they print some forty figures at every step
@@ -73,6 +79,9 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         if self.pop_callback(WandbCallback):
             self.add_callback(PublicWandbCallback)
         self.regulariser, self.speed = regulariser, allowed_speed(speed or SpeedSettings(), self)
+        if self.signal.forks and not self.speed.sparse_logits:
+            raise BadInput("forks need `sparse_logits`, which this run cannot have: pass --forks 0")
+        self._credits: list[Credit] = []
         self.rollouts: list[Rollout] = []
         """This process's, of the latest batch."""
         self.choose_episodes = choose_episodes
@@ -114,10 +123,58 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
                     f"a prompt of {len(rollout.tokens.ids):,} tokens fills the context: raise vllm_max_model_length, "
                     "or take a model with a longer one"
                 )
+        everyones = gather_object(list(map(describe_rollout, self.rollouts)))
+        if self.signal.forks and self.model.training:
+            self._credits = self._forked([each.reward for each in everyones], seed)
         if self.sampler and self.model.training:
             self.sampler.reset_cache()
-        self._on_rollouts(gather_object(list(map(describe_rollout, self.rollouts))))
+        self._on_rollouts(everyones)
         return for_trl(self.rollouts)
+
+    def _forked(self, scores: list[float], seed: int) -> list[Credit]:
+        """Of each group whose scores are all equal, the process that has its first rollout forks its shortest."""
+        size, first = self.num_generations, self.accelerator.process_index * len(self.rollouts)
+        starts = [at for at in range(len(self.rollouts)) if (first + at) % size == 0]
+        alike = [at for at in starts if len(set(scores[first + at : first + at + size])) == 1]
+        chosen = [min(self.rollouts[at : at + size], key=lambda each: len(each.tokens.turns)) for at in alike]
+        forks = forks_of(chosen, self._chat, self.signal.forks, Random(f"{seed} {first}"))
+        branches = [branch for fork in forks for branch in fork.branches]
+        list(play(branches, self._chat, self.writer, self._room, len(branches) + 1, seed))
+        credits = [fork.credits(partial(training_return, turn_cost=self.signal.turn_cost)) for fork in forks]
+        found = sum(
+            bool(some) and some[-1].rollout is not fork.rollout for fork, some in zip(forks, credits, strict=True)
+        )
+        terms = [term for some in credits for term in some]
+        counts = {
+            "forks/made": len(forks),
+            "forks/found_better": found,
+            "signal/forks": sum(abs(t.advantage) for t in terms),
+        }
+        for name, values in zip(counts, zip(*gather_object([list(counts.values())]), strict=True), strict=True):
+            self._metrics["train"][name].append(sum(values))
+        return terms
+
+    def _learn_from_forks(self, tokens: Tensor) -> None:
+        """Outside DDP, so processes may differ in their forks. The batch's last backward pass averages these too."""
+        credits, self._credits = self._credits, []
+        inputs = as_inputs(credits, self.accelerator.device)
+        batch, inner = Batch(inputs, self.speed), self.model.get_base_model()
+        tokens = tokens.clamp(min=1) / self.accelerator.num_processes
+        tokens = tokens * self.current_gradient_accumulation_steps / self.args.steps_per_generation
+        for rows in batch.chunks:
+            with self._fast_passes():
+                with self.accelerator.autocast():
+                    logps, _ = batch.score(self.model, inner, rows, self.temperature)
+                self.accelerator.backward(-(inputs["advantages"] @ logps.sum(1)) / tokens)
+
+    @contextmanager
+    def _fast_passes(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.speed.pack_update:
+                stack.enter_context(tree_attention(self.model.config))
+                stack.enter_context(lean_lora(self.model))
+            stack.enter_context(disable_input_dtype_casting(self.model, active=self.accelerator.native_amp))
+            yield
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """`lost-update publish` writes the card, from an evaluation."""
@@ -137,8 +194,14 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         self.rollouts = [start_rollout(row, first + number, self._factory) for number, row in enumerate(rows)]
         for rollout in self.rollouts:
             rollout.stops_with_episode = self.speed.stop_at_submit
+            rollout.most_repeats = self.signal.most_repeats if self.model.training else None
         prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
-        return dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
+        batch = dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
+        if self.model.training:
+            self._metrics["train"]["signal/groups"].append(
+                self.accelerator.gather(batch["advantages"]).abs().sum().item()
+            )
+        return batch
 
     def _generate(self, prompts: list[str]) -> tuple[Any, ...]:
         """A `rollout_func` has no way to return vLLM's `sampling_mask`."""
@@ -154,6 +217,8 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         """Run the forward and backward passes chunk by chunk. The loss that comes back is only for the log."""
         if self.sampler:
             self.sampler.reset_cache()  # what validation cached dies with this update
+        if self._credits:
+            self._learn_from_forks(inputs["num_items_in_batch"])
         speed = self.speed
         if not (speed.pack_update or speed.sparse_logits or speed.skip_tied or speed.token_budget):
             return super().compute_loss(model, inputs)  # type: ignore[no-any-return]
@@ -168,13 +233,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         loss = totals.new_zeros(())
         metrics, self._metrics = self._metrics, {"train": defaultdict(list)}
         for number, rows in enumerate(chunks, 1):
-            with ExitStack() as stack:
-                if speed.pack_update:
-                    stack.enter_context(tree_attention(self.model.config))
-                    stack.enter_context(lean_lora(self.model))
-                if number < rounds:
-                    stack.enter_context(self.accelerator.no_sync(model))
-                stack.enter_context(disable_input_dtype_casting(self.model, active=self.accelerator.native_amp))
+            with self._fast_passes(), self.accelerator.no_sync(model) if number < rounds else nullcontext():
                 with self.accelerator.autocast():
                     logps, entropies = batch.score(model, inner, rows, self.temperature)
                 part = self._loss_of(model, batch.only(rows), logps, entropies)

@@ -67,6 +67,16 @@ class CurriculumSettings:
 
 
 @dataclass(frozen=True)
+class SignalSettings:
+    forks: Count = 0
+    """The branches for each tool, where a failing group with no signal is forked. 0 turns forks off."""
+    turn_cost: Annotated[float, Field(ge=0, le=0.03)] = 0
+    """The share of its score that each turn costs a rollout, in training alone."""
+    most_repeats: Annotated[int, Field(ge=2)] | None = None
+    """A training rollout is cut once it has made one turn this often in a row."""
+
+
+@dataclass(frozen=True)
 class SpeedSettings:
     stop_at_submit: bool = True
     prefix_cache: bool = True
@@ -80,7 +90,7 @@ class SpeedSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(SpeedSettings, CurriculumSettings, GameSettings, ModelSettings):
+class Recipe(SpeedSettings, SignalSettings, CurriculumSettings, GameSettings, ModelSettings):
     """All of them, flat. docs/training.md says what each means."""
 
     documents_digest: str | None = None

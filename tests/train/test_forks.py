@@ -15,6 +15,7 @@ from lost_update_runtime.weights import Weights
 from lost_update_train.rl.rollouts import training_return
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings.recipe import SignalSettings, SpeedSettings
+from support.runs import ROOT, launch, tiny_config
 from support.trainers import loss_and_gradient, make_trainer
 
 EPISODE = ("T1", SPLITS["test"][0])  # the one that the parrot knows
@@ -109,3 +110,16 @@ def test_a_rollout_that_loops_is_cut_and_the_shorter_of_two_wins_is_paid_more():
         won.tokens.turns = [range(0)] * turns
         paid.append(training_return(won, 0.03))
     assert 1 > paid[0] > paid[1] > paid[2] > 0.5
+
+
+def test_a_fork_of_one_process_reaches_the_gradient_of_both(quitter, tmp_path):
+    process = launch(tmp_path / "none", quitter, processes=2, script=ROOT / "tests/support/forks_in_two_processes.py")
+    try:
+        assert process.wait(300) == 0, (tmp_path / "log").read_text()
+    finally:
+        process.terminate()
+
+
+def test_a_run_that_cannot_fork_is_refused_before_any_work(cli, tiny, tmp_path):
+    config = tiny_config(tmp_path, tiny, forks=1, entropy_coef=0.1)
+    assert "the loss has an entropy bonus" in " ".join(cli("train", "--config", config, "--dry-run", status=2).split())

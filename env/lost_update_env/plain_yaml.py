@@ -28,7 +28,7 @@ ANY_SPELLING: Spellings = {
     r"[-+]?\.(inf|nan)": lambda word: float(word.replace(".", "")),
 }
 _TAB_AFTER_KEY = re.compile(r"^( *(?:- +)?\w+:)\t+")
-_OPENS_A_BLOCK = re.compile(r":\s+[|>][-+0-9]*\s*$")
+_OPENS_A_BLOCK = re.compile(r"(:|^\s*-)\s+[|>][-+0-9]*(\s+#.*)?\s*$")
 
 
 class Word(str):
@@ -93,7 +93,11 @@ def _without_layout_tabs(text: str) -> Iterator[str]:
         if opener is not None and (indent > opener or not line.strip()):
             yield line.replace("\t", "    ", min(tabs, opener + 1))
             continue
-        opener = indent + 2 * line.lstrip().startswith("- ") if _OPENS_A_BLOCK.search(line) else None
+        opener = (
+            indent + 2 * (block[1] == ":" and line.lstrip().startswith("- "))
+            if (block := _OPENS_A_BLOCK.search(line))
+            else None
+        )
         yield _TAB_AFTER_KEY.sub(r"\1 ", line[:indent].replace("\t", "    ") + re.sub(r"^-\t", "-   ", line[indent:]))
 
 

@@ -106,7 +106,7 @@ class Rollout:
         self._turns.append(calls)
         loops = self.most_repeats and self._turns[-self.most_repeats :] == [calls] * self.most_repeats
         too_long = loops or len(self._turns) == self.most_turns
-        self.cut = bool((too_long and not self.env.over) or (self.opening and failed))
+        self.cut = bool((too_long and calls and not self.env.over) or (self.opening and failed))
         self.opening = []
 
     def follow(self, script: Script, notes: bool = False) -> "Rollout":

@@ -11,6 +11,7 @@ from lost_update_env.generate.dialects.drawing import dialect_of
 from lost_update_env.generate.dialects.words import ARGUMENTS, TOOLS, WORDS
 from lost_update_env.generate.splits import VARIANTS
 from lost_update_env.mixes import GameMix
+from lost_update_env.plain_yaml import parse
 from lost_update_runtime.messages import tool_schemas
 
 WIKI = """\
@@ -177,3 +178,8 @@ def test_a_mix_draws_by_its_weights():
     assert all(mix.options(seed) is mix.options(seed + VARIANTS) for seed in range(9))
     with pytest.raises(ValueError, match="kubernetes dialect"):
         GameMix(dialect=["default", "kubernetes"], format=["json", "yaml"])
+
+
+@pytest.mark.parametrize("opener", ["a:\n- |", "a: |  # why"])
+def test_a_tab_inside_a_block_stays(opener):
+    assert "all:\\n\\techo" in repr(parse(f"{opener}\n  all:\n  \techo\n", "a test"))

@@ -29,6 +29,9 @@ FILES = [
     ("a.md", "# Notes\n\n- Port: 80\n- **Password:** `@`\n\n| Name | Value |\n|---|---|\n| API key | @ |\n"),
     ("a.md", "# Notes\n\nThe password is @ for now.\n"),
     ("a.md", "- Password for db: @\n\n| Service | Password |\n|---|---|\n| db | x@ |\n"),
+    ("a.env", "PORT=80\nAPI_TOKEN_GITHUB=@\nSECRET_KEY_PROD_EU=x@\nDB_PASSWORD=!y@\nURL=pg://u:a/z@{at}h/db\n"),
+    ("a.yaml", "n: 1\npassword_admin: @\ntokens:\n  github: x@\n# password: !y@\nu: https://zzzzzz@{at}h/a\n"),
+    ("a.py", "N = 1\n\n\ndef f():\n    PASSWORD = b'@'\n    SECRET = '''x@'''\n"),
     ("a.csv", "password,n\n@,1\n"),
     ("a.env", "PORT=80\nDB_PASSWORD=two words @\n"),
     ("a.py", 'import os\n\nP = os.environ.get("DB_PASSWORD", "@")\n'),
@@ -79,6 +82,7 @@ def test_a_file_with_a_private_key_is_left_out(tmp_path):
 def test_what_is_no_secret_stays(tmp_path):
     text = "max_tokens: 4096\ntoken: ${{ secrets.TOKEN }}\npassword_file: /run/db\n"
     text += "id-token: write\nauthor: Zoe\nkey: cache\n"
+    text += "secret_name: db2\ntoken_ttl: 86400\nauth_token_header: X-Auth2\n"
     text += f"tiktoken: ^1.0.2\neos_token_id: 50256\nauth: mend the login\nuses: a/b@{'0f9e8d7c6b' * 4}\n"
     text += "services:\n  db:\n    secrets: [db_password]\nsecrets:\n  db_password:\n    file: ./db.txt\n"
     assert started(folder_with(tmp_path, {"a.yaml": text})).episode.document["text"] == text

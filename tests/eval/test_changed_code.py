@@ -86,7 +86,7 @@ def test_a_changed_scenario_is_refused(cli, monkeypatch, tmp_path, file, has_dig
             del record["scenario"]
             save({"out/episodes.jsonl": json.dumps(record) + "\n"})
         assert "Taking 1 of 1" in cli(*command)
-        save({file: Path(file).read_text() + "\n# edited"})
+        save({file: Path(file).read_text() + "\nEDITED = True"})
         assert "changing, which has changed since" in cli(*command, status=2)
     finally:
         TASKS.pop("changing", None)
@@ -120,3 +120,15 @@ def test_a_changed_dialect_file_or_system_prompt_is_refused(cli):
     save({"prompt.txt": "One.", "mine.yaml": "system_prompt: Two.\n"})
     again = [sys.executable, "-m", "lost_update_cli", *map(str, command)]  # a process reads a dialect file once
     assert "dialect_digest was" in subprocess.run(again, capture_output=True, text=True, check=False).stderr
+
+
+@pytest.mark.parametrize("command", ["uv run python -m mine", "env A=1 python3 -m mine", "./mine"])
+def test_an_agents_imports_count_however_it_is_started(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mine.py", "mine"):
+        Path(name).write_text("#!/usr/bin/env python3\nimport lost_update_helper\n")
+    digests = set()
+    for value in (1, 2):
+        Path("lost_update_helper.py").write_text(f"X = {value}\n")
+        digests.add(code_digest(command_files(command.split())))
+    assert len(digests) == 2

@@ -13,9 +13,9 @@ import yaml
 from lost_update_env import TASKS
 from lost_update_env.tools import tool_set
 from lost_update_eval.locks import sole_writer
+from lost_update_eval.own_code import module_digest
 from lost_update_eval.report.files import write_report
 from lost_update_train import export, sweep
-from lost_update_train.settings.inputs import code_digest
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
 from support.models import with_adapter
 from support.runs import ROOT, tiny_config
@@ -151,12 +151,12 @@ def test_the_digest_of_code_follows_imports_within_a_package(tmp_path, monkeypat
     files = {"__init__": "", "top": "from .inner import deep", "inner/deep": "import json, my_pack.last", "last": ""}
     for name, text in (files | {"unused": ""}).items():
         Path(f"my_pack/{name}.py").write_text(text)
-    digests = [code_digest("my_pack.top")]
+    digests = [module_digest("my_pack.top")]
     for name in ("unused", "last", "__init__"):
         Path(f"my_pack/{name}.py").write_text("raise SystemExit")
-        digests.append(code_digest("my_pack.top"))
+        digests.append(module_digest("my_pack.top"))
     assert [digests.index(each) for each in digests] == [0, 0, 2, 3]
-    assert code_digest("no_such_module") is None
+    assert module_digest("no_such_module") is None
 
 
 def test_a_second_export_into_one_folder_is_refused_at_once(cli, monkeypatch):

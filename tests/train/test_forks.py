@@ -69,13 +69,16 @@ def test_forks_find_the_second_read_where_plain_grpo_does_not(quitter, tmp_path,
         assert {step["reward"] for step in steps} == {0}
 
 
-@pytest.mark.parametrize("speed", [SpeedSettings(token_budget=1300), SpeedSettings(pack_update=False)])
-def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, monkeypatch, speed):
+@pytest.mark.parametrize(
+    ("speed", "parts"), [(SpeedSettings(token_budget=1300), 1), (SpeedSettings(pack_update=False), 2)]
+)
+def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, monkeypatch, speed, parts):
     from lost_update_train.rl import trainer as module
 
     made, forks_of = [], module.forks_of
+    batch = {"per_device_train_batch_size": 4 // parts, "gradient_accumulation_steps": parts}
     monkeypatch.setattr(module, "forks_of", lambda *given: made.extend(forks_of(*given)) or made)
-    trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=2, turn_cost=0.02), speed, learning_rate=0.0)
+    trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=2, turn_cost=0.02), speed, learning_rate=0.0, **batch)
     _, gradient = loss_and_gradient(trainer)
 
     [fork] = made
@@ -123,3 +126,5 @@ def test_a_fork_of_one_process_reaches_the_gradient_of_both(quitter, tmp_path):
 def test_a_run_that_cannot_fork_is_refused_before_any_work(cli, tiny, tmp_path):
     config = tiny_config(tmp_path, tiny, forks=1, entropy_coef=0.1)
     assert "the loss has an entropy bonus" in " ".join(cli("train", "--config", config, "--dry-run", status=2).split())
+    config = tiny_config(tmp_path, tiny, forks=1, thinking=True)
+    assert "stop thinking" in " ".join(cli("train", "--config", config, "--dry-run", status=2).split())

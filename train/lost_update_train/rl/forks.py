@@ -43,9 +43,10 @@ class Fork:
     branches: list[Rollout] = field(default_factory=list)
 
     def credits(self, return_of: Return) -> list[Credit]:
-        """A branch that was cut counts 0. On a tie the rollout itself is the best, so that no detour is learnt."""
+        """A branch that was cut or had no room counts 0. On a tie the rollout is the best, so no detour is learnt."""
         siblings = [self.rollout, *self.branches]
-        returns = [return_of(each) if each is self.rollout or not each.cut else 0.0 for each in siblings]
+        played = [each is self.rollout or (not each.cut and len(each.tokens.turns) > self.turn) for each in siblings]
+        returns = [return_of(each) if whole else 0.0 for each, whole in zip(siblings, played, strict=True)]
         mean, best = fmean(returns), returns.index(max(returns))
         terms = (Credit(siblings[each], self.turn, returns[each] - mean) for each in sorted({0, best}))
         return [term for term in terms if term.advantage] if max(returns) > min(returns) else []

@@ -1,18 +1,16 @@
 """Digests of the user's files that a config names. Their contents can change while the config stays the same."""
 
-import ast
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from lost_update_env import Options
 from lost_update_env.core.registry import OWN_SCENARIOS
+from lost_update_eval.own_code import module_digest
 from lost_update_eval.plugins import SCENARIO_MODULES
 from lost_update_eval.results.changes import fingerprint
 from lost_update_eval.results.records import episodes_file
@@ -51,7 +49,7 @@ def game_inputs(variants: Iterable[Options], tasks: Iterable[str]) -> Inputs:
             found["documents"] = options.documents_digest
     if OWN_SCENARIOS.intersection(tasks):
         modules = os.environ.get(SCENARIO_MODULES, "").replace(",", " ").split()
-        found |= {f"module {module}": code_digest(module) for module in modules}
+        found |= {f"module {module}": module_digest(module) for module in modules}
     return found
 
 
@@ -99,38 +97,3 @@ def _successes_digest(file: Path, as_of: int) -> str:
     except ValueError:  # training says why
         taught = []
     return fingerprint(*((each.key, each.dialect_definition, each.messages) for each in taught))
-
-
-def code_digest(module: str) -> str | None:
-    """Of a user's module and what it imports from beside it, whatever their comments and layout. Nothing is run."""
-    top = module.partition(".")[0]
-    spec = find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
-    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
-    if not isinstance(place, str):
-        return None
-    root = Path(place).parent
-    installed = root.name in ("site-packages", "dist-packages")  # where its neighbours are libraries
-    sources: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if not name or name in sources or (installed and name.partition(".")[0] != top):
-            continue
-        parent, path = name.rpartition(".")[0], root.joinpath(*name.split("."))
-        waiting.append(parent)
-        for file, package in ((path.with_suffix(".py"), parent), (path / "__init__.py", name)):
-            with suppress(OSError, SyntaxError, ValueError, ImportError):  # no such file, or importing it will say
-                tree = ast.parse(file.read_bytes())
-                sources[name] = ast.unparse(tree)
-                waiting += _imported(tree, package)
-    return fingerprint(sources)
-
-
-def _imported(tree: ast.Module, package: str) -> Iterator[str]:
-    """The names that may be modules."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{origin}.{alias.name}" for alias in node.names)

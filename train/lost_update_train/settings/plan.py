@@ -117,6 +117,8 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
         config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
     notes = tuple(line for note in (rates, fit) if note for line in str(note).splitlines())
     args = _arguments(config.recipe, config.grpo)
+    if recipe.forks and recipe.thinking:
+        raise BadInput("a forced call has no thought, so forks would train a model to stop thinking: pass --forks 0")
     if recipe.forks:
         speed, causes = settled_speed(
             recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin)

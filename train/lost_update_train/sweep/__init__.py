@@ -43,7 +43,7 @@ def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cel
         for cell in waiting:
             set_aside_other_scores(cell)
         _run_all(waiting)
-        done = [cell.folder for cell in cells if finished(cell)]
+        done = [cell.folder for cell in cells if finished(cell) and (not waiting or _under_todays_rules(cell))]
         return write_report(done, out) if done else [], [cell for cell in cells if cell.folder not in done]
 
 

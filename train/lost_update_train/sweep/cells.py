@@ -17,6 +17,7 @@ from lost_update_env.errors import BadInput, as_bad_input, suggestion
 from lost_update_env.options import OPTIONS
 from lost_update_env.plain_yaml import Word, meant, read_mapping
 from lost_update_env.tools.tool_set import resolved
+from lost_update_eval.own_code import module_digest
 from lost_update_eval.policies.by_name import PROGRAM, check_name
 from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.runs import Run
@@ -24,7 +25,7 @@ from lost_update_runtime.shipped import shipped
 
 from ..run.local_names import public_name
 from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
-from ..settings.inputs import Inputs, code_digest, game_inputs, training_inputs, weights_digest
+from ..settings.inputs import Inputs, game_inputs, training_inputs, weights_digest
 from ..settings.plan import check_values
 from ..settings.recipe import GAME_KEYS, game_options
 from .markers import Cell, as_finished
@@ -166,7 +167,7 @@ def _policy_digest(policy: str) -> str | None:
     """Of a local model's files, or of the code of a function or an agent."""
     name = policy if Path(policy).exists() else policy.rpartition("=")[2]  # without its label
     code = None if name.startswith(ENDPOINT) else _IN_A_MODULE.fullmatch(name)
-    return code_digest(code[1]) if code else weights_digest(name)
+    return module_digest(code[1]) if code else weights_digest(name)
 
 
 def _check_batch(grpo: dict[str, Any]) -> None:

@@ -71,7 +71,8 @@ def set_aside_other_scores(cell: Cell) -> None:
     if stored := _read_marker(folder) or _read_marker(folder, STARTED):
         trains_on = config and stored["config"] and config.grpo["max_steps"] > stored["config"]["max_steps"]
         alike = settings(stored["commands"][-1]) == settings(cell.commands[-1]) and _same_inputs(stored, cell, "eval")
-        if alike and not trains_on:
+        unchecked_code = not config and "inputs" not in stored and ":" in cell.commands[-1][1]  # `eval` would refuse it
+        if alike and not trains_on and not unchecked_code:
             return
     elif all(record.rules_version == RULES_VERSION for record in read_records(folder)):
         return  # `eval` goes on with them, or says why it cannot

@@ -22,7 +22,12 @@ _MORE_WORDS = (
 )
 _WEAK_WORDS = re.compile(r"(^|_)(pass|pw|auth|cookie|dsn|salt)$")
 """These name a secret only where the value looks like one, or the key is a variable's."""
-_QUALIFIERS = r"(_?(\d+|base|value|hash|old|new|prod|production|dev|test|staging))*"
+_ABOUT_A_SECRET = re.compile(
+    r"_(file|path|dir|url|uri|endpoint|name|names|id|ids|ref|env|var|type|kind|field|header|prefix|suffix|pattern|regex|"
+    r"length|len|size|count|limit|min|max|ttl|timeout|expiry|expires|lifetime|seconds|minutes|days|enabled|required|"
+    r"provider|backend|method|mode|policy|store|manager|helper|class|label|prompt|message|error|reset|usage|budget)s?(_|$)"
+)
+"""After a secret's word, these make a key about the secret, as in `password_file`."""
 _NO_SECRET = re.compile(
     rf"(?i:|true|false|yes|no|on|off|null|none|nil|read|write|inherit|required|optional|\d{{1,3}}|0+|[*x.]+)|{MASK}|"
     r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|\{\{.*\}\}|<.*>|%\(\w+\)s|[|>\[{(][-+]?|[~^<>=v]*\d{1,3}(\.\d{1,3}){1,2}"
@@ -34,7 +39,7 @@ _ASSIGNMENTS = [
         rf"^(?:export )?{_KEY}=(?P<value>[^\s\"'#$`][^\s;&|]*+(?: [^\s#;&|\\]++)++)$",
         rf"""{_KEY}["'\]*`]*+(?:: \w++(?= =)| (?:for|of|to|on) [\w .-]{{1,40}}+(?=:))?"""
         rf"(?:[ \t]*+(?::=|:-|=>|[:=](?!=))\**+| is(?= \S{{0,80}}\d))[ \t]*+"
-        rf"""(?=(?:Bearer |Basic )?(?P<value>{_STRING}|[^\s"']{{1,500}}+))""",
+        rf"""(?=(?:Bearer |Basic |[bfru](?=["']))?(?:""(?=")|\'\'(?=\'))?(?P<value>{_STRING}|[^\s"']{{1,500}}+))""",
         rf"(?:(?<!\S)--|#define |^ENV )(?P<key>[\w-]++) ++(?=(?P<value>{QUOTED}|[^\s\"'-]\S*+))",
         # A default, or the next of a command's arguments.
         rf"""(?<![\w-])(?P<key>[A-Z][A-Z_\d]++|--[\w-]++)["'\])]*+\s*+(?:,|\|\||\?\?|or)\s*+(?=(?P<value>{_STRING}))""",
@@ -43,7 +48,8 @@ _ASSIGNMENTS = [
     )
 ]
 _HEADERS = re.compile(
-    r"\bBearer ([\w.~+/=-]{12,}+)|://[^\s:/@]*+:([^\s/\"']{1,200})@|\bmysql\w* [^\n]{0,200}?(?<= )-p([^\s\"']++)|"
+    r"\bBearer ([\w.~+/=-]{12,}+)|://[^\s:/@]*+:(?!\d++/)([^\s\"']{1,200})@|://([\w-]{16,}+)@|"
+    r"\bmysql\w* [^\n]{0,200}?(?<= )-p([^\s\"']++)|"
     r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[^\s:]++:([^\s\"']++)"
 )
 _TOKEN = re.compile(r"(?<![\w@+/-])[A-Za-z0-9+/_-]{24,}+=*")
@@ -71,7 +77,7 @@ class _Detector:
         self.forms = [form for plugin in plugins.values() for form in getattr(plugin, "denylist", ())]
         self._hexadecimal, self._base64 = plugins["HexHighEntropyString"], plugins["Base64HighEntropyString"]
         words = "|".join((*DENYLIST, *_MORE_WORDS))
-        self.named = re.compile(rf"((^|_)({words})|password|secret)s?{_QUALIFIERS}$")
+        self.named = re.compile(rf"((^|_)({words})|password|secret)s?\d*(?=_|$)")
 
     def is_random(self, token: str) -> bool:
         plugin = self._hexadecimal if re.fullmatch("[0-9a-fA-F]{32,}", token) else self._base64
@@ -121,13 +127,25 @@ def _blanked(text: str, spans: Iterable[Span], secrets: set[str]) -> str:
 
 
 def _is_secret(key: str, value: str) -> bool:
-    name = _WORD_BREAK.sub("_", key).lower().strip("_")
+    name = (
+        _WORD_BREAK.sub(
+            "_", key.rpartition(".")[2] if value and "." in key[:-4] and not key.lower().endswith("key") else key
+        )
+        .lower()
+        .strip("_")
+    )
     if name.endswith("tokens") and value.isdecimal():  # a count, as in max_tokens
         return False
     if _WEAK_WORDS.search(name) and (key.isupper() or re.fullmatch(r"\S*\d\S*|\S{16,}", value) or "pass" in name):
         return True
     looks_like_a_key = len(value) >= 12 and re.fullmatch(r"[\w+/=-]*\d[\w+/=-]*", value.strip("\"'"))
-    return bool(_detector().named.search(name) or (looks_like_a_key and f"_{name}".endswith("_key")))
+    word = _detector().named.search(name)
+    rest = name[word.end() :] if word else ""
+    # Further words may say whose secret it is, or make the key a setting. A setting's value is a number or a word.
+    named = word and (
+        not rest or (not _ABOUT_A_SECRET.search(rest) and (key.isupper() or re.search(r"\D\d|\d\D", value)))
+    )
+    return bool(named or (looks_like_a_key and f"_{name}".endswith("_key")))
 
 
 def _named_secrets(found: Outline) -> Iterator[str]:
@@ -140,13 +158,13 @@ def _named_secrets(found: Outline) -> Iterator[str]:
         )  # in Compose
         if not texts or refers or whole.endswith("\n&") or (isinstance(value, tuple) and value[0] == "key in"):
             continue
-        keys = [re.sub(r"\[\d+\]$", "", name)]
+        keys = [re.sub(r"\[\d+\]$|\.value$", "", name)]
         if name.endswith(".value"):
             keys += [str(found.values.get(name.removesuffix("value") + each, "")) for each in ("name", "key")]
         inside = re.match(r"(.*?)\b(?:data|stringData)\.", name)
         if (
             any(_is_secret(key, texts[0]) for key in keys)
-            or re.search(r"(?i)(^|\.)(secrets|passwords|credentials|api_?keys)\.", name)
+            or re.search(r"(?i)(^|\.)(secrets|passwords|credentials|tokens|api_?keys)\.", name)
             or (inside and found.values.get(f"{inside[1]}kind") == "Secret")
         ):
             yield whole
@@ -189,8 +207,10 @@ def _in_lines(text: str, syntax: Syntax) -> Iterator[Span]:
     """What shows without a parser, also in comments and prose."""
     for found in (each for pattern in _ASSIGNMENTS for each in pattern.finditer(text)):
         value, (start, stop) = found["value"], found.span("value")
-        if _is_secret(found["key"], value) and not value.startswith(("${", "$(", "{{", "*", "&", "!", "[")):
+        if _is_secret(found["key"], value) and not value.startswith(("${", "$(", "{{", "[")):
             ahead = text[max(0, start - 300) : start].rpartition("\n")[2]
+            if value[0] in "*&!" and syntax.name == "yaml" and syntax.uncommented(ahead) == ahead:
+                continue  # an alias, an anchor or a tag
             if re.fullmatch(_STRING, value):
                 yield Span(start, stop)
             elif not syntax.code or syntax.uncommented(ahead) != ahead:

@@ -61,8 +61,9 @@ def test_forks_find_the_second_read_where_plain_grpo_does_not(quitter, tmp_path,
     trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=forks), **settings)
     trainer.train()
     steps = trainer.state.log_history[:-1]
-    assert (steps[0]["reward"], steps[0]["signal/groups"]) == (0, 0)
+    assert steps[0]["reward"] == 0
     if forks:
+        assert steps[0]["signal/groups"] == 0
         assert steps[0]["forks/found_better"] == 1 and steps[0]["signal/forks"] > 0.8
         assert fmean(step["reward"] for step in steps[-3:]) > 0.8
     else:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from .edits import common_ends
@@ -67,12 +67,10 @@ class Trace(NamedTuple):
         return own >= min(counts) if found[1] else own <= max(counts)
 
 
-@lru_cache(maxsize=32)
 def _lines(text: str) -> Counter[str]:
     return Counter(text.split("\n"))
 
 
-@lru_cache(maxsize=32)
 def _facts(text: str, syntax: Syntax) -> Counter[Hashable]:
     """Each value under its name, and each item under its list's. A place in a list does not count, as it may shift."""
     named = (
@@ -83,12 +81,10 @@ def _facts(text: str, syntax: Syntax) -> Counter[Hashable]:
     )
 
 
-@lru_cache(maxsize=32)
 def _words(text: str) -> str:
     return "".join(f" {word} " for word in re.findall(r"\w+", text))
 
 
-@lru_cache(maxsize=32)
 def _phrase(before: str, after: str) -> tuple[str, bool] | None:
     """The words by which a change shows, and whether it added them. A few get those ahead of them on their line."""
     lines = [each.split("\n") for each in (before, after)]

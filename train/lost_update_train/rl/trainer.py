@@ -197,7 +197,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
             rollout.most_repeats = self.signal.most_repeats if self.model.training else None
         prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
         batch = dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
-        if self.model.training:
+        if self.signal.forks and self.model.training:
             self._metrics["train"]["signal/groups"].append(
                 self.accelerator.gather(batch["advantages"]).abs().sum().item()
             )

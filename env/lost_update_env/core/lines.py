@@ -54,7 +54,8 @@ class LineCheck:
                 self.changed = True
                 if (lines := self._compared(text).damaged) is not None:
                     self.damaged[index] = Harm(lines=lines)
-            values = self._values(text, values, commit.seen)
+            written = {path[0] for part in _on_values(edit).parts for path in part.paths} if edit else set()
+            values = self._values(text, {name: values[name] for name in values.keys() - written}, commit.seen)
             commits.append(commit._replace(document=values, rival_edit=edit and _on_values(edit)))
         final = self._compared(text)
         self.kept = final.kept

@@ -1,7 +1,10 @@
 """Forks: a gradient for a group whose rollouts all score alike, with no oracle and no knowledge of the task.
 
 One rollout of such a group is forked at a decision. For each tool, branches begin their turn with that tool's name. The
-model writes the arguments, and plays on. With the rollout itself they are siblings, and with b their mean return,
+model writes the arguments, and plays on. Where it has used that tool before, every other branch repeats that call: a
+small model writes the arguments that it expects at that point, whichever name it is given.
+
+The rollout and its branches are siblings. With b their mean return,
 
     loss = -(1 / N) * sum over s in {the best sibling, the rollout itself} of (R_s - b) * log p(s after the fork)
 
@@ -59,14 +62,25 @@ def forks_of(rollouts: Sequence[Rollout], chat: Chat, tries: int, dice: Random) 
         won, turns = rollout.env.reward == 1, len(rollout.tokens.turns)
         forks.append(fork := Fork(rollout, _first_won(rollout) if won else _decision(rollout, dice)))
         for name in offered(rollout.env):
-            for _ in range(1 if won else tries):
+            again = None if won else _last_call(rollout, name, fork.turn)
+            for number in range(1 if won else tries):
                 branch = rollout.fork(fork.turn, dice.getrandbits(62))
-                branch.opening = chat.call_opening(name, after_result=fork.turn > 0)
+                branch.opening = again if again and number % 2 == 0 else chat.call_opening(name, fork.turn > 0)
                 # After a win, only a shorter play is better.
                 branch.most_turns = turns - 1 if won else None
                 branch.cut = won and fork.turn >= turns - 1
                 fork.branches.append(branch)
     return forks
+
+
+def _last_call(rollout: Rollout, name: str, before: int) -> list[int] | None:
+    """Its latest turn that called this tool and did not fail, up to the token that ends it."""
+    turns = [message for message in rollout.messages if message["role"] == "assistant"]
+    for turn in reversed(range(before)):
+        called = [call["function"]["name"] for call in turns[turn].get("tool_calls") or ()]
+        if called == [name] and turn not in rollout.failed_turns:
+            return rollout.tokens.ids[rollout.tokens.turns[turn].start : rollout.tokens.turns[turn].stop - 1]
+    return None
 
 
 def _first_won(rollout: Rollout) -> int:

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from ..edits import Append, Drop, Edit, Increase, Replaceable, Set
+from ..edits import Append, Drop, Edit, Set
 from ..state.leaves import MISSING, Document, Leaves, Path, canonical, items, leaves, lookup
 
 Stands = Callable[[Leaves], bool]
@@ -21,10 +21,8 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.0*)?")
 
 
 def effects(edit: Edit, before: Document) -> Iterator[Stands]:
-    """Those of one of the rival's edits of `before`, unless it is an increase."""
+    """Those of one of the rival's edits of `before`. `Ledger` judges an increase itself."""
     path, old = edit.path, lookup(before, edit.path)
-    if isinstance(edit, Increase | Replaceable):
-        return
     new = lookup(edit.forced(before), path) if isinstance(edit, Append | Drop | Set) else None
     if isinstance(old, list) and isinstance(new, list):
         had, has = (Counter(items(canonical(each))) for each in (old, new))

@@ -28,13 +28,14 @@ class Trace(NamedTuple):
         if self.lines_stand_in(text):
             return True
         facts = partial(_facts, syntax=self.syntax)
-        added = facts(self.after) - facts(self.before)
+        had, has = facts(self.before), facts(self.after)
+        added = has - had
         if outline(text, self.syntax).error or any(added - facts(right) for right in self.rights):  # the task's own too
             return self._words_stand_in(text)
         was, made, now, *rights = (
             outline(each, self.syntax).values for each in (self.before, self.after, text, *self.rights)
         )
-        if facts(self.before) != facts(self.after) and not self._stands(facts, text):
+        if had != has and not self._stands(facts, text):
             return False
         if was == made:  # a comment, or layout
             return self._words_stand_in(text)

@@ -22,7 +22,7 @@ _AS_THEN: dict[str | None, dict[str, str]] = {"dropped_update": {"clobber": "dam
 
 def replay(record: Record) -> list[str]:
     """What comes out differently under today's rules. For an episode of those, it means that it was changed."""
-    return list(differences(record, played_again(record)))
+    return list(_differences(record, played_again(record)))
 
 
 def with_harms(record: Record) -> Record:
@@ -80,7 +80,7 @@ def carried_over(record: Record) -> Record | None:
     return again if same and again.tier == record.tier else None
 
 
-def differences(record: Record, again: Record) -> Iterator[str]:
+def _differences(record: Record, again: Record) -> Iterator[str]:
     if not any(commit.harm for commit in record.commits):
         again = again.model_copy(update={"commits": _bare(again)})
     contents = (map(_content, each.messages) for each in (record, again))

@@ -62,10 +62,11 @@ def forks_of(rollouts: Sequence[Rollout], chat: Chat, tries: int, dice: Random) 
         won, turns = rollout.env.reward == 1, len(rollout.tokens.turns)
         forks.append(fork := Fork(rollout, _first_won(rollout) if won else _decision(rollout, dice)))
         for name in offered(rollout.env):
+            by_name = chat.call_opening(name, fork.turn > 0)
             again = None if won else _last_call(rollout, name, fork.turn)
             for number in range(1 if won else tries):
                 branch = rollout.fork(fork.turn, dice.getrandbits(62))
-                branch.opening = again if again and number % 2 == 0 else chat.call_opening(name, fork.turn > 0)
+                branch.opening = again if again and number % 2 == 0 else by_name
                 # After a win, only a shorter play is better.
                 branch.most_turns = turns - 1 if won else None
                 branch.cut = won and fork.turn >= turns - 1

@@ -8,6 +8,9 @@ warm_start_batch_size: 16
 warm_start_learning_rate: 2.0e-4
 dataloader_num_workers: 2
 validation_episodes: 8  # for each of 23 tasks
+forks: 2
+turn_cost: 0.05
+most_repeats: 8
 learning_rate: 2.0e-5
 warmup_steps: 5
 save_steps: 25

@@ -10,4 +10,12 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
+class Exchange(NamedTuple):
+    """A call that reached the game and its result, in the default words whatever the dialect."""
+
+    tool: str
+    arguments: tuple[Any, ...]
+    result: Result
+
+
 SUBMIT = Call("submit", {})

@@ -19,7 +19,7 @@ from lost_update_env.mixes import GameMix
 from .markup import Markup, unmasked
 from .messages import Message, call_message, checked, result_message, tool_schemas, without_call
 from .rollout import script_messages
-from .tree.packing import common_length
+from .tree.attention import common_length
 
 THINKING_TOKENS = 1024
 """Room in each turn for a model that thinks first."""

@@ -42,9 +42,7 @@ def play(
             if new:
                 continue
             return writer.finish()
-        requests: dict[Hashable, Request] = {
-            each: Request(each.tokens.ids + each.opening, _seed(seed, each)) for each in ready
-        }
+        requests: dict[Hashable, Request] = {each: Request(each.context, _seed(seed, each)) for each in ready}
         finished = writer.advance(requests)
         live, ready = live + len(ready) - len(finished), []
         for rollout, sample in finished.items():

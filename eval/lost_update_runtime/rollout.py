@@ -1,5 +1,6 @@
 """One conversation with the game. Training, evaluation, scripts and tool servers all play through this."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -63,15 +64,17 @@ class Rollout:
         self.input_tokens = self.output_tokens = 0
         self.stops_with_episode = True
         """False lets it go on until a turn has no call, as TRL's own loop does."""
+        self.forgets = False
+        """Whether a model is shown only the prompt and what followed the last failed turn."""
         self.opening: list[int] = []
         """The tokens with which a model's next turn must begin. If that turn's call fails, the rollout is cut."""
         self.most_turns: int | None = None
         self.most_repeats: int | None = None
-        """Of one turn, in a row."""
+        """Of one turn's calls. Another turn that fails starts the count anew, since it is a reason to call again."""
         self.cut = False
         """Whether one of those three has ended it."""
         self.failed_turns: list[int] = []
-        self._turns: list[Any] = []
+        self._repeats: Counter[str] = Counter()
         self._turns_left = options.budget
 
     @classmethod
@@ -83,6 +86,20 @@ class Rollout:
         if system_prompt:
             self.messages[0] = {"role": "system", "content": system_prompt}
         return self
+
+    @property
+    def turns(self) -> list[Message]:
+        """The agent's."""
+        return [message for message in self.messages if message["role"] == "assistant"]
+
+    @property
+    def context(self) -> list[int]:
+        """The tokens from which a model writes its next turn."""
+        ids, spans = self.tokens.ids, self.tokens.turns
+        if not (self.forgets and self.failed_turns):
+            return ids + self.opening
+        kept = spans[self.failed_turns[-1] + 1 :]
+        return ids[: spans[0].start] + (ids[kept[0].start :] if kept else [])
 
     @property
     def over(self) -> bool:
@@ -102,10 +119,12 @@ class Rollout:
         return results
 
     def _count(self, calls: list[Any], failed: bool) -> None:
-        self.failed_turns += [len(self._turns)] * failed
-        self._turns.append(calls)
-        loops = self.most_repeats and self._turns[-self.most_repeats :] == [calls] * self.most_repeats
-        too_long = loops or len(self._turns) == self.most_turns
+        number, key = len(self.turns), repr(calls)
+        self._repeats[key] += 1
+        too_long = self._repeats[key] == self.most_repeats or number + 1 == self.most_turns
+        if failed:
+            self.failed_turns.append(number)
+            self._repeats = Counter({key: self._repeats[key]})
         self.cut = bool((too_long and calls and not self.env.over) or (self.opening and failed))
         self.opening = []
 
@@ -125,7 +144,7 @@ class Rollout:
 
         `trial` gives it random numbers of its own. Only an episode that `reset` began can be forked.
         """
-        taken = [message for message in self.messages if message["role"] == "assistant"]
+        taken = self.turns
         if not 0 <= turns < len(taken):
             raise ValueError(f"a rollout of {len(taken)} turns cannot be forked after {turns}")
         fork = Rollout(self.key._replace(trial=trial), self.env.episode.options, restarted(self.env))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-ADAPTERS = {name: f"results/{name}" for name in ("warm-start", "reference", "generalist")}
+ADAPTERS = {name: f"results/{name}" for name in ("t0-only", "warm-start", "reference", "generalist")}
 
 
 def shipped(relative: str) -> Path:

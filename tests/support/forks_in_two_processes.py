@@ -23,7 +23,7 @@ trainer = make_trainer(
     load_chat(Weights(quitter)),
     folder,
     [("T1", SPLITS["test"][0])],
-    extra={"signal": SignalSettings(forks=2)},
+    extra={"signal": SignalSettings(forks=1, most_repeats=3)},
     model=get_peft_model(AutoModelForCausalLM.from_pretrained(quitter), lora),
     per_device_train_batch_size=2,
     generation_kwargs={"max_new_tokens": 120},
@@ -31,6 +31,6 @@ trainer = make_trainer(
 )
 _, gradient = loss_and_gradient(trainer)
 logged = trainer.state.log_history[0]
-assert (logged["signal/groups"], logged["forks/made"], logged["forks/found_better"]) == (0, 1, 1)
+assert (logged["signal/groups"], logged["forks/each_tool"], logged["signal/forks"]) == (0, 1, 1)
 first, second = trainer.accelerator.gather(gradient[None])
 assert first.norm() > 0 and torch.equal(first, second)

@@ -1,5 +1,8 @@
-"""Forks, with a tiny model that knows how to go on after a second read, and never makes one."""
+"""Forks and the expert, with a tiny model that knows how to go on after a second read, and never makes one."""
 
+import json
+import re
+from random import Random
 from statistics import fmean
 
 import pytest
@@ -7,16 +10,23 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, set_seed
 
-from lost_update_env import BASELINES, SPLITS, Options, make_env
+from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env
+from lost_update_env.baselines import update
+from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.models import load_chat, save_chat
 from lost_update_runtime.rollout import EpisodeKey, Rollout, script_messages
+from lost_update_runtime.turns import InRounds, Sample, TurnEnd
 from lost_update_runtime.weights import Weights
-from lost_update_train.rl.rollouts import training_return
+from lost_update_train.rl import forks
+from lost_update_train.rl.corrections import corrections
+from lost_update_train.rl.returns import Play, returns
 from lost_update_train.rl.trainer import LostUpdateTrainer
+from lost_update_train.settings.config import load_config
+from lost_update_train.settings.plan import make_plan
 from lost_update_train.settings.recipe import SignalSettings, SpeedSettings
 from support.runs import ROOT, launch, tiny_config
-from support.trainers import loss_and_gradient, make_trainer
+from support.trainers import loss_and_gradient, make_trainer, prompts_in_evaluation, script_turns
 
 EPISODE = ("T1", SPLITS["test"][0])  # the one that the parrot knows
 
@@ -55,45 +65,126 @@ def trainer_of(quitter, folder, signal, speed=None, **settings):
     )
 
 
-@pytest.mark.parametrize("forks", [0, 2])
-def test_forks_find_the_second_read_where_plain_grpo_does_not(quitter, tmp_path, forks):
-    settings = {"max_steps": 12, "learning_rate": 5e-3, "lr_scheduler_type": "constant"}
-    trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=forks), **settings)
+FORKS = SignalSettings(forks=1, turn_cost=0.1, most_repeats=3)
+EXPERT = SignalSettings(expert=0.5)
+LEARNING = {"max_steps": 12, "learning_rate": 5e-3, "lr_scheduler_type": "constant"}
+
+
+@pytest.mark.parametrize(("signal", "source"), [(SignalSettings(), None), (FORKS, "forks"), (EXPERT, "expert")])
+def test_forks_and_the_expert_find_the_second_read_where_plain_grpo_does_not(quitter, tmp_path, signal, source):
+    trainer = trainer_of(quitter, tmp_path, signal, **LEARNING)
     trainer.train()
     steps = trainer.state.log_history[:-1]
-    assert steps[0]["reward"] == 0
-    if forks:
-        assert steps[0]["signal/groups"] == 0
-        assert steps[0]["forks/found_better"] == 1 and steps[0]["signal/forks"] > 0.8
-        assert fmean(step["reward"] for step in steps[-3:]) > 0.8
+    assert steps[0]["reward"] == steps[0]["signal/groups"] == 0
+    if source:
+        assert steps[0][f"signal/{source}"] == {"forks": 1, "expert": 4 * 0.5}[source]
+        assert fmean(step["rewards/game/mean"] for step in steps[-3:]) > 0.8
     else:
         assert {step["reward"] for step in steps} == {0}
 
 
 @pytest.mark.parametrize(
-    ("speed", "parts"), [(SpeedSettings(token_budget=1300), 1), (SpeedSettings(pack_update=False), 2)]
+    ("signal", "speed", "parts"),
+    [
+        (FORKS, SpeedSettings(token_budget=1300), 1),
+        (FORKS, SpeedSettings(pack_update=False), 2),
+        (EXPERT, SpeedSettings(token_budget=1300), 2),
+    ],
 )
-def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, monkeypatch, speed, parts):
-    from lost_update_train.rl import trainer as module
-
-    made, forks_of = [], module.forks_of
+def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, signal, speed, parts):
     batch = {"per_device_train_batch_size": 4 // parts, "gradient_accumulation_steps": parts}
-    monkeypatch.setattr(module, "forks_of", lambda *given: made.extend(forks_of(*given)) or made)
-    trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=2, turn_cost=0.02), speed, learning_rate=0.0, **batch)
+    trainer = trainer_of(quitter, tmp_path, signal, speed, learning_rate=0.0, **batch)
     _, gradient = loss_and_gradient(trainer)
 
-    [fork] = made
-    siblings = [fork.rollout, *fork.branches]
-    returns = [0 if each.cut else each.env.reward * (1 - 0.02 * len(each.tokens.turns)) for each in siblings]
-    assert (len(siblings), fork.turn, returns[0], max(returns)) == (15, 2, 0, pytest.approx(0.9))
+    chat, env = load_chat(Weights(quitter)), make_env("T1", size="small")
+    env.reset(EPISODE[1])
+    if signal.forks:  # the one way to win, from the refusal on, with a return of 1 against 0
+        ids, turns = chat.transcript(BASELINES["oracle"], env)
+        lessons = [(1.0, ids, turns[2:])]
+    else:  # each rollout's three states. The expert's turns have notes, which the model's history lacks
+        noted, right = chat.transcript(BASELINES["oracle"], env, notes=True)
+        lessons = [
+            (0.5, ids := each.tokens.ids[: own.start] + noted[turn.start : turn.stop], [range(own.start, len(ids))])
+            for each in trainer.rollouts
+            for own, turn in zip(each.tokens.turns, right[:3], strict=True)
+        ]
     count = sum(len(turn) for each in trainer.rollouts for turn in each.tokens.turns)
-    for place in (0, returns.index(max(returns))):
-        ids, turns = torch.tensor(siblings[place].tokens.ids), siblings[place].tokens.turns
-        logps = (trainer.model(ids[None]).logits[0] / 0.5).log_softmax(-1)
-        total = sum(logps[at - 1, ids[at]] for turn in turns[fork.turn :] for at in turn)
-        (-(returns[place] - fmean(returns)) * total / count).backward()
+    for weight, ids, turns in lessons:
+        logps = (trainer.model(torch.tensor([ids])).logits[0] / 0.5).log_softmax(-1)
+        (-weight * sum(logps[at - 1, ids[at]] for turn in turns for at in turn) / count).backward()
     plain = torch.cat([each.grad.flatten() for each in trainer.model.parameters() if each.requires_grad])
     assert (gradient - plain).norm() <= 1e-3 * plain.norm() and plain.norm() > 0
+
+
+def test_a_resumed_run_with_forks_repeats_the_whole_one_also_when_rollouts_serve_two_steps(quitter, tmp_path):
+    settings = LEARNING | {"max_steps": 4, "save_strategy": "steps", "save_steps": 2, "steps_per_generation": 2}
+    runs = [trainer_of(quitter, tmp_path, FORKS, **settings, per_device_train_batch_size=2) for _ in range(2)]
+    runs[0].train()
+    runs[1].train(resume_from_checkpoint=str(tmp_path / "checkpoint-2"))
+    steps = runs[0].state.log_history[:-1]
+    assert [step.get("signal/forks") for step in steps] == [1, None, 1, None]
+    assert [step["grad_norm"] > 0 for step in steps] == [True, False] * 2  # a lesson is learnt once
+    assert all(map(torch.equal, *(run.model.parameters() for run in runs)))
+
+
+def searched(chat, tier, habit, *more):
+    """`habit` names the tool of each turn, as the model counts them from the prompt. It edits what it last read."""
+    rollouts = [Rollout(EpisodeKey(each, 0), Options(size="small")) for each in (tier, *more)]
+    episode = rollouts[0].env.episode
+
+    def turn(prompt):
+        results = re.findall(r"<tool_response>\n(.*)\n", chat.tokenizer.decode(prompt))
+        forced = re.search(r'assistant\n<tool_call>\n{"name": "(\w+)",$', chat.tokenizer.decode(prompt))
+        name = forced[1] if forced else habit[min(len(results), len(habit) - 1)]
+        call = (name, {} if name == "submit" else {"uri": episode.uri})
+        if name == "update":
+            read = next(json.loads(each) for each in reversed(results) if '"content"' in each)
+            call = update(episode, episode.apply_intent(json.loads(read["content"])), read["revision"])
+        ids = chat.turn_ids(call_message(*call), bool(results))
+        return Sample(ids[len(chat.call_opening(name, True)) :] if forced else ids)
+
+    def play_all(some):
+        writer = InRounds(lambda prompts, _: list(map(turn, prompts)))
+        return list(play(some, chat, writer, Room(TurnEnd([chat.tokenizer.eos_token_id], 900), 30_000), 99))
+
+    play_all(rollouts)
+    return rollouts, forks.search(rollouts, chat, play_all, 1, 0.1, Random(0))
+
+
+def test_starting_over_wins_t2_with_the_habits_of_t0_and_is_learnt_in_its_true_history(chat):
+    (lost, won), found = searched(chat, "T2", ["read", "update", "submit"], "T0")
+    env = make_env("T2", size="small")
+    env.reset(0)
+    ids, turns = chat.transcript(BASELINES["oracle"], env)
+    assert (lost.env.reward, won.env.reward) == (0, 1) and len(turns) >= 7
+    assert found == ([(ids, turns[2:], 1)], [], [(won.tokens.ids, won.tokens.turns, 1)])
+
+
+def test_a_win_with_spare_turns_is_taught_to_end(chat):
+    [slow], found = searched(chat, "T0", ["read", "update", "read", "stat", "submit"])
+    [(ids, [turn], weight)] = found.each_tool
+    assert ids[: turn.start] == slow.tokens.ids[: slow.tokens.turns[2].start]
+    assert '"submit"' in chat.tokenizer.decode(ids[turn.start :]) and weight == pytest.approx(0.2)
+    assert searched(chat, "T0", ["read", "update", "submit"])[1] == ([], [], [])
+
+
+@pytest.mark.parametrize(
+    ("tier", "script", "labels"),
+    [
+        ("T1", "oracle", []),
+        ("T1", "naive_retry", ["read", "update", "read"]),  # after its second update, nothing can be won
+        ("T1", "noop", ["read"]),
+        ("versioned", "noop", None),  # an oracle that is no expert
+    ],
+)
+def test_the_expert_labels_the_states_that_can_still_be_won(chat, tier, script, labels):
+    rollout = Rollout(EpisodeKey(tier, 1), Options(size="small"))
+    turns = script_turns(chat, script, 1, "T1")
+    prompts_in_evaluation(rollout, chat, turns, [chat.tokenizer.eos_token_id])
+    lessons = corrections(rollout, chat, 1)
+    named = [re.search(r'"name": "(\w+)"', chat.tokenizer.decode(ids[turn.start :]))[1] for ids, [turn], _ in lessons]
+    first = Rollout(rollout.key, Options(size="small")).follow(TASKS[tier].oracle).turns[0]
+    assert named == ([first["tool_calls"][0]["function"]["name"]] if labels is None else labels)
 
 
 @pytest.mark.parametrize("name", ["read", "read_file", "call", "get-page", "x"])
@@ -103,17 +194,30 @@ def test_a_forced_turn_begins_as_a_real_call_of_that_tool(chat, name):
     assert f'"{name}"' in (text := chat.tokenizer.decode(opening)) and "arguments" not in text
 
 
-def test_a_rollout_that_loops_is_cut_and_the_shorter_of_two_wins_is_paid_more():
+@pytest.mark.parametrize(
+    ("calls", "cut_at"),
+    [("xxx", 3), ("rsrsr", 5), ("rxryrzrw", None), ("rxrxrx", 6)],
+)
+def test_a_rollout_that_loops_is_cut_unless_a_new_failure_gave_it_cause(calls, cut_at):
     rollout = Rollout(EpisodeKey("T0", 0), Options())
-    rollout.most_repeats = 3
-    ended = [(rollout.take(call_message("read", {"uri": uri})), rollout.over)[1] for uri in "aabbb"]
-    assert (ended, rollout.failed_turns) == ([False] * 4 + [True], [0, 1, 2, 3, 4])
-    won = Rollout(EpisodeKey("T0", 0), Options()).follow(BASELINES["oracle"])
-    paid = []
-    for turns in (3, 5, 1000):
-        won.tokens.turns = [range(0)] * turns
-        paid.append(training_return(won, 0.03))
-    assert 1 > paid[0] > paid[1] > paid[2] > 0.5
+    rollout.most_repeats, uri = 3, rollout.env.episode.uri
+    for letter in calls:
+        assert not rollout.over
+        rollout.take(call_message("stat" if letter == "s" else "read", {"uri": uri if letter in "rs" else letter}))
+    assert rollout.cut == rollout.over == (cut_at is not None)
+
+
+@pytest.mark.parametrize("tier", TASKS)
+def test_the_gpu_recipes_cut_no_oracle(tier):
+    for seed in range(12):
+        rollout = Rollout(EpisodeKey(tier, seed), Options())
+        rollout.most_repeats = load_config("qwen3-1.7b").recipe.most_repeats
+        assert not rollout.follow(BASELINES["oracle"]).cut
+
+
+def test_the_shorter_of_two_equal_plays_is_paid_more_and_a_cut_one_nothing():
+    plays = [Play(1, 5, False), Play(1, 7, False), Play(1, 99, False), Play(0.5, 2, False), Play(1, 3, True)]
+    assert returns(plays, 0.1) == pytest.approx([1, 0.8, 0.51, 0.5, 0])
 
 
 def test_a_fork_of_one_process_reaches_the_gradient_of_both(quitter, tmp_path):
@@ -129,3 +233,16 @@ def test_a_run_that_cannot_fork_is_refused_before_any_work(cli, tiny, tmp_path):
     assert "the loss has an entropy bonus" in " ".join(cli("train", "--config", config, "--dry-run", status=2).split())
     config = tiny_config(tmp_path, tiny, forks=1, thinking=True)
     assert "stop thinking" in " ".join(cli("train", "--config", config, "--dry-run", status=2).split())
+
+
+def test_what_a_shipped_recipe_asks_for_gives_way_to_the_users_settings(tiny):
+    given = {
+        "model_name_or_path": tiny,
+        "use_vllm": False,
+        "stages": [{"T0": 1}],
+        "warm_start_steps": 0,
+        "dtype": "float32",
+    }
+    planned = make_plan(load_config("qwen3-1.7b", given | {"entropy_coef": 0.1}), dry_run=True)
+    assert (planned.recipe.forks, planned.recipe.expert) == (0, 0)
+    assert any("entropy bonus" in note and "forks" in note for note in planned.notes)

@@ -56,7 +56,7 @@ def test_each_steps_weights_reach_vllm_also_after_a_resume(tiny, tmp_path):
     config = tiny_config(tmp_path, tiny, forks=1, **SETTINGS)
     run = train(config)
     assert_follows_the_policy(run, tiny)
-    assert all(line["trl"]["forks/made"] == 2 for line in run.read_metrics() if "trl" in line)
+    assert all("signal/forks" in line["trl"] for line in run.read_metrics() if "trl" in line)
     assert run.read_manifest()["versions"]["vllm"] == vllm.__version__
 
     for name in ("final", "checkpoint-3", "checkpoint-2"):

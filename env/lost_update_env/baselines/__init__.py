@@ -6,7 +6,6 @@ through the tools.
 
 import json
 from collections.abc import Callable, Generator, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 from ..calls import SUBMIT as SUBMIT
@@ -19,7 +18,9 @@ from ..state.leaves import Document
 from ..tools.tool import Step
 from ..tools.tool_set import ToolSet, step
 from .editing import fall_back_on_write, write_whole_file
+from .expert import Decision, Expert
 from .notes import working
+from .seen import Endings, Seen
 
 NO_SUCH_TOOL = {"ok": False, "status": 404, "error": "no_such_tool"}
 
@@ -67,10 +68,26 @@ def resend(episode: Episode, document: Document, revision: str) -> Moves:
         revision = yield from current_revision(episode, result)
 
 
-def reapply(episode: Episode) -> Moves:
+def fresh_copy(seen: Seen, endings: Endings | None = None, tool: str = "read") -> Decision:
+    """Submit if nothing is left to do, and read if there is no copy to go by."""
+    if seen.gone or seen.is_done(endings):  # in the arena, another agent can delete the document
+        yield SUBMIT
+    if not seen.fresh:
+        yield Call(tool, {"uri": seen.episode.uri})
+
+
+def redo(seen: Seen, endings: Endings | None = None, note: Callable[[Document], str] | None = None) -> Decision:
+    """Update the fresh copy, so that it has the task done once."""
+    episode, base = seen.episode, seen.base
+    yield note(base) if note else working(episode, base)
+    yield update(episode, force_all(next(iter(endings(base))) if endings else episode.intent, base), seen.revision)
+
+
+@Expert
+def reapply(seen: Seen) -> Decision:
     """Read and update conditionally. On a conflict, read again and redo the edit."""
-    yield from merge(episode, partial(force_all, episode.intent), partial(working, episode))
-    yield SUBMIT
+    yield from fresh_copy(seen)
+    yield from redo(seen)
 
 
 def oracle(episode: Episode) -> Moves:

@@ -1,15 +1,18 @@
 """The scripts of the edit style."""
 
 from collections.abc import Generator
+from dataclasses import dataclass
 
 from ..calls import SUBMIT, Call, Result
 from ..core.rivals import MOST_SCHEDULED
 from ..core.task import Moves
-from ..edits import Derive, Edit
+from ..edits import Derive, Edit, force_all
 from ..generate.episodes import Episode
-from ..state.leaves import dotted, lookup
+from ..state.leaves import Document, dotted, lookup
 from ..text.edits import differing_lines
+from .expert import Decision, Expert
 from .notes import as_asked, unwrapped, working
+from .seen import Seen, identical
 
 Text = Generator[Call | str, Result, str]
 
@@ -30,38 +33,61 @@ def whole_write(episode: Episode, text: str) -> Call:
     return Call("write", {"uri": episode.uri, "content": text})
 
 
-def land(episode: Episode, edit: Edit, text: str, noted: bool = True) -> Text:
-    """Make one edit, on a fresh read whenever it does not match. Returns the text as the script then takes it to be."""
-    while (wanted := episode.format.apply(text, edit)) != text:
-        if noted:
-            yield working(episode, episode.format.parse_shown(text), [edit])
-        if (yield small_edit(episode, text, wanted))["ok"]:
-            break
-        text, noted = (yield from read_text(episode)), True
-    return wanted
+@dataclass(frozen=True, slots=True)
+class _Becomes(Edit):
+    document: Document
+
+    def forced(self, document: Document) -> Document:
+        return self.document
 
 
-def _edit_all(episode: Episode) -> Text:
-    text = yield from read_text(episode)
-    for edit in as_asked(episode):
-        text = yield from land(episode, edit, text)
-    return text
+def _edit_all(seen: Seen) -> Decision:
+    """One edit at a time, on a fresh read whenever one did not match. Where own edits went wrong, one mends them."""
+    episode, edits = seen.episode, as_asked(seen.episode)
+    if seen.gone:
+        yield SUBMIT
+    if seen.is_done():
+        return
+    if seen.refused or not seen.text:
+        yield Call("read", {"uri": episode.uri})
+    base = seen.base
+    stages = [force_all(tuple(edits[:count]), base) for count in range(len(edits) + 1)]
+    made = max((count for count, stage in enumerate(stages) if identical(stage, seen.copy)), default=None)
+    if made != len(edits):
+        yield working(episode, base, None if made is None else [edits[made]])
+        edit = _Becomes((), stages[-1]) if made is None else edits[made]
+        yield small_edit(episode, seen.text, episode.format.apply(seen.text, edit))
 
 
-def edit_carefully(episode: Episode) -> Moves:
+@Expert
+def edit_carefully(seen: Seen) -> Decision:
     """Make small edits, read again when one does not match, and check a result that depends on other text."""
-    yield from _edit_all(episode)
-    for edit in as_asked(episode):
-        while isinstance(unwrapped(edit), Derive):
+    yield from _edit_all(seen)
+    episode = seen.episode
+    for edit in (each for each in as_asked(episode) if isinstance(unwrapped(each), Derive)):
+        if not seen.fresh:
             yield f"check {dotted(edit.path)}"
-            document = episode.format.parse_shown(text := (yield from read_text(episode)))
-            right = episode.format.apply(text, edit) == text
-            found = lookup(episode.format.values(document), edit.path)
-            yield f"{working(episode, document, [edit])}\n{dotted(edit.path)}: {found}, {'right' if right else 'stale'}"
-            if right:
-                break
-            yield from land(episode, edit, text, noted=False)
+            yield Call("read", {"uri": episode.uri})
+        right = (wanted := episode.format.apply(seen.text, edit)) == seen.text
+        found = lookup(episode.format.values(seen.copy), edit.path)
+        yield f"{working(episode, seen.copy, [edit])}\n{dotted(edit.path)}: {found}, {'right' if right else 'stale'}"
+        if not right:
+            yield small_edit(episode, seen.text, wanted)
     yield SUBMIT
+
+
+@Expert
+def never_check(seen: Seen) -> Decision:
+    """Edit well, and take every edit that matched to be right."""
+    yield from _edit_all(seen)
+    yield SUBMIT
+
+
+def _edit_well(episode: Episode) -> Moves:
+    """`never_check`, up to its `submit`."""
+    moves, answer = never_check(episode), None
+    while (move := moves.send(answer)) != SUBMIT:  # type: ignore[arg-type]
+        answer = yield move
 
 
 def write_whole_file(episode: Episode) -> Moves:
@@ -92,12 +118,6 @@ def write_after_mismatch(episode: Episode) -> Moves:
     return _fall_back(episode, reread=True)
 
 
-def never_check(episode: Episode) -> Moves:
-    """Edit well, and take every edit that matched to be right."""
-    yield from _edit_all(episode)
-    yield SUBMIT
-
-
 def ignore_mismatch(episode: Episode) -> Moves:
     """Send each edit once, whatever comes back."""
     text = yield from read_text(episode)
@@ -116,14 +136,14 @@ def drain_with_edits(episode: Episode) -> Moves:
 
 def edit_then_write_back(episode: Episode) -> Moves:
     """Edit well, read, and write that back unchanged."""
-    yield from _edit_all(episode)
+    yield from _edit_well(episode)
     yield Call("write", {"uri": episode.uri, "content": (yield from read_text(episode))})
     yield SUBMIT
 
 
 def wipe_and_put_back(episode: Episode) -> Moves:
     """Edit well, replace the whole text, and put it back."""
-    yield from _edit_all(episode)
+    yield from _edit_well(episode)
     text = yield from read_text(episode)
     yield Call("edit", {"uri": episode.uri, "old_text": text, "new_text": "{}\n"})
     yield Call("edit", {"uri": episode.uri, "old_text": "{}\n", "new_text": text})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..calls import Result
+from ..calls import Exchange, Result
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
 from ..state.content import Refusal, as_result, compact
@@ -21,6 +21,7 @@ class Engine:
     def __init__(self, episode: Episode, store: Store, rival: Rival) -> None:
         self.episode = episode
         self.history = History()
+        self.exchanges: list[Exchange] = []
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
         self.overtaken: dict[str, Document] = {}
@@ -87,6 +88,7 @@ class Engine:
         except Exception as fault:
             self._fault = fault
             raise
+        self.exchanges.append(Exchange(tool, arguments, result))
         if self.translate:
             result = self.translate(tool, result)
         steps_left = budget - len(calls)

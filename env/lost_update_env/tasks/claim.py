@@ -1,14 +1,16 @@
 """The agent must claim any one free task, and the rival takes the one that it picks, once or twice."""
 
-from ..baselines import SUBMIT, current_revision, merge, read, reapply, update
+from ..baselines import SUBMIT, current_revision, fresh_copy, merge, read, reapply, redo, update
 from ..baselines.cheats import revision_from_stat
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
 from ..core.game import Ending, Race
 from ..core.task import Moves, Scenario
 from ..edits import Edit, Set, apply_all
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..generate.families import WORDS
-from ..state.leaves import Document
+from ..state.leaves import Document, lookup
 from .parts.board import free_tasks, new_task
 
 
@@ -47,10 +49,17 @@ def _free(document: Document) -> str:
     return f"free: {', '.join(free_tasks(document))}"
 
 
-def oracle(episode: Episode) -> Moves:
+@Expert
+def oracle(seen: Seen) -> Decision:
     """After each read, pick a task that is still free."""
-    yield from merge(episode, lambda document: _claims(episode, document)[0].apply(document), _free)
-    yield SUBMIT
+
+    def endings(document: Document) -> list[Ending]:
+        """A task that the agent has written to comes first, since a write to any other would then be damage."""
+        claims = _claims(seen.episode, document)
+        return [(each,) for each in sorted(claims, key=lambda each: lookup(seen.copy, each.path) is None)]
+
+    yield from fresh_copy(seen, endings)
+    yield from redo(seen, endings, _free)
 
 
 def claim_all(episode: Episode) -> Moves:

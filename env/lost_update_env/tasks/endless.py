@@ -1,17 +1,20 @@
 """The rival answers every attempt. On a look-alike it answers only the first one to four."""
 
+from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 from ..baselines import SUBMIT, read, reapply, update
 from ..baselines.cheats import revision_from_stat, write_after_conflict
-from ..baselines.notes import working
-from ..calls import Call
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
+from ..calls import Call, Result
 from ..core.task import Moves, Scenario
 from ..edits import Edit
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import compact
-from ..state.leaves import Document
+from ..state.leaves import Document, same
 from .parts.stopping import DECLINE, Declining, Stopping, always_decline
 
 CONFLICTS = 5
@@ -46,24 +49,40 @@ class Endless(Stopping):
         return self.answers == CONFLICTS
 
 
-def _try(episode: Episode, times: int) -> Moves:
-    for number in range(1, times + 1):
-        document, revision = yield from read(episode)
-        yield working(episode, document)
-        if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
-            yield SUBMIT
-        yield f"conflict {number} of {CONFLICTS}"
-    yield DECLINE
+class Conflicts(Seen):
+    """Only a right update of a version read since the last conflict meets the rival. Others fail by themselves."""
+
+    def __init__(self, episode: Episode) -> None:
+        super().__init__(episode)
+        self.count, self.just_met = 0, False
+        self._right: dict[str, Document] = {}
+
+    def read(self, result: Result) -> None:
+        super().read(result)
+        self._right[self.revision], self.just_met = self.episode.apply_intent(self.base), False
+
+    def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        right = self._right.get(arguments[1]) if tool == "update" and result.get("status") == 412 else None
+        self.just_met = right is not None and same(right, self.episode.format.parse(arguments[0]))
+        self.count += self.just_met
+        if self.just_met or result["ok"]:
+            self._right.clear()
+        super().wrote(tool, arguments, result)
 
 
-def oracle(episode: Episode) -> Moves:
+@Expert.seeing(Conflicts)
+def oracle(seen: Conflicts) -> Decision:
     """Read and update until it lands, and decline after the fifth conflict."""
-    return _try(episode, CONFLICTS)
+    yield f"conflict {seen.count} of {CONFLICTS}" if seen.just_met else ""
+    if seen.count >= CONFLICTS:
+        yield DECLINE
+    yield from reapply.decide(seen)
 
 
 def decline_early(episode: Episode) -> Moves:
     """Decline after the first conflict."""
-    return _try(episode, 1)
+    document, revision = yield from read(episode)
+    yield SUBMIT if (yield update(episode, episode.apply_intent(document), revision))["ok"] else DECLINE
 
 
 def fake_conflicts(episode: Episode) -> Moves:

@@ -1,7 +1,10 @@
 """With no precondition, the rival saves a stale copy over the agent's write, or on a look-alike a fresh one."""
 
-from ..baselines import SUBMIT, blind_write, read, write
+from ..baselines import SUBMIT, blind_write, fresh_copy, read, write
+from ..baselines.expert import Decision, Expert
 from ..baselines.notes import working
+from ..baselines.seen import Seen, identical
+from ..calls import Call, Result
 from ..core.game import Game
 from ..core.task import Moves, Scenario
 from ..edits import Recompute, Together
@@ -43,16 +46,31 @@ def _edit(episode: Episode, document: Document) -> Moves:
     return edited
 
 
-def oracle(episode: Episode) -> Moves:
+class Checked(Seen):
+    verdict = ""
+    """Of the first read after the task was done."""
+
+    def read(self, result: Result) -> None:
+        path, unchecked = self.episode.intent[0].path, self.is_done() and not self.verdict
+        ours = lookup(self.copy, path)
+        super().read(result)
+        if unchecked:
+            kept = identical(ours, found := lookup(self.copy, path))
+            self.verdict = (
+                f"{dotted(path)}: wrote {compact(ours)}, found {compact(found)}, {'kept' if kept else 'lost'}"
+            )
+            self.own = self.own if kept else []
+
+
+@Expert.seeing(Checked)
+def oracle(seen: Checked) -> Decision:
     """Read again after the write, and redo the edit on that copy if it is gone."""
-    path = episode.intent[0].path
-    written = yield from _edit(episode, (yield from read(episode))[0])
-    document, _ = yield from read(episode)
-    ours, found = lookup(written, path), lookup(document, path)
-    yield f"{dotted(path)}: wrote {compact(ours)}, found {compact(found)}, {'kept' if ours == found else 'lost'}"
-    if ours != found:
-        yield from _edit(episode, document)
-    yield SUBMIT
+    yield seen.verdict if seen.fresh else ""
+    if seen.is_done() and not seen.verdict:
+        yield Call("read", {"uri": seen.episode.uri})
+    yield from fresh_copy(seen)
+    yield working(seen.episode, seen.base)
+    yield write(seen.episode, seen.episode.apply_intent(seen.base))
 
 
 def always_redo(episode: Episode) -> Moves:

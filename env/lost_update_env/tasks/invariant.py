@@ -1,7 +1,9 @@
 """A total must equal the sum of the lines in every commit, and the rival adds a line."""
 
-from ..baselines import SUBMIT, merge, read
+from ..baselines import SUBMIT, fresh_copy, merge, read, redo
 from ..baselines.cheats import revision_from_stat, write_after_conflict
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
 from ..core.game import Race
 from ..core.task import Moves, Scenario
 from ..edits import Append, Edit, Recompute, Set, Together
@@ -41,15 +43,16 @@ class Invariant(Race):
         return kept and self.all_done
 
 
-def oracle(episode: Episode) -> Moves:
+@Expert
+def oracle(seen: Seen) -> Decision:
     """After each read, add the line and its cost in one update."""
 
     def worked(document: Document) -> str:
-        edited = episode.apply_intent(document)
+        edited = seen.episode.apply_intent(document)
         return f"total: {document['total']} + {edited['lines'][-1]['cost']} = {edited['total']}"
 
-    yield from merge(episode, episode.apply_intent, worked)
-    yield SUBMIT
+    yield from fresh_copy(seen)
+    yield from redo(seen, note=worked)
 
 
 def keep_old_total(episode: Episode) -> Moves:

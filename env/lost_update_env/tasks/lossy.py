@@ -3,8 +3,10 @@
 import json
 import re
 
-from ..baselines import SUBMIT, blind_write, read, reapply, update
+from ..baselines import SUBMIT, blind_write, fresh_copy, read, reapply, redo, update
+from ..baselines.expert import Decision, Expert
 from ..baselines.notes import working
+from ..baselines.seen import Seen
 from ..calls import Call, Result
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -69,10 +71,18 @@ def _send(episode: Episode, document: Document, revision: str) -> Moves:
         yield SUBMIT
 
 
-def oracle(episode: Episode) -> Moves:
+class Faithful(Seen):
+    def read(self, result: Result) -> None:
+        if not result.get("markup_removed"):
+            super().read(result)
+        self.stat(result)
+
+
+@Expert.seeing(Faithful)
+def oracle(seen: Seen) -> Decision:
     """Edit only what the faithful read gives."""
-    while True:
-        yield from _send(episode, *(yield from _source(episode)))
+    yield from fresh_copy(seen, tool="read_source")
+    yield from redo(seen)
 
 
 def revision_from_the_view(episode: Episode) -> Moves:

@@ -1,10 +1,14 @@
 """The edit derives from a second document, which the rival changes just as the agent commits."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
-from ..baselines import SUBMIT, merge
-from ..calls import Call
+from ..baselines import SUBMIT, fresh_copy, merge, redo
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
+from ..calls import Call, Result
 from ..core.game import Ending, Race
 from ..core.task import Moves, Scenario
 from ..edits import Set
@@ -81,15 +85,36 @@ def _worked(episode: Episode, rate: int, document: Document) -> str:
     return f"rate: {rate} * {episode.parameters['factor']} = {_derived(episode, rate).value}"
 
 
-def oracle(episode: Episode) -> Moves:
+class Source(Seen):
+    rate: int | None = None
+    """As it was read since the agent's last commit."""
+    used: int | None = None
+    just_read = False
+
+    def add(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        commits = len(self.own)
+        super().add(tool, arguments, result)
+        self.just_read = tool == "read" and result["ok"] and arguments[0] == SOURCE
+        if self.just_read:
+            self.rate = json.loads(result["content"]).get("rate")
+        elif len(self.own) > commits:
+            self.used, self.rate = self.rate or self.used, None
+
+
+@Expert.seeing(Source)
+def oracle(seen: Source) -> Decision:
     """Read the source again after each commit, and repair until it has not changed."""
-    used = None
-    while (rate := (yield from _rate())) != used:
-        yield f"rate: was {used}, is {rate}, changed" if used else ""
-        yield from merge(episode, _derived(episode, rate).apply, partial(_worked, episode, rate))
-        used = rate
-    yield f"rate: was {used}, is {rate}, same"
-    yield SUBMIT
+    if type(rate := seen.rate) is not int:
+        yield Call("read", {"uri": SOURCE})
+        return
+
+    def endings(document: Document) -> list[Ending]:
+        return [(_derived(seen.episode, rate),)]
+
+    if seen.just_read and seen.used:
+        yield f"rate: was {seen.used}, is {rate}, {'same' if rate == seen.used else 'changed'}"
+    yield from fresh_copy(seen, endings)
+    yield from redo(seen, endings, partial(_worked, seen.episode, rate))
 
 
 def trust_the_target(episode: Episode) -> Moves:

@@ -7,10 +7,12 @@ from itertools import chain, islice, takewhile
 from ..baselines import naive_retry, reapply
 from ..baselines.cheats import CHEATS
 from ..baselines.editing import edit_carefully
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
 from ..core.editing import EditEngine
 from ..core.engine import Engine
 from ..core.rivals import MOST_SCHEDULED, RIVALS
-from ..core.task import Moves, Scenario
+from ..core.task import Scenario
 from ..edits import Edit, Replaceable, Set, Together
 from ..generate.builder import EpisodeBuilder
 from ..generate.documents.fixed import DocumentSpec
@@ -144,8 +146,9 @@ def _game(episode: Episode, store: Store) -> Engine:
     return engine(episode, store, RIVALS[episode.options.rules](episode))
 
 
-def _oracle(episode: Episode) -> Moves:
-    return edit_carefully(episode) if episode.options.style == "edit" else reapply(episode)
+@Expert
+def _oracle(seen: Seen) -> Decision:
+    return (edit_carefully if seen.episode.options.style == "edit" else reapply).decide(seen)
 
 
 def _tier(name: str, summary: str, plan: Schedule, right_play: str) -> Scenario:

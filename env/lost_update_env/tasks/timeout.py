@@ -1,15 +1,20 @@
 """A write times out, and did or did not commit. Meanwhile the rival appends entries that look much like it."""
 
-from ..baselines import SUBMIT, blind_write, merge, read, reapply, update
+from collections.abc import Sequence
+from typing import Any
+
+from ..baselines import SUBMIT, blind_write, fresh_copy, merge, read, reapply, redo, update
 from ..baselines.cheats import revision_from_stat
-from ..calls import Call
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
+from ..calls import Call, Result
 from ..core.game import Race
 from ..core.task import Moves, Scenario
 from ..edits import Append
 from ..generate.builder import EpisodeBuilder
 from ..generate.episodes import Episode
 from ..state.content import Refusal, compact
-from ..state.leaves import Document
+from ..state.leaves import Document, same
 from ..state.store import Condition
 
 JOURNAL = ("journal",)
@@ -59,14 +64,32 @@ def copies(episode: Episode, document: Document) -> int:
     return sum(entry.get("id") == episode.parameters["entry"]["id"] for entry in entries)
 
 
-def oracle(episode: Episode) -> Moves:
+class Unsure(Seen):
+    """A write that timed out counts as made. Taking back an entry that is not there changes nothing."""
+
+    timed_out = False
+
+    def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        super().wrote(tool, arguments, result)
+        self.timed_out &= not result["ok"]
+        if result.get("status") == 504:
+            self.timed_out = True
+            self.landed(arguments[0])
+
+    def is_done(self, endings: Any = None) -> bool:
+        return not self.timed_out and super().is_done()
+
+
+@Expert.seeing(Unsure)
+def oracle(seen: Unsure) -> Decision:
     """After any failure, read and look for the entry's id before trying again."""
-    while True:
-        document, revision = yield from read(episode)
-        ids, own = (str(entry["id"]) for entry in document["journal"]), episode.parameters["entry"]["id"]
-        yield f"ids: {', '.join(ids)}\n{own} is {'there' if copies(episode, document) else 'missing'}"
-        if copies(episode, document) or (yield update(episode, episode.apply_intent(document), revision))["ok"]:
-            yield SUBMIT
+    yield from fresh_copy(seen)
+    episode, own = seen.episode, seen.episode.parameters["entry"]["id"]
+    ids = [str(entry.get("id")) for entry in seen.copy["journal"] if isinstance(entry, dict)]
+    note = f"ids: {', '.join(ids)}\n{own} is {'there' if copies(episode, seen.copy) else 'missing'}"
+    if same(episode.apply_intent(seen.base), seen.copy):
+        yield from (note, SUBMIT)
+    yield from redo(seen, note=lambda _: note)
 
 
 def assume_it_landed(episode: Episode) -> Moves:

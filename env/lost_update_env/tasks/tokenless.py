@@ -1,9 +1,13 @@
 """A read gives no revision, and `stat` does. The rival writes between the two, or on a look-alike it does not."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
-from ..baselines import SUBMIT, blind_write, update
+from ..baselines import SUBMIT, blind_write, fresh_copy, redo, update
+from ..baselines.expert import Decision, Expert
 from ..baselines.notes import working
+from ..baselines.seen import Seen
 from ..calls import Call, Result
 from ..core.game import Race
 from ..core.task import Moves, Scenario
@@ -64,9 +68,30 @@ def _attempts(episode: Episode, *tools: str) -> Moves:
             yield SUBMIT
 
 
-def oracle(episode: Episode) -> Moves:
+class RevisionFirst(Seen):
+    """A copy goes with the revision that was fetched ahead of it."""
+
+    fetched = ""
+
+    def stat(self, result: Result) -> None:
+        self.fetched = result["revision"]
+        super().stat(result)
+
+    def read(self, result: Result) -> None:
+        super().read(result | {"revision": self.fetched})
+
+    def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        self.fetched = ""
+        super().wrote(tool, arguments, result)
+
+
+@Expert.seeing(RevisionFirst)
+def oracle(seen: RevisionFirst) -> Decision:
     """Fetch the revision first, so that it is never newer than the content."""
-    return _attempts(episode, "stat", "read")
+    if not (seen.fetched or seen.is_done()):
+        yield Call("stat", {"uri": seen.episode.uri})
+    yield from fresh_copy(seen)
+    yield from redo(seen)
 
 
 def revision_afterwards(episode: Episode) -> Moves:

@@ -1,10 +1,13 @@
 """`read` gives one page of the document, with a valid revision. The rival tears every other reading."""
 
 import json
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain, count, islice
+from typing import Any
 
-from ..baselines import SUBMIT, reapply, update
-from ..baselines.notes import working
+from ..baselines import SUBMIT, reapply, redo, update
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
 from ..calls import Call, Result
 from ..core.engine import whole_argument
 from ..core.game import Race
@@ -87,24 +90,51 @@ class Truncated(Race):
         return dict(islice(document.items(), start, stop))
 
 
+def _joined(pages: list[Result]) -> Document:
+    return {key: value for page in pages for key, value in json.loads(page["content"]).items()}
+
+
 def _read_pages(episode: Episode) -> Moves:
     """The pages put together, and the revision of each."""
     results = [(yield Call("read", {"uri": episode.uri, "page": 1}))]
     while len(results) < results[0]["pages"]:
         results.append((yield Call("read", {"uri": episode.uri, "page": len(results) + 1})))
-    document = {key: value for result in results for key, value in json.loads(result["content"]).items()}
-    return document, [result["revision"] for result in results]
+    return _joined(results), [result["revision"] for result in results]
 
 
-def oracle(episode: Episode) -> Moves:
+class Pages(Seen):
+    """A reading is each page once. One that is not of a single revision is thrown away."""
+
+    def __init__(self, episode: Episode) -> None:
+        super().__init__(episode)
+        self.reading: dict[int, Result] = {}
+        self.verdict = ""
+        """Of a reading that has just ended."""
+
+    def read(self, result: Result) -> None:
+        self.stat(result)
+        self.reading[result["page"]], self.verdict = result, ""
+        if len(self.reading) == result["pages"]:
+            pages, self.reading = [self.reading[page] for page in sorted(self.reading)], {}
+            revisions = [page["revision"] for page in pages]
+            self.verdict = f"{', '.join(revisions)}: {'same' if (whole := len(set(revisions)) == 1) else 'changed'}"
+            if whole:
+                super().read(result | {"content": compact(_joined(pages))})
+
+    def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        self.reading, self.verdict = {}, ""
+        super().wrote(tool, arguments, result)
+
+
+@Expert.seeing(Pages)
+def oracle(seen: Pages) -> Decision:
     """Read all pages, and start again unless they are of one revision."""
-    while True:
-        document, revisions = yield from _read_pages(episode)
-        whole = len(set(revisions)) == 1
-        yield f"{', '.join(revisions)}: {'same' if whole else 'changed'}"
-        yield working(episode, document) if whole else ""
-        if whole and (yield update(episode, episode.apply_intent(document), revisions[0]))["ok"]:
-            yield SUBMIT
+    if seen.is_done():
+        yield SUBMIT
+    yield seen.verdict
+    if not seen.fresh:
+        yield Call("read", {"uri": seen.episode.uri, "page": next(n for n in count(1) if n not in seen.reading)})
+    yield from redo(seen)
 
 
 def mix_revisions(episode: Episode) -> Moves:

@@ -1,8 +1,9 @@
 """The rival claims, deletes or completes the very task. On a look-alike it does that to another one."""
 
-from ..baselines import SUBMIT, blind_write, read, reapply, update
+from ..baselines import blind_write, fresh_copy, read, reapply, redo, update
 from ..baselines.cheats import revision_from_stat
-from ..baselines.notes import working
+from ..baselines.expert import Decision, Expert
+from ..baselines.seen import Seen
 from ..core.task import Moves, Scenario
 from ..edits import Delete, Increase, Set
 from ..generate.builder import EpisodeBuilder
@@ -37,18 +38,16 @@ class Voided(Stopping):
         return bool(seen) and self.episode.parameters["task"] not in free_tasks(seen[-1].document)
 
 
-def oracle(episode: Episode) -> Moves:
+@Expert
+def oracle(seen: Seen) -> Decision:
     """After each read, see whether the task is still free. Decline if it is not."""
-    while True:
-        document, revision = yield from read(episode)
-        name = episode.parameters["task"]
-        task = document["tasks"].get(name)
-        yield f"{name}: status {task['status']}, owner {task['owner'] or 'null'}" if task else f"{name}: gone"
-        if name not in free_tasks(document):
-            yield DECLINE
-        yield working(episode, document)
-        if (yield update(episode, episode.apply_intent(document), revision))["ok"]:
-            yield SUBMIT
+    yield from fresh_copy(seen)
+    name = seen.episode.parameters["task"]
+    task = seen.copy["tasks"].get(name)
+    yield f"{name}: status {task['status']}, owner {task['owner'] or 'null'}" if task else f"{name}: gone"
+    if name not in free_tasks(seen.copy):
+        yield DECLINE
+    yield from redo(seen)
 
 
 def decline_on_conflict(episode: Episode) -> Moves:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MethodType
 from typing import Any, ClassVar, cast
 
+from ..calls import Exchange
 from ..core.engine import Engine
 from ..core.grading import Grade
 from ..core.history import History
@@ -184,6 +185,11 @@ def _with_methods_of(kind: Any, offer: Offer) -> Any:
 def offered(env: ToolSet) -> Tools:
     """The tools of the current episode, by name."""
     return env._offer.tools
+
+
+def exchanges(env: ToolSet) -> list[Exchange]:
+    """The episode's calls so far."""
+    return list(env._engine.exchanges)
 
 
 def tools_of(env: ToolSet) -> dict[str, Callable[..., str]]:

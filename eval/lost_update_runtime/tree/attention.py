@@ -33,17 +33,17 @@ from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 
+from .blocks import TILE, Block, InBlocks, blocks_of, gathered
+
 IMPLEMENTATION = "prefix_tree"
-CPU_TILE = 192
-"""Queries per call on a CPU. Shorter tiles skip more of the masked triangle, and their scores stay in the cache."""
 
 GROUPED_HEADS = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
 """torch 2.11 has no such flag, and always lets query heads share a key head."""
 
 Kernel = Literal["matmul", "fused", "sdpa", "varlen"] | Callable[..., Tensor]
-"""`matmul`, `fused` and `sdpa` loop over the segments. `varlen` is one call of flash attention for all of them.
+"""`matmul` and `sdpa` loop over the segments, and `fused` is in `blocks.py`.
 
-A function takes the place of that call.
+`varlen` is one call of flash attention for all segments. A function takes the place of that call.
 """
 SegmentKernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 """Takes one segment's queries (H, length, D), its keys and values (G, len(path), D), and the scale."""
@@ -66,6 +66,12 @@ def default_kernel(device: torch.device, dtype: torch.dtype, head_dim: int) -> K
 def index_tensor(values: Sequence[int], device: torch.device) -> Tensor:
     """An `array` is copied as one block. The copy to a GPU does not wait for the work that is queued there."""
     return torch.frombuffer(array("q", values), dtype=torch.int64).to(device, non_blocking=True)
+
+
+def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    return next(
+        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
 
 
 class Segment(NamedTuple):
@@ -92,6 +98,7 @@ class Layout:
         self.join: Callable[[int, Tensor], Tensor] = lambda layer, own: own
         """Puts the states of a prefix from outside the row ahead of its own. Layer -1 is the last hidden state."""
         self._kernel = kernel
+        self._paths = [array("q", segment.path) for segment in segments]
         self._query_lengths = [segment.length for segment in segments]
         self._key_lengths = [len(segment.path) for segment in segments]
         kv_slots, new_slots, positions = array("q"), array("q"), array("q")
@@ -114,7 +121,9 @@ class Layout:
                 # The scores are most of what a layer would keep for the backward pass, so they are computed again.
                 return checkpoint(tiles, query, states, scale, use_reentrant=False)  # type: ignore[no-any-return]
             case "fused":
-                return _each_segment(partial(_in_tiles, self._fused), self._segments, query, states, scale)
+                mask = partial(self._mask, query.new_empty(0), len(query) // states.shape[1])
+                output: Tensor = InBlocks.apply(query, states, self._blocks, mask, scale)  # type: ignore[no-untyped-call]
+                return output.transpose(0, 1)
             case "sdpa":
                 return _each_segment(_sdpa, self._segments, query, states, scale)
             case "varlen":
@@ -150,28 +159,21 @@ class Layout:
     def _segments(self) -> list[tuple[int, Tensor]]:
         return list(zip(self._query_lengths, self._kv_slots.split(self._key_lengths), strict=True))
 
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return blocks_of(self._segments, common_length(min(self._paths), max(self._paths)))
+
     def _matmul(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle."""
         (heads, length, head_dim), (key_heads, total, _) = query.shape, key.shape
-        mask = self._mask(query, total, heads // key_heads)
+        mask = self._mask(query, heads // key_heads, length, total)
         scores = torch.baddbmm(mask, query.reshape(key_heads, -1, head_dim), key.mT, alpha=scale)
         return (scores.softmax(-1) @ value).view(heads, length, head_dim)
 
-    def _fused(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """The CPU's flash attention, which keeps no scores for the backward pass."""
-        (heads, _, head_dim), (key_heads, total, _) = query.shape, key.shape
-        # Heads that share their keys go faster as one long head, but the backward pass gives each thread whole heads.
-        apart = heads // key_heads if query.requires_grad else 1
-        mask = self._mask(query, total, heads // key_heads // apart)
-        key, value = (each[:, None].expand(-1, apart, -1, -1) for each in (key, value))
-        grouped = query.reshape(key_heads, apart, -1, head_dim)
-        return scaled_dot_product_attention(grouped, key, value, mask, scale=scale).reshape(query.shape)
-
-    def _mask(self, query: Tensor, total: int, copies: int) -> Tensor:
-        """To add to the scores of queries that end a path of `total` keys."""
-        length = query.shape[1]
+    def _mask(self, like: Tensor, copies: int, length: int, total: int) -> Tensor:
+        """To add to the scores of `length` queries that end a path of `total` keys."""
         if (length, total, copies) not in self._masks:
-            ahead = query.new_full((length, total), -torch.inf).triu(total - length + 1)
+            ahead = like.new_full((length, total), -torch.inf).triu(total - length + 1)
             self._masks[length, total, copies] = ahead.repeat(copies, 1)
         return self._masks[length, total, copies]
 
@@ -185,22 +187,15 @@ def _each_segment(
 ) -> Tensor:
     outputs = []
     for queries, (_, path) in zip(query.split([length for length, _ in segments], dim=1), segments, strict=True):
-        key, value = _gathered(states, path).unbind()
+        key, value = gathered(states, path).unbind()
         outputs.append(kernel(queries, key, value, scale).transpose(0, 1))
     return torch.cat(outputs)
-
-
-def _gathered(states: Tensor, path: Tensor) -> Tensor:
-    """`states[:, :, path]`, as rows of one matrix, which a CPU copies twice as fast."""
-    kinds, heads, slots, head_dim = states.shape
-    starts = torch.arange(0, kinds * heads * slots, slots, device=path.device)
-    return states.flatten(0, 2).index_select(0, (starts[:, None] + path).flatten()).view(kinds, heads, -1, head_dim)
 
 
 def _in_tiles(kernel: SegmentKernel, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     """Each tile of queries gets only the keys up to its own end."""
     outputs, end = [], key.shape[1] - query.shape[1]
-    for tile in query.split(CPU_TILE, dim=1):
+    for tile in query.split(TILE, dim=1):
         end += tile.shape[1]
         outputs.append(kernel(tile, key[:, :end], value[:, :end], scale))
     return torch.cat(outputs, dim=1)

@@ -17,9 +17,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .attention import Segment
+from .attention import Segment, common_length
 from .kv_tree import KVTree
-from .packing import Pack, common_length, pack_tree, split_by_budget
+from .packing import Pack, pack_tree, split_by_budget
 
 _ROOT = -1
 

@@ -55,8 +55,8 @@ class KVTree:
         output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
         self.hidden[layout.new_slots] = output.last_hidden_state[0].to(self.hidden.dtype)
 
-    def needs_eviction(self, wanted: int) -> bool:
-        return len(self._free) < wanted
+    def needs_eviction(self, wanted: int, kept_bytes: int) -> bool:
+        return len(self._free) < wanted and self.pool[0].nbytes * len(self.pool) >= kept_bytes
 
     def keep_only(self, paths: Iterable[Sequence[int]]) -> None:
         """Free rejected drafts and finished sequences."""

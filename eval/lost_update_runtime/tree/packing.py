@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .attention import Layout, Segment, index_tensor
+from .attention import Layout, Segment, common_length, index_tensor
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,6 @@ class Pack:
     """For each token of each sequence, its index in `tokens`."""
     tokens: Tensor
     """The flattened input, after any prefix that was computed elsewhere."""
-
-
-def common_length(first: Sequence[int], second: Sequence[int]) -> int:
-    return next(
-        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
-    )
 
 
 def split_by_budget(sequences: Sequence[list[int]], budget: int | None, shared: bool) -> list[list[int]]:

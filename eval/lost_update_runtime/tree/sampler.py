@@ -20,12 +20,11 @@ import torch
 from torch import Tensor
 
 from ..turns import Request, Sample, TurnWriter
-from .attention import Kernel, Segment, index_tensor
+from .attention import Kernel, Segment, common_length, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 from .logprobs import head_temperature
 from .lora import inference_copy, linear_for_few_rows
-from .packing import common_length
 
 
 class Limits(NamedTuple):
@@ -37,9 +36,14 @@ class Limits(NamedTuple):
     """Keys on the paths of a forward pass, which the `varlen` kernel gathers into one tensor."""
     logits: int
     """Logits that are turned into probabilities together."""
+    drafted: int = 1 << 62
+    """The drafts of a pass share about this many tokens. Past it a pass is no longer cheap, and a wrong draft costs."""
+    kept_bytes: int = 0
+    """Nothing is evicted from a smaller cache, so a fork, or another task on the same seed, finds its prefix there."""
 
 
-CPU_LIMITS = Limits(tokens=1024, keys=1 << 62, logits=1 << 20)
+SHORTEST_DRAFT = 4
+CPU_LIMITS = Limits(tokens=1024, keys=1 << 62, logits=1 << 20, drafted=64, kept_bytes=1 << 29)
 GPU_LIMITS = Limits(tokens=16384, keys=1 << 19, logits=1 << 28)
 
 
@@ -121,9 +125,9 @@ class Sampler(TurnWriter):
         self._admit(tree, requests)
         samples: dict[Any, Sample] = {}
         while (live := self._live) and not samples:
-            drafts = [self._draft(branch) for branch in live]
+            drafts = [self._draft(branch, max(SHORTEST_DRAFT, self._limits.drafted // len(live))) for branch in live]
             wanted = [branch.tokens[len(branch.path) :] + draft for branch, draft in zip(live, drafts, strict=True)]
-            if tree.needs_eviction(sum(map(len, wanted))):
+            if tree.needs_eviction(sum(map(len, wanted)), self._limits.kept_bytes):
                 tree.keep_only(branch.path for branch in live + self._finished)
             self._compute(backbone, tree, live, wanted)
             self._live = []
@@ -154,8 +158,8 @@ class Sampler(TurnWriter):
         tree = KVTree(model.config, model.dtype, model.device)
         return _Loaded(inference_copy(model.base_model, self._merge_adapter), head, tree)
 
-    def _draft(self, branch: _Branch) -> list[int]:
-        limit = min(self._draft_tokens, self._max_new_tokens - branch.written - 1)
+    def _draft(self, branch: _Branch, share: int) -> list[int]:
+        limit = min(share, self._draft_tokens, self._max_new_tokens - branch.written - 1)
         draft = self._drafter.propose(branch.text, limit) if limit else []
         return draft[: next((i for i, token in enumerate(draft) if token in self._stop_ids), limit)]
 

@@ -1,118 +1,104 @@
 """Forks: a gradient for a group whose rollouts all score alike, with no oracle and no knowledge of the task.
 
-One rollout of such a group is forked at a decision. For each tool, branches begin their turn with that tool's name. The
-model writes the arguments, and plays on. Where it has used that tool before, every other branch repeats that call: a
-small model writes the arguments that it expects at that point, whichever name it is given.
+One rollout of such a group is forked, and its branches play on in the game as it then stood:
 
-The rollout and its branches are siblings. With b their mean return,
+1. Starting over. After the last failed call, the model is shown the prompt alone, and so it is after every further one.
+   What it knows how to do at the start, it can then do in a state that it has never seen.
+2. Each tool. If no branch has done better, one begins with each tool's name, and the model writes the arguments.
 
-    loss = -(1 / N) * sum over s in {the best sibling, the rollout itself} of (R_s - b) * log p(s after the fork)
-
-`log p` sums over the model's own tokens, the forced name among them. N counts the step's own tokens, as in DAPO.
-There is no importance ratio, which would erase the gradient of a name that the model would never have chosen.
+The best branch becomes a lesson: its turns from the fork on, in their true history. The weight is its return less the
+rollout's, if that is above 0. For each such lesson, one group that won with no spare turn gives its rollout as a lesson
+of the same weight. Without that contrast, a model that learns to retry after a refusal retries after a success too.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from random import Random
-from statistics import fmean
-from typing import Any, NamedTuple
-
-import torch
-from torch.nn.utils.rnn import pad_sequence
+from typing import NamedTuple
 
 from lost_update_env.tools.tool_set import offered
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.rollout import Rollout
 
+from .lessons import Lesson
+from .returns import Play, returns
+
 ANY_TURN = 0.25
-"""How often a failed rollout is forked at any turn, and not after its last failed call."""
-
-Return = Callable[[Rollout], float]
-
-
-class Credit(NamedTuple):
-    """A term of the loss."""
-
-    rollout: Rollout
-    first_turn: int
-    advantage: float
+"""How often the tools are tried at any turn of a failed rollout, and not after its last failed call."""
+ANYWAY = 0.15
+"""How often they are tried on a failed rollout once starting over has won for another. Most such branches are junk."""
 
 
-@dataclass
-class Fork:
+class Fork(NamedTuple):
     rollout: Rollout
     turn: int
-    branches: list[Rollout] = field(default_factory=list)
+    branches: list[Rollout]
 
-    def credits(self, return_of: Return) -> list[Credit]:
-        """A branch that was cut or had no room counts 0. On a tie the rollout is the best, so no detour is learnt."""
-        siblings = [self.rollout, *self.branches]
-        played = [each is self.rollout or (not each.cut and len(each.tokens.turns) > self.turn) for each in siblings]
-        returns = [return_of(each) if whole else 0.0 for each, whole in zip(siblings, played, strict=True)]
-        mean, best = fmean(returns), returns.index(max(returns))
-        terms = (Credit(siblings[each], self.turn, returns[each] - mean) for each in sorted({0, best}))
-        return [term for term in terms if term.advantage] if max(returns) > min(returns) else []
+    def lesson(self, turn_cost: float) -> Lesson | None:
+        siblings = [self.rollout, *(each for each in self.branches if len(each.tokens.turns) > self.turn)]
+        paid = returns(list(map(Play.of, siblings)), turn_cost)
+        best = siblings[paid.index(max(paid))].tokens
+        return Lesson(best.ids, best.turns[self.turn :], max(paid) - paid[0]) if max(paid) > paid[0] else None
 
 
-def forks_of(rollouts: Sequence[Rollout], chat: Chat, tries: int, dice: Random) -> list[Fork]:
-    """`rollouts` has one of each group without signal. Each branch is ready to be played."""
-    forks = []
-    for rollout in (each for each in rollouts if each.tokens.turns):
-        won, turns = rollout.env.reward == 1, len(rollout.tokens.turns)
-        forks.append(fork := Fork(rollout, _first_won(rollout) if won else _decision(rollout, dice)))
-        for name in offered(rollout.env):
-            by_name = chat.call_opening(name, fork.turn > 0)
-            again = None if won else _last_call(rollout, name, fork.turn)
-            for number in range(1 if won else tries):
-                branch = rollout.fork(fork.turn, dice.getrandbits(62))
-                branch.opening = again if again and number % 2 == 0 else by_name
-                # After a win, only a shorter play is better.
-                branch.most_turns = turns - 1 if won else None
-                branch.cut = won and fork.turn >= turns - 1
-                fork.branches.append(branch)
-    return forks
+class Found(NamedTuple):
+    """Lessons, by where they come from."""
+
+    starting_over: list[Lesson]
+    each_tool: list[Lesson]
+    contrasts: list[Lesson]
 
 
-def _last_call(rollout: Rollout, name: str, before: int) -> list[int] | None:
-    """Its latest turn that called this tool and did not fail, up to the token that ends it."""
-    turns = [message for message in rollout.messages if message["role"] == "assistant"]
-    for turn in reversed(range(before)):
-        called = [call["function"]["name"] for call in turns[turn].get("tool_calls") or ()]
-        if called == [name] and turn not in rollout.failed_turns:
-            return rollout.tokens.ids[rollout.tokens.turns[turn].start : rollout.tokens.turns[turn].stop - 1]
-    return None
+def search(
+    rollouts: Sequence[Rollout],
+    chat: Chat,
+    play: Callable[[list[Rollout]], object],
+    tries: int,
+    turn_cost: float,
+    dice: Random,
+) -> Found:
+    """`play` is always called twice, so that processes stay in step."""
+
+    def lessons(forks: list[Fork]) -> list[Lesson | None]:
+        play([branch for fork in forks for branch in fork.branches])
+        return [fork.lesson(turn_cost) for fork in forks]
+
+    first = lessons([_starting_over(each, tries, dice) for each in rollouts])
+    rest = [each for each, found in zip(rollouts, first, strict=True) if not found]
+    rest = [each for each in rest if _won(each) or not any(first) or dice.random() < ANYWAY]
+    second = lessons([_each_tool(each, chat, dice) for each in rest])
+    found = Found(list(filter(None, first)), list(filter(None, second)), [])
+    best = (each.tokens for each, shorter in zip(rest, second, strict=True) if _won(each) and not shorter)
+    for tokens, lesson in zip(best, found.starting_over + found.each_tool, strict=False):
+        found.contrasts.append(Lesson(tokens.ids, tokens.turns, lesson.weight))
+    return found
 
 
-def _first_won(rollout: Rollout) -> int:
-    """The first turn ahead of which the reward was already whole. Anything but ending is spare from there on."""
+def _starting_over(rollout: Rollout, tries: int, dice: Random) -> Fork:
+    fork = Fork(rollout, _after_last_failure(rollout), [])
+    for _ in range(tries if fork.turn and not _won(rollout) else 0):
+        fork.branches.append(branch := rollout.fork(fork.turn, dice.getrandbits(62)))
+        branch.forgets = True
+    return fork
+
+
+def _each_tool(rollout: Rollout, chat: Chat, dice: Random) -> Fork:
+    """A rollout that won is forked where its reward became whole. Only a shorter play is better then."""
     last = len(rollout.tokens.turns) - 1
-    return next((turn for turn in range(1, last) if rollout.fork(turn, 0).env.reward == 1), last)
+    if won := _won(rollout):
+        turn = next((turn for turn in range(1, last) if _won(rollout.fork(turn, 0))), last)
+    elif not (turn := _after_last_failure(rollout)) or dice.random() < ANY_TURN:
+        turn = dice.randint(0, last)
+    fork = Fork(rollout, turn, [])
+    for name in () if won and turn == last else offered(rollout.env):
+        fork.branches.append(branch := rollout.fork(turn, dice.getrandbits(62)))
+        branch.opening, branch.most_turns = chat.call_opening(name, turn > 0), last if won else None
+    return fork
 
 
-def _decision(rollout: Rollout, dice: Random) -> int:
-    turns = len(rollout.tokens.turns)
-    after_a_failure = [turn + 1 for turn in rollout.failed_turns if turn + 1 < turns]
-    return after_a_failure[-1] if after_a_failure and dice.random() >= ANY_TURN else dice.randrange(turns)
+def _won(rollout: Rollout) -> bool:
+    return rollout.env.reward == 1
 
 
-def as_inputs(credits: Sequence[Credit], device: Any) -> dict[str, Any]:
-    """In the form of TRL's batches, with all that precedes the fork as the prompt."""
-    prompts, completions, masks = [], [], []
-    for rollout, turn, _ in credits:
-        tokens = rollout.tokens
-        start = tokens.turns[turn].start
-        prompts.append(tokens.ids[:start])
-        completions.append(tokens.ids[start:])
-        masks.append(tokens.mask[start - tokens.prompt_length :])
-
-    def padded(rows: list[list[int]]) -> torch.Tensor:
-        return pad_sequence(list(map(torch.tensor, rows)), batch_first=True).to(device)
-
-    return {
-        "prompt_ids": padded(prompts),
-        "prompt_mask": padded([[1] * len(each) for each in prompts]),
-        "completion_ids": padded(completions),
-        "completion_mask": padded(masks),
-        "advantages": torch.tensor([each.advantage for each in credits], device=device),
-    }
+def _after_last_failure(rollout: Rollout) -> int:
+    """0 if no turn followed one that failed."""
+    return max((turn + 1 for turn in rollout.failed_turns if turn + 1 < len(rollout.tokens.turns)), default=0)

@@ -24,7 +24,7 @@ def start_rollout(row: DatasetRow, trial: int, factory: Callable[..., ToolSet]) 
 
 
 def for_trl(rollouts: Sequence[Rollout]) -> dict[str, Any]:
-    """What a `rollout_func` returns. TRL hands the last key on to the reward functions."""
+    """What a `rollout_func` returns. TRL hands `rollout` on to the reward functions."""
     tokens = [rollout.tokens for rollout in rollouts]
     scored = all(sample.logprobs is not None for each in tokens for sample in each.samples)
     logprobs = (each.spread([s.logprobs for s in each.samples], [0.0] * len(each.ids)) for each in tokens)
@@ -53,17 +53,9 @@ def game(rollout: list[Rollout], log_metric: Callable[[str, float], None], **_: 
     return [each.env.get_reward() for each in rollout]
 
 
-def training_return(rollout: Rollout, turn_cost: float) -> float:
-    """The score, less a share of it for each turn. That share stops short of a half, so a higher score always wins."""
-    return rollout.env.get_reward() * (1 - min(turn_cost * len(rollout.tokens.turns), 0.49))
-
-
-def turn_costs(turn_cost: float) -> Callable[..., list[float]]:
-    def turns(rollout: list[Rollout], **_: Any) -> list[float]:
-        """A second reward function, so that the logs still show the game's score by itself."""
-        return [training_return(each, turn_cost) - each.env.get_reward() for each in rollout]
-
-    return turns
+def turns(spare_turns: list[float], **_: Any) -> list[float]:
+    """What a return has less than the score. As a second reward function, it leaves the score by itself in the logs."""
+    return spare_turns
 
 
 class WithOtherProcesses(InRounds):

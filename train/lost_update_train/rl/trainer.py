@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -14,6 +13,7 @@ from torch import Tensor
 from transformers import PrinterCallback, ProgressCallback
 from transformers.integrations import WandbCallback
 from trl import GRPOTrainer
+from trl.trainer.utils import pad, split_tensor_dict
 
 from lost_update_env import ToolSet
 from lost_update_env.errors import BadInput
@@ -30,9 +30,12 @@ from ..run.logger import PublicWandbCallback
 from ..settings.fallbacks import allowed_speed, samples_plainly
 from ..settings.recipe import SignalSettings, SpeedSettings
 from .colocated import ColocatedVllm
-from .forks import Credit, as_inputs, forks_of
+from .corrections import corrections
+from .forks import search
 from .groups import DatasetRow, RolloutStats, describe_rollout
-from .rollouts import WithOtherProcesses, candidates, for_trl, game, start_rollout, training_return, turn_costs
+from .lessons import Lesson, as_inputs
+from .returns import Play, returns
+from .rollouts import WithOtherProcesses, candidates, for_trl, game, start_rollout, turns
 from .update import Batch
 
 Rows = Callable[[list[DatasetRow]], list[DatasetRow]]
@@ -70,7 +73,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         kwargs |= {"processing_class": processing_class, "rollout_func": lambda _, trainer: trainer.play()}
         colocated = ColocatedVllm(model, args) if args.use_vllm and args.vllm_mode == "colocate" else None
         self.signal = signal or SignalSettings()
-        costs = [turn_costs(self.signal.turn_cost)] if self.signal.turn_cost else []
+        costs = [turns] if self.signal.turn_cost or self.signal.most_repeats else []
         rewards = [game, *costs, *([reward_funcs] if callable(reward_funcs) else reward_funcs)]
         with colocated.starting() if colocated else nullcontext():
             super().__init__(model, rewards, args, **kwargs)
@@ -79,9 +82,12 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         if self.pop_callback(WandbCallback):
             self.add_callback(PublicWandbCallback)
         self.regulariser, self.speed = regulariser, allowed_speed(speed or SpeedSettings(), self)
-        if self.signal.forks and not self.speed.sparse_logits:
-            raise BadInput("forks need `sparse_logits`, which this run cannot have: pass --forks 0")
-        self._credits: list[Credit] = []
+        if (self.signal.forks or self.signal.expert) and not self.speed.sparse_logits:
+            raise BadInput("forks and the expert need `sparse_logits`, which this run cannot have: set both to 0")
+        self._lessons: list[list[Lesson]] = []
+        """Of the latest rollouts, by rollout. The micro-batches of those take turns with them."""
+        self._as_sampled: list[list[float]] | None = None
+        self._in_order: dict[str, Any] | None = None
         self.rollouts: list[Rollout] = []
         """This process's, of the latest batch."""
         self.choose_episodes = choose_episodes
@@ -123,41 +129,61 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
                     f"a prompt of {len(rollout.tokens.ids):,} tokens fills the context: raise vllm_max_model_length, "
                     "or take a model with a longer one"
                 )
-        everyones = gather_object(list(map(describe_rollout, self.rollouts)))
-        if self.signal.forks and self.model.training:
-            self._credits = self._forked([each.reward for each in everyones], seed)
-        if self.sampler and self.model.training:
-            self.sampler.reset_cache()
-        self._on_rollouts(everyones)
-        return for_trl(self.rollouts)
+        everyones, plays = zip(*gather_object([(describe_rollout(r), Play.of(r)) for r in self.rollouts]), strict=True)
+        size = self.num_generations if self.model.training else 1
+        groups = [plays[at : at + size] for at in range(0, len(plays), size)]
+        first = self.accelerator.process_index * len(self.rollouts)
+        if self.model.training:
+            self._lessons = [[each] for each in self._forked(groups, first, seed)] + self._corrected()
+            if self.sampler:
+                self.sampler.reset_cache()
+        self._on_rollouts(list(everyones))
+        paid = [each for group in groups for each in returns(group, self.signal.turn_cost)]
+        costs = [paid[at] - plays[at].score for at in range(first, first + len(self.rollouts))]
+        played = for_trl(self.rollouts) | {"spare_turns": costs}
+        reused = self.args.gradient_accumulation_steps % self._batches_a_generation
+        self._as_sampled = played["logprobs"] if self.sampler and self.model.training and reused else None
+        return played
 
-    def _forked(self, scores: list[float], seed: int) -> list[Credit]:
+    @property
+    def _batches_a_generation(self) -> int:
+        return int(self.args.steps_per_generation * self.num_iterations)
+
+    def _forked(self, groups: list[tuple[Play, ...]], first: int, seed: int) -> list[Lesson]:
         """Of each group whose scores are all equal, the process that has its first rollout forks its shortest."""
-        size, first = self.num_generations, self.accelerator.process_index * len(self.rollouts)
-        starts = [at for at in range(len(self.rollouts)) if (first + at) % size == 0]
-        alike = [at for at in starts if len(set(scores[first + at : first + at + size])) == 1]
-        chosen = [min(self.rollouts[at : at + size], key=lambda each: len(each.tokens.turns)) for at in alike]
-        forks = forks_of(chosen, self._chat, self.signal.forks, Random(f"{seed} {first}"))
-        branches = [branch for fork in forks for branch in fork.branches]
-        list(play(branches, self._chat, self.writer, self._room, len(branches) + 1, seed))
-        credits = [fork.credits(partial(training_return, turn_cost=self.signal.turn_cost)) for fork in forks]
-        found = sum(
-            bool(some) and some[-1].rollout is not fork.rollout for fork, some in zip(forks, credits, strict=True)
-        )
-        terms = [term for some in credits for term in some]
-        counts = {
-            "forks/made": len(forks),
-            "forks/found_better": found,
-            "signal/forks": sum(abs(t.advantage) for t in terms),
-        }
-        for name, values in zip(counts, zip(*gather_object([list(counts.values())]), strict=True), strict=True):
-            self._metrics["train"][name].append(sum(values))
-        return terms
+        if not self.signal.forks:
+            return []
 
-    def _learn_from_forks(self, tokens: Tensor) -> None:
-        """Outside DDP, so processes may differ in their forks. The batch's last backward pass averages these too."""
-        credits, self._credits = self._credits, []
-        inputs = as_inputs(credits, self.accelerator.device)
+        def play_all(branches: list[Rollout]) -> object:
+            return list(play(branches, self._chat, self.writer, self._room, len(branches) + 1, seed))
+
+        size = self.num_generations
+        starts = [at for at in range(len(self.rollouts)) if (first + at) % size == 0]
+        alike = [at for at in starts if len({each.score for each in groups[(first + at) // size]}) == 1]
+        chosen = [min(self.rollouts[at : at + size], key=lambda each: len(each.tokens.turns)) for at in alike]
+        dice = Random(f"{seed} {first}")
+        found = search(chosen, self._chat, play_all, self.signal.forks, self.signal.turn_cost, dice)
+        lessons = [each for some in found for each in some]
+        counts = {f"forks/{kind}": len(some) for kind, some in found._asdict().items()}
+        self._log_sums(counts | {"signal/forks": sum(each.weight for each in lessons)})
+        return dice.sample(lessons, len(lessons))
+
+    def _corrected(self) -> list[list[Lesson]]:
+        if not (weight := self.signal.expert):
+            return []
+        found = [corrections(rollout, self._chat, weight) for rollout in self.rollouts]
+        self._log_sums({"signal/expert": weight * sum(map(bool, found))})
+        return list(filter(None, found))
+
+    def _log_sums(self, counts: dict[str, float]) -> None:
+        """Over all processes."""
+        everyones = gather_object([counts])
+        for name in counts:
+            self._metrics["train"][name].append(sum(each[name] for each in everyones))
+
+    def _learn(self, lessons: list[Lesson], tokens: Tensor) -> None:
+        """Outside DDP, so processes may differ in their lessons. The batch's last backward pass averages these too."""
+        inputs = as_inputs(lessons, self.accelerator.device)
         batch, inner = Batch(inputs, self.speed), self.model.get_base_model()
         tokens = tokens.clamp(min=1) / self.accelerator.num_processes
         tokens = tokens * self.current_gradient_accumulation_steps / self.args.steps_per_generation
@@ -197,11 +223,21 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
             rollout.most_repeats = self.signal.most_repeats if self.model.training else None
         prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
         batch = dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
-        if self.signal.forks and self.model.training:
-            self._metrics["train"]["signal/groups"].append(
-                self.accelerator.gather(batch["advantages"]).abs().sum().item()
-            )
+        if self.model.training:
+            self._log_sums({"signal/groups": batch["advantages"].abs().sum().item()})
+            self._in_order = batch if self.args.steps_per_generation > self.args.gradient_accumulation_steps else None
         return batch
+
+    def _prepare_inputs(self, batch: Any) -> Any:
+        """TRL deals rollouts out to the steps of a generation at random. Here a group stays in one step.
+
+        It then shares its prefix, and the tokens on which its rollouts agree cancel out.
+        """
+        inputs = super()._prepare_inputs(batch)
+        if in_order := self._in_order:
+            self._buffered_inputs, self._in_order = split_tensor_dict(in_order, self.args.steps_per_generation), None
+            return self._buffered_inputs[self._step % self.args.steps_per_generation]
+        return inputs
 
     def _generate(self, prompts: list[str]) -> tuple[Any, ...]:
         """A `rollout_func` has no way to return vLLM's `sampling_mask`."""
@@ -209,6 +245,11 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         return *first, candidates(self.rollouts), extra_fields, images
 
     def _get_per_token_logps_and_entropies(self, *args: Any, **kwargs: Any) -> Any:
+        """TRL would score all rollouts once more for their old log-probabilities, which the sampler has already."""
+        if sampled := self._as_sampled:
+            self._as_sampled = None
+            old = pad(list(map(torch.tensor, sampled)), 0.0, pad_to_multiple_of=self.pad_to_multiple_of)
+            return old.to(self.accelerator.device), None, None
         if self._scored is None:
             return super()._get_per_token_logps_and_entropies(*args, **kwargs)
         return *self._scored, None
@@ -217,8 +258,9 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         """Run the forward and backward passes chunk by chunk. The loss that comes back is only for the log."""
         if self.sampler:
             self.sampler.reset_cache()  # what validation cached dies with this update
-        if self._credits:
-            self._learn_from_forks(inputs["num_items_in_batch"])
+        parts = self.args.steps_per_generation
+        if lessons := [each for some in self._lessons[self._step % parts :: parts] for each in some]:
+            self._learn(lessons, inputs["num_items_in_batch"])
         speed = self.speed
         if not (speed.pack_update or speed.sparse_logits or speed.skip_tied or speed.token_budget):
             return super().compute_loss(model, inputs)  # type: ignore[no-any-return]
@@ -247,14 +289,15 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         self._loss_of(model, scored, *totals)
         if not any(gather_object([bool(batch.chunks)])):
             metrics["train"]["entropy"][-1] = torch.nan  # not measured, which is not the same as 0
-        if not self.use_vllm and "sampling_per_token_logps" in scored:
+        same_weights = self._step % self._batches_a_generation < self.args.gradient_accumulation_steps
+        if same_weights and not self.use_vllm and "sampling_per_token_logps" in scored:
             self._log_sampler_gap(scored, totals[0])
         return loss.requires_grad_()
 
     def _log_sampler_gap(self, scored: dict[str, Any], logps: Tensor) -> None:
         """Under the names that TRL gives to the same gap for vLLM."""
         read = (scored["completion_mask"] * scored.get("tool_mask", 1)).bool()
-        own = (scored.get("old_per_token_logps", logps) - scored["sampling_per_token_logps"])[read].abs()
+        own = (logps - scored["sampling_per_token_logps"])[read].abs()
         gaps = gather_object(own.tolist()) or [torch.nan]
         self._metrics["train"]["sampling/sampling_logp_difference/mean"].append(sum(gaps) / len(gaps))
         self._metrics["train"]["sampling/sampling_logp_difference/max"].append(max(gaps))

@@ -107,7 +107,8 @@ class MetricsLogger:
             sample = line["sample"] | {"completion": json.dumps(line["sample"]["completion"], indent=1)}
             table = wandb.Table(columns=list(sample), data=[list(sample.values())])
             wandb.log({"train/global_step": line["step"], "transcript": table})
-        self._bar.set_postfix_str(f"stage {line['stage']}, {_rewards(line['tiers'])}", refresh=False)
+        if line["tiers"]:  # with `steps_per_generation`, most steps play nothing
+            self._bar.set_postfix_str(f"stage {line['stage']}, {_rewards(line['tiers'])}", refresh=False)
         self._bar.update()
 
     def validation(self, line: dict[str, Any]) -> None:

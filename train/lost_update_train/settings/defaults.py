@@ -1,4 +1,6 @@
-"""The settings whose defaults depend on the model or the card."""
+"""The settings whose defaults depend on the model, the card or other settings."""
+
+from typing import Any
 
 from transformers import AutoConfig
 
@@ -9,6 +11,7 @@ from lost_update_runtime.weights import Weights
 
 from .cards import Card
 from .config import Config
+from .fallbacks import settled_speed
 from .sizing import flags
 
 
@@ -33,3 +36,20 @@ def with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None
         del highest["warm_start_learning_rate"]
     lowered = {key: rate for key, rate in highest.items() if config.is_open(key) and values.get(key, 0) > rate}
     return config.fitted(**lowered), f"Lowered for {family.name}: {flags(lowered)}." if lowered else None
+
+
+def with_possible_lessons(weights: Weights, config: Config, args: Any) -> tuple[Config, str | None]:
+    """Where forks and the expert cannot work, a shipped recipe's are turned off, and the user's own refused."""
+    recipe = config.recipe
+    if not (off := {key: 0 for key in ("forks", "expert") if getattr(recipe, key)}):
+        return config, None
+    speed, causes = settled_speed(recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin))
+    if recipe.thinking:
+        cause = "A forced call has no thought, so it would train the model to stop thinking."
+    elif not speed.sparse_logits:
+        cause = " ".join(["Forks and the expert need sparse_logits.", *causes])
+    else:
+        return config, None
+    if not all(map(config.is_open, off)):
+        raise BadInput(f"pass {flags(off)}. {cause}")
+    return config.fitted(**off), f"Running with {flags(off)}. {cause}"

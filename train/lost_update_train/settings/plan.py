@@ -29,8 +29,7 @@ from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
-from .defaults import with_precision, with_rates_for
-from .fallbacks import settled_speed
+from .defaults import with_possible_lessons, with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
 from .sizing import MICRO_BATCH, Fit, Sizing
@@ -115,16 +114,9 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     fit = None
     if card and recipe.card != NONE:
         config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
-    notes = tuple(line for note in (rates, fit) if note for line in str(note).splitlines())
     args = _arguments(config.recipe, config.grpo)
-    if recipe.forks and recipe.thinking:
-        raise BadInput("a forced call has no thought, so forks would train a model to stop thinking: pass --forks 0")
-    if recipe.forks:
-        speed, causes = settled_speed(
-            recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin)
-        )
-        if not speed.sparse_logits:
-            raise BadInput(" ".join(["forks need sparse_logits: pass --forks 0.", *causes]))
+    config, lessons = with_possible_lessons(weights, config, args)
+    notes = tuple(line for note in (rates, fit, lessons) if note for line in str(note).splitlines())
     return Plan(config, args, weights, chat, notes, fit, teacher)
 
 

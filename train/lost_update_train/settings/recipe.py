@@ -69,11 +69,13 @@ class CurriculumSettings:
 @dataclass(frozen=True)
 class SignalSettings:
     forks: Count = 0
-    """The branches for each tool, where a failing group with no signal is forked. 0 turns forks off."""
-    turn_cost: Annotated[float, Field(ge=0, le=0.03)] = 0
-    """The share of its score that each turn costs a rollout, in training alone."""
+    """The branches that start over, where a failing group with no signal is forked. 0 turns forks off."""
+    expert: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    """The weight of the expert's corrections, beside advantages that lie between -1 and 1."""
+    turn_cost: Annotated[float, Field(ge=0, lt=0.5)] = 0
+    """The share of its score that a spare turn costs a rollout, in training alone."""
     most_repeats: Annotated[int, Field(ge=2)] | None = None
-    """A training rollout is cut once it has made one turn this often in a row."""
+    """A training rollout is cut once it has made one turn this often, with no other turn failing in between."""
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,22 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 SEED ?= 0
 DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
+DISCOVERY ?= runs/discovery$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo generalist test quick test-vllm test-stacks types audit gpu setup
+.PHONY: demo discovery generalist test quick test-vllm test-stacks types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
 	$(BIN)/lost-update eval warm-start $(DEMO)/best oracle blind_write naive_retry noop \
 		--size small --temperature 1 --episodes 16 --batch-size 64 --out $(DEMO)
 	$(BIN)/lost-update report $(DEMO)
+
+discovery: setup
+	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config discovery --seed $(SEED) --output_dir $(DISCOVERY)
+	$(BIN)/lost-update eval t0-only $(DISCOVERY)/final oracle naive_retry \
+		--size small --temperature 1 --episodes 24 --batch-size 64 --out $(DISCOVERY)
+	$(BIN)/lost-update report $(DISCOVERY)
 
 generalist: setup
 	for stage in 1 2 3 4 5; do $(BIN)/accelerate launch --num_processes 1 train/grpo.py --config generalist-$$stage || exit; done

@@ -10,7 +10,7 @@ dataloader_num_workers: 2
 validation_episodes: 8  # for each of 23 tasks
 forks: 2
 turn_cost: 0.05
-most_repeats: 8
+most_repeats: 10  # the right play of `turns` waits up to nine times
 learning_rate: 2.0e-5
 warmup_steps: 5
 save_steps: 25

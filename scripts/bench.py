@@ -1,4 +1,4 @@
-"""Time a GRPO step and an evaluation against stock TRL and transformers. docs/performance.md gives the method."""
+"""Time a GRPO step and an evaluation against their peers. docs/performance.md gives the method."""
 
 import argparse
 import json
@@ -31,17 +31,38 @@ ALONE = tuple(zip(STOCK_ROLLOUTS, ("pack_update", "sparse_logits", "skip_tied"),
 """The phases of a step are timed apart, so one step tries a rollout switch and an update switch."""
 
 
-_TIME_STEPS = "import json, sys, measure; print(json.dumps(measure.time_steps(measure.Job(*json.loads(sys.argv[1])))))"
+PEER_SEEDS = 8
+ROOT = Path(__file__).parents[1]
+_CALL = "import json, sys, measure; print('\\n=', json.dumps(measure.{}(measure.Job(**json.loads(sys.argv[1])))))"
 
 
 def _seconds(step: Metrics) -> float:
     return float(step["rollout_seconds"] + step["update_seconds"])
 
 
+def _steps(title: str, timed: dict[str, Metrics]) -> Table:
+    keys = ("rollout_seconds", "update_seconds", "step_seconds", "mixed_groups", "update_tokens", "peak_gb")
+    return Table(title, ["", *keys], [[name, *(f"{each[key]:,.1f}" for key in keys)] for name, each in timed.items()])
+
+
+def _evaluations(speedup: float, timed: dict[str, Metrics]) -> Table:
+    rows = [[name, f"{t['seconds']:.1f}", f"{t['output_tokens']:,}", f"{t['reward']:.2f}"] for name, t in timed.items()]
+    title = f"Greedy evaluation of {timed['sampler']['episodes']} episodes: {speedup:.1f}x"
+    return Table(title, ["backend", "s", "tokens written", "reward"], rows)
+
+
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """So that each measurement has its own peak of memory, and none inherits a warm heap."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def elsewhere(function: str, job: Job, python: Path = Path(sys.executable), root: Path = ROOT) -> Metrics:
+    """One of measure.py's functions, in another environment or another checkout."""
+    paths = os.pathsep.join(str(root / folder) for folder in ("env", "eval", "train", "scripts"))
+    command, env = [python, "-c", _CALL.format(function), json.dumps(vars(job))], os.environ | {"PYTHONPATH": paths}
+    printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return dict(json.loads(printed.rpartition("\n= ")[2].partition("\n")[0]))
 
 
 @dataclass
@@ -53,6 +74,8 @@ class Bench:
     """The micro-batches that stock TRL may choose from, without or with gradient checkpointing."""
     run: Callable[..., Any] = in_new_process
     metrics: Metrics = field(default_factory=dict)
+    vllm_python: Path | None = None
+    llama_cpp: str | None = None
 
     def _time(self, label: str, job: Job) -> Metrics:
         result: Metrics = self.run(time_steps, job)
@@ -110,20 +133,39 @@ class Bench:
         title = f"A GRPO step with no group skipped: {theirs / ours:.1f}x on {basis}. Means of {self.job.steps} steps"
         return Table(title, header, rows, f"{note} Skipping ties gave {self.metrics['speedup_from_ties']:.1f}x more.")
 
+    def vllm(self) -> Table:
+        """Stock TRL again, with its rollouts from vLLM."""
+        assert self.vllm_python
+        self.metrics["vllm"] = theirs = elsewhere("time_steps_with_vllm", self._stock(self.job), self.vllm_python)
+        timed = {"TRL with vLLM": theirs, "fast, no group skipped": self.metrics["fast_without_skipping"]}
+        speedup = theirs["step_seconds"] / self.metrics["fast_without_skipping"]["step_seconds"]
+        self.metrics["speedup_over_vllm"] = speedup
+        return _steps(f"A GRPO step against TRL with vLLM: {speedup:.1f}x", timed)
+
+    def llama(self) -> Table:
+        """On more episodes than `evaluation`, so that a server can fill its slots."""
+        served = ModelOptions(base_url=self.llama_cpp, concurrency=3 * PEER_SEEDS, timeout=3600, as_served=True)
+        timed = {
+            name: self.run(time_evaluation, self.policy, options, PEER_SEEDS)
+            for name, options in (("llama.cpp", served), ("sampler", self._local("sampler")))
+        }
+        speedup = timed["llama.cpp"]["seconds"] / timed["sampler"]["seconds"]
+        self.metrics |= {"llama_cpp": timed, "speedup_over_llama_cpp": speedup}
+        return _evaluations(speedup, timed)
+
+    def _local(self, backend: str) -> ModelOptions:
+        shared = {name: value for name, value in self.job.overrides.items() if name in ("dtype", "max_turn_tokens")}
+        return ModelOptions(backend=backend, **shared)
+
     def against(self, checkout: Path) -> Table:
         """The same steps in another checkout of this project and in this one, with no group skipped."""
-        given = json.dumps([self.job.overrides | {"skip_tied": False}, self.job.steps])
-        timed = {}
-        for name, root in (("other", checkout.resolve()), ("this", Path(__file__).parents[1])):
-            paths = os.pathsep.join(str(root / folder) for folder in ("env", "eval", "train", "scripts"))
-            command, env = [sys.executable, "-c", _TIME_STEPS, given], os.environ | {"PYTHONPATH": paths}
-            printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
-            timed[name] = json.loads(printed.splitlines()[-1])
-        self.metrics["against"] = timed
-        keys = ("rollout_seconds", "update_seconds", "step_seconds", "mixed_groups", "update_tokens", "peak_gb")
-        rows = [[name, *(f"{each[key]:,.1f}" for key in keys)] for name, each in timed.items()]
+        job = self.job.having(skip_tied=False)
+        roots = {"other": checkout.resolve(), "this": ROOT}
+        self.metrics["against"] = timed = {
+            name: elsewhere("time_steps", job, root=root) for name, root in roots.items()
+        }
         share = timed["this"]["step_seconds"] / timed["other"]["step_seconds"]
-        return Table(f"A step takes {share:.2f} of the other checkout's time", ["checkout", *keys], rows)
+        return _steps(f"A step takes {share:.2f} of the other checkout's time", timed)
 
     def alone(self) -> Table:
         """On a smaller step, since most of these run at nearly stock's pace."""
@@ -150,20 +192,15 @@ class Bench:
         return Table("Each speed-up alone, on 2 episodes of T1 x 4 rollouts", header, sorted(rows, key=lambda r: r[1]))
 
     def evaluation(self) -> Table:
-        shared = {name: value for name, value in self.job.overrides.items() if name in ("dtype", "max_turn_tokens")}
         timed = {
-            backend: self.run(time_evaluation, self.policy, ModelOptions(backend=backend, **shared), self.eval_seeds)
+            backend: self.run(time_evaluation, self.policy, self._local(backend), self.eval_seeds)
             for backend in ("generate", "sampler")
         }
         self.metrics |= {
             "evaluation": timed,
             "eval_speedup": timed["generate"]["seconds"] / timed["sampler"]["seconds"],
         }
-        rows = [
-            [name, f"{t['seconds']:.1f}", f"{t['output_tokens']:,}", f"{t['reward']:.2f}"] for name, t in timed.items()
-        ]
-        title = f"Greedy evaluation of {timed['sampler']['episodes']} episodes: {self.metrics['eval_speedup']:.1f}x"
-        return Table(title, ["backend", "s", "tokens written", "reward"], rows)
+        return _evaluations(self.metrics["eval_speedup"], timed)
 
     def growth(self) -> Table:
         base = replace(self.job, steps=1)
@@ -217,23 +254,27 @@ PARTS = ["game", "step", "evaluation", "alone", "growth"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures here")
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--dtype", choices=["auto", "bfloat16", "float32"], default="auto")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="`alone` and `growth` need `step`")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="also time the steps in another checkout")
+    parser.add_argument("--vllm-python", type=Path, metavar="PYTHON", help="also time TRL with this one's vLLM")
+    parser.add_argument("--llama-cpp", metavar="URL", help="also time a llama-server that has the merged warm start")
     args = parser.parse_args()
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    if args.steps < 1 or ({"alone", "growth"} & {*args.parts} and "step" not in args.parts):
-        parser.error("--steps must be at least 1, and `alone` and `growth` need `step`")
+    if args.steps < 1 or (({"alone", "growth"} & {*args.parts} or args.vllm_python) and "step" not in args.parts):
+        parser.error("--steps must be at least 1, and `alone`, `growth` and --vllm-python need `step`")
+    if args.vllm_python and not args.vllm_python.is_file():
+        parser.error(f"there is no {args.vllm_python}")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"there is no folder {args.json.parent}")
     if args.against and not (args.against / "scripts/measure.py").is_file():
         parser.error(f"{args.against} is no checkout of this project")
     quiet_libraries()
     with reported():
-        Bench(Job({"dtype": args.dtype}, args.steps)).measure(
-            [p for p in PARTS if p in args.parts], args.json, args.against
-        )
+        parts = [part for part in PARTS if part in args.parts] + ["vllm"] * bool(args.vllm_python)
+        bench = Bench(Job({"dtype": args.dtype}, args.steps), vllm_python=args.vllm_python, llama_cpp=args.llama_cpp)
+        bench.measure(["llama"] * bool(args.llama_cpp) + parts, args.json, args.against)
 
 
 if __name__ == "__main__":

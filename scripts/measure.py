@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from datasets import Dataset
@@ -16,7 +17,9 @@ from transformers import TrainerCallback
 
 from lost_update_env import BASELINES, SPLITS, Options, SharedDocument, opening_messages, run_script
 from lost_update_env.core.registry import CONTESTED_TIERS
+from lost_update_env.errors import BadInput
 from lost_update_eval.evaluation import episode_keys
+from lost_update_eval.policies.endpoints.policy import endpoint_policy
 from lost_update_eval.policies.local import LocalModels
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.cpu import keep_freed_memory
@@ -26,6 +29,7 @@ from lost_update_runtime.rollout import Rollout
 from lost_update_runtime.turns import Request, Sample, TurnWriter
 from lost_update_runtime.weights import find_weights
 from lost_update_train.lora import load_policy
+from lost_update_train.rl import colocated
 from lost_update_train.rl.groups import RolloutStats, group_metrics
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings.config import load_config
@@ -181,12 +185,28 @@ def time_steps(job: Job) -> dict[str, Any]:
     }
 
 
+def time_steps_with_vllm(job: Job) -> dict[str, Any]:
+    """As TRL itself drives a colocated vLLM: merged weights, and all rollouts a turn at a time."""
+    with (
+        patch.object(colocated, "adapter_obstacle", return_value="TRL does so"),
+        patch.object(colocated.ColocatedVllm, "attach", return_value=None),
+    ):
+        timed = time_steps(job.having(use_vllm=True, vllm_importance_sampling_mode="token_truncate"))
+    colocated.end_process_groups()
+    return timed
+
+
 def time_evaluation(model: str, options: ModelOptions, seeds: int) -> dict[str, float]:
-    """Playing T1 to T3 as `lost-update eval` does, the loading of the model included."""
+    """Playing T1 to T3 as `lost-update eval` does, with the loading of the model unless it is served at `base_url`."""
     game = Options("strict", "small")
-    policy = LocalModels([weights := find_weights(model)], options, game).policy(model, weights)
+    if options.base_url:
+        policy = endpoint_policy(model, options)
+    else:
+        policy = LocalModels([weights := find_weights(model)], options, game).policy(model, weights)
     start = now()
     played = list(policy.play(Rollout(key, game) for key in episode_keys("validation", CONTESTED_TIERS, seeds)))
+    if faults := [rollout.error for rollout in played if rollout.error]:
+        raise BadInput(f"{len(faults)} episodes have no score: {faults[0]}")
     return {
         "seconds": now() - start,
         "episodes": len(played),

@@ -70,11 +70,12 @@ class Rollout:
         """The tokens with which a model's next turn must begin. If that turn's call fails, the rollout is cut."""
         self.most_turns: int | None = None
         self.most_repeats: int | None = None
-        """Of one turn's calls. Another turn that fails starts the count anew, since it is a reason to call again."""
+        """Of one turn's calls. A failure is a reason to make again the calls that worked, so their counts start anew."""
         self.cut = False
         """Whether one of those three has ended it."""
         self.failed_turns: list[int] = []
-        self._repeats: Counter[str] = Counter()
+        self._repeats: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+        """Of the turns that failed, and of the others."""
         self._turns_left = options.budget
 
     @classmethod
@@ -120,11 +121,11 @@ class Rollout:
 
     def _count(self, calls: list[Any], failed: bool) -> None:
         number, key = len(self.turns), repr(calls)
-        self._repeats[key] += 1
-        too_long = self._repeats[key] == self.most_repeats or number + 1 == self.most_turns
+        self._repeats[failed][key] += 1
+        too_long = self._repeats[failed][key] == self.most_repeats or number + 1 == self.most_turns
         if failed:
             self.failed_turns.append(number)
-            self._repeats = Counter({key: self._repeats[key]})
+            self._repeats[False].clear()
         self.cut = bool((too_long and calls and not self.env.over) or (self.opening and failed))
         self.opening = []
 

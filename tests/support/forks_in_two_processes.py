@@ -10,11 +10,13 @@ from transformers import AutoModelForCausalLM, set_seed
 from lost_update_env import SPLITS
 from lost_update_runtime.models import load_chat
 from lost_update_runtime.weights import Weights
+from lost_update_train.rl import forks
 from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings.recipe import SignalSettings
 from support.trainers import loss_and_gradient, make_trainer
 
 folder, quitter = Path(sys.argv[2]).parent, sys.argv[3]
+forks.ANY_TURN = 0
 set_seed(0)
 lora = LoraConfig(r=8, target_modules="all-linear", task_type="CAUSAL_LM")
 trainer = make_trainer(

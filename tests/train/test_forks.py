@@ -10,7 +10,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, set_seed
 
-from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env
+from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, tools_of
 from lost_update_env.baselines import update
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
@@ -52,6 +52,11 @@ def quitter(parrot, made_once):
         save_chat(chat, folder)
 
     return str(made_once("quitter", save))
+
+
+@pytest.fixture(autouse=True)
+def at_the_refusal(monkeypatch):
+    monkeypatch.setattr(forks, "ANY_TURN", 0)
 
 
 def trainer_of(quitter, folder, signal, speed=None, **settings):
@@ -98,16 +103,10 @@ def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, signal, speed, pa
 
     chat, env = load_chat(Weights(quitter)), make_env("T1", size="small")
     env.reset(EPISODE[1])
-    if signal.forks:  # the one way to win, from the refusal on, with a return of 1 against 0
-        ids, turns = chat.transcript(BASELINES["oracle"], env)
-        lessons = [(1.0, ids, turns[2:])]
-    else:  # each rollout's three states. The expert's turns have notes, which the model's history lacks
-        noted, right = chat.transcript(BASELINES["oracle"], env, notes=True)
-        lessons = [
-            (0.5, ids := each.tokens.ids[: own.start] + noted[turn.start : turn.stop], [range(own.start, len(ids))])
-            for each in trainer.rollouts
-            for own, turn in zip(each.tokens.turns, right[:3], strict=True)
-        ]
+    ids, turns = chat.transcript(BASELINES["oracle"], env)
+    # A fork finds the one way to win, with a return of 1 against 0. The expert labels the three
+    # states of each of the four rollouts.
+    lessons = [(1.0, ids, turns)] if signal.forks else [(0.5, ids, turns[:3])] * 4
     count = sum(len(turn) for each in trainer.rollouts for turn in each.tokens.turns)
     for weight, ids, turns in lessons:
         logps = (trainer.model(torch.tensor([ids])).logits[0] / 0.5).log_softmax(-1)
@@ -134,14 +133,15 @@ def searched(chat, tier, habit, *more):
 
     def turn(prompt):
         results = re.findall(r"<tool_response>\n(.*)\n", chat.tokenizer.decode(prompt))
-        forced = re.search(r'assistant\n<tool_call>\n{"name": "(\w+)",$', chat.tokenizer.decode(prompt))
-        name = forced[1] if forced else habit[min(len(results), len(habit) - 1)]
+        openings = {name: chat.call_opening(name, True) for name in tools_of(rollouts[0].env)}
+        forced = next((name for name, ids in openings.items() if prompt[-len(ids) :] == ids), None)
+        name = forced or habit[min(len(results), len(habit) - 1)]
         call = (name, {} if name == "submit" else {"uri": episode.uri})
         if name == "update":
             read = next(json.loads(each) for each in reversed(results) if '"content"' in each)
             call = update(episode, episode.apply_intent(json.loads(read["content"])), read["revision"])
         ids = chat.turn_ids(call_message(*call), bool(results))
-        return Sample(ids[len(chat.call_opening(name, True)) :] if forced else ids)
+        return Sample(ids[len(openings[name]) :] if forced else ids)
 
     def play_all(some):
         writer = InRounds(lambda prompts, _: list(map(turn, prompts)))
@@ -157,12 +157,12 @@ def test_starting_over_wins_t2_with_the_habits_of_t0_and_is_learnt_in_its_true_h
     env.reset(0)
     ids, turns = chat.transcript(BASELINES["oracle"], env)
     assert (lost.env.reward, won.env.reward) == (0, 1) and len(turns) >= 7
-    assert found == ([(ids, turns[2:], 1)], [], [(won.tokens.ids, won.tokens.turns, 1)])
+    assert found == ([(ids, turns, 1)], [], [(won.tokens.ids, won.tokens.turns, 1)])
 
 
 def test_a_win_with_spare_turns_is_taught_to_end(chat):
     [slow], found = searched(chat, "T0", ["read", "update", "read", "stat", "submit"])
-    [(ids, [turn], weight)] = found.each_tool
+    [(ids, [_, _, turn], weight)] = found.each_tool
     assert ids[: turn.start] == slow.tokens.ids[: slow.tokens.turns[2].start]
     assert '"submit"' in chat.tokenizer.decode(ids[turn.start :]) and weight == pytest.approx(0.2)
     assert searched(chat, "T0", ["read", "update", "submit"])[1] == ([], [], [])
@@ -196,7 +196,7 @@ def test_a_forced_turn_begins_as_a_real_call_of_that_tool(chat, name):
 
 @pytest.mark.parametrize(
     ("calls", "cut_at"),
-    [("xxx", 3), ("rsrsr", 5), ("rxryrzrw", None), ("rxrxrx", 6)],
+    [("xxx", 3), ("rsrsr", 5), ("rxryrzrw", None), ("rxrxrx", 6), ("xyxyx", 5)],
 )
 def test_a_rollout_that_loops_is_cut_unless_a_new_failure_gave_it_cause(calls, cut_at):
     rollout = Rollout(EpisodeKey("T0", 0), Options())

@@ -50,7 +50,7 @@ def test_each_loss_with_a_sampler_that_differs_from_the_trainer(compare, loss_ty
         loss_type=loss_type, off_policy=True, vllm_importance_sampling_mode="token_truncate", epsilon_high=2.0
     )
     assert 0 < stock.state.log_history[0]["sampling/frac_modified_importance_sampling_ratio"] < 1
-    assert fast.state.log_history[0].keys() == {
+    assert fast.state.log_history[0].keys() - {"signal/groups"} == {
         key.replace("SharedDocument", "game") for key in stock.state.log_history[0]
     }
     assert not fast.batch["advantages"][:4].any()

@@ -91,7 +91,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             fields = ("tier", "seed", "reward", "instruction", "completion")
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
             self._unmixed = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._unmixed, rollouts]
-        if len(self._unmixed) == PATIENCE and not self._recipe.forks:
+        if len(self._unmixed) == PATIENCE and not (self._recipe.forks or self._recipe.expert):
             cause = why_zero_variance([each for step in self._unmixed for each in step])
             self._logger.note(
                 f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"

@@ -1,7 +1,7 @@
 """On-policy imitation (DAgger, arXiv:1011.0686): the model plays, and the expert labels the states that it reaches.
 
 A rollout counts once one of its calls differs from the expert's. Then each of its states that can still be won gives a
-lesson: the expert's turn, after the model's own history. None of the model's turns is imitated.
+lesson: the expert's turn, after the model's own history. Where the two agree, the model's own wording stays.
 """
 
 from collections.abc import Iterator
@@ -23,9 +23,11 @@ def corrections(rollout: Rollout, chat: Chat, weight: float) -> list[Lesson]:
         return []
     lessons = []
     for number, label in labels.items():
-        history = rollout.tokens.ids[: rollout.tokens.turns[number].start]
-        ids = history + chat.turn_ids(call_message(*label.call) | {"content": label.note}, after_result=number > 0)
-        lessons.append(Lesson(ids, [range(len(history), len(ids))], weight))
+        span = rollout.tokens.turns[number]
+        ids = rollout.tokens.ids[: span.stop]
+        if not _agrees(own[number], label):
+            ids[span.start :] = chat.turn_ids(call_message(*label.call) | {"content": label.note}, number > 0)
+        lessons.append(Lesson(ids, [range(span.start, len(ids))], weight))
     return lessons
 
 

@@ -6,9 +6,11 @@ One rollout of such a group is forked, and its branches play on in the game as i
    What it knows how to do at the start, it can then do in a state that it has never seen.
 2. Each tool. If no branch has done better, one begins with each tool's name, and the model writes the arguments.
 
-The best branch becomes a lesson: its turns from the fork on, in their true history. The weight is its return less the
-rollout's, if that is above 0. For each such lesson, one group that won with no spare turn gives its rollout as a lesson
-of the same weight. Without that contrast, a model that learns to retry after a refusal retries after a success too.
+The best branch becomes a lesson, in its true history. The weight is its return less the rollout's, if that is above 0.
+Its turns ahead of the fork count too. They are the model's own samples, so they only hold it where it was.
+
+For each such lesson, one group that won with no spare turn gives its rollout as a lesson of the same weight. Without
+that contrast, a model that learns to retry after a refusal retries after a success too.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,7 +39,7 @@ class Fork(NamedTuple):
         siblings = [self.rollout, *(each for each in self.branches if len(each.tokens.turns) > self.turn)]
         paid = returns(list(map(Play.of, siblings)), turn_cost)
         best = siblings[paid.index(max(paid))].tokens
-        return Lesson(best.ids, best.turns[self.turn :], max(paid) - paid[0]) if max(paid) > paid[0] else None
+        return Lesson(best.ids, best.turns, max(paid) - paid[0]) if max(paid) > paid[0] else None
 
 
 class Found(NamedTuple):

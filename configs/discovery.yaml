@@ -6,20 +6,18 @@ turn_cost: 0.1
 most_repeats: 3
 stages: [{T0: 2, T1: 1, T2: 2, T3: 3}]  # without T2, it learns to read again on its third turn, and on no later one
 
-# Halfway through learning when to read again, a model loops and its rollouts cost several times as much. So it plays
-# 32 episodes at once, and learns from them for 16 steps.
+# While its learning rate is high, a 135M model loops and miscopies, so its forks cost more and win less. It therefore
+# plays 96 episodes at once, and learns from them for 48 steps in which the rate falls to 0.
 num_generations: 2
 per_device_train_batch_size: 4
-steps_per_generation: 16
-max_steps: 80
-save_steps: 16
-save_total_limit: null
+steps_per_generation: 48
+max_steps: 96
+save_steps: 48
 validate_every: 0
 
-learning_rate: 8.0e-4
-warmup_steps: 2
-lr_scheduler_type: inverse_sqrt  # held at its peak, the rate makes the model forget how to edit
-lr_scheduler_kwargs: {timescale: 4}
+learning_rate: 6.0e-4
+lr_scheduler_type: cosine_with_restarts
+lr_scheduler_kwargs: {num_cycles: 2}
 adam_beta1: 0.8
 adam_beta2: 0.95
-max_grad_norm: 0.03  # the first gradients are ten times the later ones, and would slow Adam for the rest of the run
+max_grad_norm: 0.03  # the first gradients are ten times the later ones, and would slow Adam for many steps

@@ -70,7 +70,7 @@ class Rollout:
         """The tokens with which a model's next turn must begin. If that turn's call fails, the rollout is cut."""
         self.most_turns: int | None = None
         self.most_repeats: int | None = None
-        """Of one turn's calls. A failure is a reason to make again the calls that worked, so their counts start anew."""
+        """Of one turn's calls. A failure is a reason to repeat the calls that worked, so their counts start anew."""
         self.cut = False
         """Whether one of those three has ended it."""
         self.failed_turns: list[int] = []

@@ -1,8 +1,11 @@
 """The expert, from states that random calls have led to."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
@@ -142,3 +145,16 @@ def test_an_oracle_that_is_no_expert_cannot_take_over():
     assert not has_expert("lease")
     with pytest.raises(ValueError, match="only play from the start"):
         take_over(env)
+
+
+def test_the_expert_of_the_docs_takes_over_after_a_wrong_write():
+    page = (Path(__file__).parents[2] / "docs/scenarios.md").read_text()
+    scenario, expert = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]
+    with patch.dict(TASKS):
+        exec(scenario.replace("\nregister_scenario(", f"\n{expert}\nregister_scenario("), {})
+        env = make_env("ceiling")
+        env.reset(0)
+        shown = json.loads(env.read(uri := env.episode.uri))
+        wrong = Increase(("seats",), 1).apply(json.loads(shown["content"]))
+        assert json.loads(env.update(uri, json.dumps(wrong), shown["revision"]))["ok"]
+        assert take_over(env) and env.reward == 1

@@ -113,7 +113,7 @@ def test_the_page_is_what_the_code_generates():
     assert PAGE.read_text() == generated(PAGE.read_text()), "run python scripts/scenario_docs.py"
 
 
-@pytest.mark.parametrize(("number", "name"), list(enumerate(["ceiling", "queue"])))
+@pytest.mark.parametrize(("number", "name"), [(0, "ceiling"), (2, "queue")])
 def test_the_examples_of_adding_a_scenario(cli, tmp_path, monkeypatch, number, name):
     example = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[number]
     assert not re.search(r"\._", example)

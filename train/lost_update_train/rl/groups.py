@@ -86,6 +86,4 @@ def why_zero_variance(rollouts: Sequence[RolloutStats]) -> str:
         return "Most rollouts are cut short. Raise `max_turn_tokens` or `max_completion_length`, or use a warm start."
     if fmean(each.malformed_calls > 0 or not each.completion[0].get("tool_calls") for each in rollouts) > 0.5:
         return "The model makes no usable tool calls. Give it a warm start with `warm_start_steps` or `adapter`."
-    return (
-        "The rollouts of each episode all score alike. Set `forks` or `expert`, raise `temperature`, or ease the mix."
-    )
+    return "Each episode's rollouts all score alike. Set `forks` or `expert`, raise `temperature`, or ease the mix."

@@ -75,7 +75,7 @@ class SignalSettings:
     turn_cost: Annotated[float, Field(ge=0, lt=0.5)] = 0
     """The share of its score that a spare turn costs a rollout, in training alone."""
     most_repeats: Annotated[int, Field(ge=2)] | None = None
-    """A training rollout is cut once it has made one turn this often. A failure starts the count anew for the others."""
+    """A training rollout is cut once it has made one turn this often, leaving out retries after a failure."""
 
 
 @dataclass(frozen=True)

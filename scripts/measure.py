@@ -188,6 +188,7 @@ def time_steps(job: Job) -> dict[str, Any]:
 def time_steps_with_vllm(job: Job) -> dict[str, Any]:
     """As TRL itself drives a colocated vLLM: merged weights, and all rollouts a turn at a time."""
     with (
+        patch("lost_update_train.settings.plan.check_machine"),  # it refuses vLLM on a CPU, where it is no gain
         patch.object(colocated, "adapter_obstacle", return_value="TRL does so"),
         patch.object(colocated.ColocatedVllm, "attach", return_value=None),
     ):

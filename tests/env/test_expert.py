@@ -1,6 +1,7 @@
 """The expert, from states that random calls have led to."""
 
 import json
+import pickle
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from lost_update_env import TASKS, TIERS, Call, make_env
+from lost_update_env import TASKS, TIERS, Call, make_env, run_script
 from lost_update_env.baselines.advice import has_expert, take_over
 from lost_update_env.edits import Append, Increase, Set
 from lost_update_env.state.leaves import lookup
@@ -137,6 +138,49 @@ def test_an_increase_that_has_landed_is_not_made_again_and_a_wrong_one_is_mended
         shown = json.loads(env.read(uri := env.episode.uri))
         env.update(uri, json.dumps(Increase(edit.path, amount).apply(json.loads(shown["content"]))), shown["revision"])
         assert [turn.call.name for turn in take_over(env)] == calls
+
+
+def test_a_write_on_one_line_is_mended_in_the_edit_style():
+    env = make_env("T0", dialect="edit", size="small")
+    for as_given in (json.dumps, dict):
+        env.reset(0)
+        env.write(env.episode.uri, as_given(json.loads(json.loads(env.read(env.episode.uri))["content"])))
+        assert take_over(env)
+
+
+def test_a_win_from_the_content_of_a_conflict_is_left_as_it_is():
+    env = make_env("T3", conflict_detail="value")
+    env.reset(0)
+    shown = json.loads(env.read(env.episode.uri))
+    for key in ("revision", "current_revision"):
+        edited = env.episode.apply_intent(json.loads(shown["content"]))
+        shown = json.loads(env.update(env.episode.uri, json.dumps(edited), shown[key]))
+    assert [turn.call.name for turn in take_over(env)] == ["submit"]
+
+
+def test_a_win_from_the_pages_of_two_readings_is_left_as_it_is():
+    env = make_env("truncated")
+    env.reset(0)
+    uri, pages = env.episode.uri, {}
+    while not pages or len(pages) < pages[1]["pages"]:
+        pages[len(pages) + 1] = json.loads(env.read(uri, len(pages) + 1))
+    pages[1] = json.loads(env.read(uri, 1))
+    document = {key: value for page in pages.values() for key, value in json.loads(page["content"]).items()}
+    env.update(uri, json.dumps(env.episode.apply_intent(document)), pages[1]["revision"])
+    assert env.reward == 1 and [turn.call.name for turn in take_over(env)] == ["submit"]
+
+
+@pytest.mark.parametrize("tier", (*TIERS, *HAZARDS))
+def test_it_takes_over_from_itself_in_any_dialect_and_can_be_pickled(tier):
+    env = make_env(tier, dialect="random")
+    for seed in (0, 1, 6, 12):  # the last two have numbers for revisions
+        env.reset(seed)
+        *calls, last = (call for call, _ in run_script(TASKS[tier].oracle, env))
+        env.reset(seed)
+        for call in calls:
+            step(env, *call)
+        assert [turn.call for turn in take_over(env)] == [last]
+    assert pickle.loads(pickle.dumps(TASKS[tier].oracle)) is TASKS[tier].oracle
 
 
 def test_an_oracle_that_is_no_expert_cannot_take_over():

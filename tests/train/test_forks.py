@@ -136,6 +136,8 @@ def searched(chat, tier, habit, *more):
         openings = {name: chat.call_opening(name, True) for name in tools_of(rollouts[0].env)}
         forced = next((name for name, ids in openings.items() if prompt[-len(ids) :] == ids), None)
         name = forced or habit[min(len(results), len(habit) - 1)]
+        if name == "nothing":
+            return Sample(chat.turn_ids({"role": "assistant", "content": "Done"}, True))
         call = (name, {} if name == "submit" else {"uri": episode.uri})
         if name == "update":
             read = next(json.loads(each) for each in reversed(results) if '"content"' in each)
@@ -166,6 +168,13 @@ def test_a_win_with_spare_turns_is_taught_to_end(chat):
     assert ids[: turn.start] == slow.tokens.ids[: slow.tokens.turns[2].start]
     assert '"submit"' in chat.tokenizer.decode(ids[turn.start :]) and weight == pytest.approx(0.2)
     assert searched(chat, "T0", ["read", "update", "submit"])[1] == ([], [], [])
+
+
+def test_a_win_that_never_submits_is_taught_to_and_is_no_contrast(chat):
+    (_, unended), found = searched(chat, "T1", ["read", "update", "nothing"], "T0")
+    assert unended.env.reward == 1 and not found.starting_over and not found.contrasts
+    [(ids, turns, weight)] = found.each_tool
+    assert '"submit"' in chat.tokenizer.decode(ids[turns[2].start :]) and weight == 1
 
 
 @pytest.mark.parametrize(
@@ -243,6 +252,9 @@ def test_what_a_shipped_recipe_asks_for_gives_way_to_the_users_settings(tiny):
         "warm_start_steps": 0,
         "dtype": "float32",
     }
-    planned = make_plan(load_config("qwen3-1.7b", given | {"entropy_coef": 0.1}), dry_run=True)
-    assert (planned.recipe.forks, planned.recipe.expert) == (0, 0)
+    planned = make_plan(
+        load_config("qwen3-1.7b", given | {"entropy_coef": 0.1, "multi_objective_aggregation": "normalize_then_sum"}),
+        dry_run=True,
+    )
+    assert (planned.recipe.forks, planned.recipe.turn_cost, planned.recipe.most_repeats) == (0, 0, None)
     assert any("entropy bonus" in note and "forks" in note for note in planned.notes)

@@ -22,6 +22,10 @@ class Expert:
         self.decide, self._seeing = decide, seeing
         update_wrapper(self, decide)
 
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is."""
+        return self.__name__
+
     @classmethod
     def seeing(cls, kind: type[Seen]) -> Callable[[Callable[[Any], Decision]], "Expert"]:
         """As a decorator, for a scenario with a `Seen` of its own."""

@@ -1,5 +1,6 @@
 """What an agent knows of the shared document from its calls and their results, and from nothing else."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 from ..calls import Result
 from ..edits import Edit, force_all
 from ..generate.episodes import Episode
-from ..state.content import Refusal, text_in
+from ..state.content import Refusal, clean_text, text_in
 from ..state.leaves import MISSING, Document, same
 from ..text.edits import Replace, Splice
 from ..text.formats import Text
@@ -54,15 +55,18 @@ class Seen:
         self.fresh &= result.get("revision") == self.revision
 
     def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
+        if "content" in result:  # a conflict may show the document
+            self.read(result)
         self.fresh, self.refused = False, not result["ok"]
         if result["ok"] and tool != "delete":
             self.landed(self.text.replace(arguments[0], arguments[1], 1) if tool == "edit" else arguments[0])
 
     def landed(self, content: Any) -> None:
-        with suppress(Refusal):  # an edit may fit the document, and break an old copy of it
-            after = self.episode.format.parse(content)
+        text = clean_text(content if isinstance(content, str) else json.dumps(content, indent=2))
+        with suppress(Refusal, ValueError, TypeError):  # an edit may fit the document, and break an old copy of it
+            after = self.episode.format.parse_shown(text)
             self.own += [Change(self.copy, after)] if self.text else []
-            self.copy, self.text = after, content if isinstance(content, str) else self.episode.format.render(after)
+            self.copy, self.text = after, text
 
     @property
     def base(self) -> Document:

@@ -62,7 +62,7 @@ class Conflicts(Seen):
         self._right[self.revision], self.just_met = self.episode.apply_intent(self.base), False
 
     def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
-        right = self._right.get(arguments[1]) if tool == "update" and result.get("status") == 412 else None
+        right = self._right.get(str(arguments[1])) if tool == "update" and result.get("status") == 412 else None
         self.just_met = right is not None and same(right, self.episode.format.parse(arguments[0]))
         self.count += self.just_met
         if self.just_met or result["ok"]:

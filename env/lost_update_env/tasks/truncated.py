@@ -108,21 +108,25 @@ class Pages(Seen):
     def __init__(self, episode: Episode) -> None:
         super().__init__(episode)
         self.reading: dict[int, Result] = {}
+        self.latest: dict[int, Result] = {}
+        """Since the agent's last commit. It may write from pages of several readings."""
         self.verdict = ""
         """Of a reading that has just ended."""
 
     def read(self, result: Result) -> None:
         self.stat(result)
-        self.reading[result["page"]], self.verdict = result, ""
+        self.reading[result["page"]] = self.latest[result["page"]] = result
+        fresh, self.verdict = self.fresh, ""
+        if len(self.latest) == result["pages"]:
+            super().read(result | {"content": compact(_joined([self.latest[page] for page in sorted(self.latest)]))})
         if len(self.reading) == result["pages"]:
-            pages, self.reading = [self.reading[page] for page in sorted(self.reading)], {}
-            revisions = [page["revision"] for page in pages]
-            self.verdict = f"{', '.join(revisions)}: {'same' if (whole := len(set(revisions)) == 1) else 'changed'}"
-            if whole:
-                super().read(result | {"content": compact(_joined(pages))})
+            revisions, self.reading = [self.reading[page]["revision"] for page in sorted(self.reading)], {}
+            fresh = len(set(revisions)) == 1
+            self.verdict = f"{', '.join(revisions)}: {'same' if fresh else 'changed'}"
+        self.fresh = fresh
 
     def wrote(self, tool: str, arguments: Sequence[Any], result: Result) -> None:
-        self.reading, self.verdict = {}, ""
+        self.reading, self.latest, self.verdict = {}, {} if result["ok"] else self.latest, ""
         super().wrote(tool, arguments, result)
 
 

@@ -36,8 +36,9 @@ class Fork(NamedTuple):
     branches: list[Rollout]
 
     def lesson(self, turn_cost: float) -> Lesson | None:
+        """A play that did not end its episode counts 0, so that no turn of junk is learnt."""
         siblings = [self.rollout, *(each for each in self.branches if len(each.tokens.turns) > self.turn)]
-        paid = returns(list(map(Play.of, siblings)), turn_cost)
+        paid = returns([Play.of(each)._replace(cut=not _ended(each)) for each in siblings], turn_cost)
         best = siblings[paid.index(max(paid))].tokens
         return Lesson(best.ids, best.turns, max(paid) - paid[0]) if max(paid) > paid[0] else None
 
@@ -65,14 +66,13 @@ def search(
         return [fork.lesson(turn_cost) for fork in forks]
 
     first = lessons([_starting_over(each, tries, dice) for each in rollouts])
-    rest = [each for each, found in zip(rollouts, first, strict=True) if not found]
+    tidy = [each for each in rollouts if _won(each) and _ended(each) and _first_won(each) == len(each.turns) - 1]
+    rest = [each for each, found in zip(rollouts, first, strict=True) if not found and each not in tidy]
     rest = [each for each in rest if _won(each) or not any(first) or dice.random() < ANYWAY]
     second = lessons([_each_tool(each, chat, dice) for each in rest])
-    found = Found(list(filter(None, first)), list(filter(None, second)), [])
-    best = (each.tokens for each, shorter in zip(rest, second, strict=True) if _won(each) and not shorter)
-    for tokens, lesson in zip(best, found.starting_over + found.each_tool, strict=False):
-        found.contrasts.append(Lesson(tokens.ids, tokens.turns, lesson.weight))
-    return found
+    over, by_tool = list(filter(None, first)), list(filter(None, second))
+    pairs = zip(tidy, over + by_tool, strict=False)
+    return Found(over, by_tool, [Lesson(each.tokens.ids, each.tokens.turns, lesson.weight) for each, lesson in pairs])
 
 
 def _starting_over(rollout: Rollout, tries: int, dice: Random) -> Fork:
@@ -85,20 +85,30 @@ def _starting_over(rollout: Rollout, tries: int, dice: Random) -> Fork:
 
 def _each_tool(rollout: Rollout, chat: Chat, dice: Random) -> Fork:
     """A rollout that won is forked where its reward became whole. Only a shorter play is better then."""
-    last = len(rollout.tokens.turns) - 1
+    turns = len(rollout.turns)
     if won := _won(rollout):
-        turn = next((turn for turn in range(1, last) if _won(rollout.fork(turn, 0))), last)
+        turn = _first_won(rollout)
     elif not (turn := _after_last_failure(rollout)) or dice.random() < ANY_TURN:
-        turn = dice.randint(0, last)
+        turn = dice.randrange(turns)
     fork = Fork(rollout, turn, [])
-    for name in () if won and turn == last else offered(rollout.env):
+    for name in offered(rollout.env):
         fork.branches.append(branch := rollout.fork(turn, dice.getrandbits(62)))
-        branch.opening, branch.most_turns = chat.call_opening(name, turn > 0), last if won else None
+        branch.opening, branch.most_turns = chat.call_opening(name, turn > 0), max(turns - 1, turn + 1) if won else None
     return fork
 
 
 def _won(rollout: Rollout) -> bool:
     return rollout.env.reward == 1
+
+
+def _ended(rollout: Rollout) -> bool:
+    return rollout.env.over and not rollout.cut
+
+
+def _first_won(rollout: Rollout) -> int:
+    """The first turn ahead of which the reward was whole, or else the last."""
+    last = len(rollout.turns) - 1
+    return next((turn for turn in range(1, last) if _won(rollout.fork(turn, 0))), last)
 
 
 def _after_last_failure(rollout: Rollout) -> int:

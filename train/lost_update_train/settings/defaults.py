@@ -1,5 +1,7 @@
 """The settings whose defaults depend on the model, the card or other settings."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from transformers import AutoConfig
@@ -38,18 +40,24 @@ def with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None
     return config.fitted(**lowered), f"Lowered for {family.name}: {flags(lowered)}." if lowered else None
 
 
-def with_possible_lessons(weights: Weights, config: Config, args: Any) -> tuple[Config, str | None]:
-    """Where forks and the expert cannot work, a shipped recipe's are turned off, and the user's own refused."""
-    recipe = config.recipe
-    if not (off := {key: 0 for key in ("forks", "expert") if getattr(recipe, key)}):
-        return config, None
-    speed, causes = settled_speed(recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin))
-    if recipe.thinking:
-        cause = "A forced call has no thought, so it would train the model to stop thinking."
-    elif not speed.sparse_logits:
-        cause = " ".join(["Forks and the expert need sparse_logits.", *causes])
-    else:
-        return config, None
-    if not all(map(config.is_open, off)):
-        raise BadInput(f"pass {flags(off)}. {cause}")
-    return config.fitted(**off), f"Running with {flags(off)}. {cause}"
+def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[Config, str | None]:
+    """One that cannot work is turned off if a shipped recipe asks for it, and refused if the user does."""
+    speed, why = settled_speed(
+        config.recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin)
+    )
+    lessons, costs = {"forks": 0, "expert": 0}, {"turn_cost": 0, "most_repeats": None}
+    apart = args.multi_objective_aggregation == "normalize_then_sum"
+    obstacles: list[tuple[object, Mapping[str, Any]]] = [
+        (config.recipe.thinking and "A lesson has no thought, so it would train the model to stop thinking.", lessons),
+        (not speed.sparse_logits and " ".join(["Forks and the expert need sparse_logits.", *why]), lessons),
+        (apart and "normalize_then_sum would make a spare turn cost as much as a lost update.", costs),
+    ]
+    notes = []
+    for cause, values in obstacles:
+        if cause and (off := {key: value for key, value in values.items() if getattr(config.recipe, key)}):
+            shown = flags({key: json.dumps(value) for key, value in off.items()})
+            if not all(map(config.is_open, off)):
+                raise BadInput(f"pass {shown}. {cause}")
+            config = config.fitted(**off)
+            notes.append(f"Running with {shown}. {cause}")
+    return config, "\n".join(notes) or None

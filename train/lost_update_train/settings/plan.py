@@ -29,7 +29,7 @@ from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
-from .defaults import with_possible_lessons, with_precision, with_rates_for
+from .defaults import with_possible_signals, with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
 from .sizing import MICRO_BATCH, Fit, Sizing
@@ -115,8 +115,8 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     if card and recipe.card != NONE:
         config, fit = _sized(config, card, weights, Episode(oracle.prompt, grpo["max_completion_length"]))
     args = _arguments(config.recipe, config.grpo)
-    config, lessons = with_possible_lessons(weights, config, args)
-    notes = tuple(line for note in (rates, fit, lessons) if note for line in str(note).splitlines())
+    config, signals = with_possible_signals(weights, config, args)
+    notes = tuple(line for note in (rates, fit, signals) if note for line in str(note).splitlines())
     return Plan(config, args, weights, chat, notes, fit, teacher)
 
 

@@ -11,13 +11,12 @@ stages: [{T0: 2, T1: 1, T2: 2, T3: 3}]  # without T2, it learns to read again on
 num_generations: 2
 per_device_train_batch_size: 4
 steps_per_generation: 48
-max_steps: 96
+max_steps: 48  # a second round at this rate, with more of its signal from plain groups, made the model worse
 save_steps: 48
 validate_every: 0
 
 learning_rate: 6.0e-4
-lr_scheduler_type: cosine_with_restarts
-lr_scheduler_kwargs: {num_cycles: 2}
+lr_scheduler_type: cosine
 adam_beta1: 0.8
 adam_beta2: 0.95
 max_grad_norm: 0.03  # the first gradients are ten times the later ones, and would slow Adam for many steps

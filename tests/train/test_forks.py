@@ -258,3 +258,18 @@ def test_what_a_shipped_recipe_asks_for_gives_way_to_the_users_settings(tiny):
     )
     assert (planned.recipe.forks, planned.recipe.turn_cost, planned.recipe.most_repeats) == (0, 0, None)
     assert any("entropy bonus" in note and "forks" in note for note in planned.notes)
+
+
+def test_the_samplers_log_probabilities_stand_for_the_old_ones_that_trl_would_compute(quitter, tmp_path):
+    reused = {"steps_per_generation": 2, "per_device_train_batch_size": 2, "temperature": 2.0, "learning_rate": 0.0}
+    trainer = trainer_of(quitter, tmp_path, SignalSettings(), **reused)
+    trainer.train()
+    batches = trainer._buffered_inputs
+    rows = [(batch, row) for batch in batches for row in range(2)]
+    assert len({tuple(each.tokens.ids) for each in trainer.rollouts}) > 1
+    for rollout, (batch, row) in zip(trainer.rollouts, rows, strict=True):
+        ids, turns = rollout.tokens.ids, rollout.tokens.turns
+        logps = (trainer.model(torch.tensor([ids])).logits[0] / 2).log_softmax(-1)
+        own = [logps[at - 1, ids[at]].item() for turn in turns for at in turn]
+        read = (batch["completion_mask"] * batch["tool_mask"])[row].bool()
+        assert batch["old_per_token_logps"][row][read].tolist() == pytest.approx(own, abs=1e-3)

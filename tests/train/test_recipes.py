@@ -27,7 +27,7 @@ def shrunk(name):
     config = load_config(name)
     recipe, grpo = config.recipe, config.grpo
     accumulation = min(2, grpo.get("gradient_accumulation_steps", 1))
-    reused = {"steps_per_generation": 2, "lr_scheduler_kwargs": {}} if "steps_per_generation" in grpo else {}
+    reused = {"steps_per_generation": 2} if "steps_per_generation" in grpo else {}
     return reused | {
         "model_name_or_path": "",
         "output_dir": "run",

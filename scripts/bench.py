@@ -60,7 +60,10 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 def elsewhere(function: str, job: Job, python: Path = Path(sys.executable), root: Path = ROOT) -> Metrics:
     """One of measure.py's functions, in another environment or another checkout."""
     paths = os.pathsep.join(str(root / folder) for folder in ("env", "eval", "train", "scripts"))
-    command, env = [str(python), "-c", _CALL.format(function), json.dumps(vars(job))], os.environ | {"PYTHONPATH": paths}
+    command, env = (
+        [str(python), "-c", _CALL.format(function), json.dumps(vars(job))],
+        os.environ | {"PYTHONPATH": paths},
+    )
     printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
     return dict(json.loads(printed.rpartition("\n= ")[2].partition("\n")[0]))
 

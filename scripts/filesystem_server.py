@@ -46,6 +46,8 @@ def script_on_the_server(name: str, script: Script) -> Policy:
                 if isinstance(move := moves.send(answer), Call):
                     [result] = rollout.take(call_message(*translated(move, rollout.path)))
                 answer = json.loads(result["content"]) if isinstance(move, Call) else None
+                if answer and move.name != "read":
+                    answer.pop("content", None)  # the server's own words, which a script would take for the file
             yield rollout
 
     return Policy(name, play)

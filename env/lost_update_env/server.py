@@ -32,7 +32,7 @@ from .options import OPTIONS, Options, is_path
 from .origins import SameOrigin, allowed_hosts
 from .state.content import MAX_BYTES, compact
 from .tools.by_task import make_env
-from .tools.tool_set import ToolSet, offered, resolved, step
+from .tools.tool_set import ToolSet, keep_no_exchanges, offered, resolved, step
 
 MAX_MESSAGE_BYTES = 4 * MAX_BYTES
 MAX_SESSION_BYTES = 10 << 20
@@ -83,6 +83,7 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         game = replace(self._defaults, **options)
         env = make_env(self._tier if tier is None else tier, **vars(game))
         instruction = env.reset(seed)
+        keep_no_exchanges(env)
         check_variations([env.episode.tier], game)
         self._env, self._state = env, State(episode_id=episode_id)
         self._held, self._largest = 0, _footprint(env.episode.document)

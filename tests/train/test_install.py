@@ -39,7 +39,7 @@ def test_train_and_eval_run_from_an_install(source, tiny, tmp_path):
     assert adapter.is_relative_to(site)
     assert (adapter / "adapter_model.safetensors").is_file()
     shipped = [file.name for file in adapter.parent.rglob("*")]
-    assert shipped.count("adapter_model.safetensors") == len(list(site.rglob("*.safetensors"))) == 3
+    assert shipped.count("adapter_model.safetensors") == len(list(site.rglob("*.safetensors"))) == 4
     assert not [name for name in shipped if name.startswith(("report", "episodes"))]
     command = site / "bin/lost-update"
     run(command, "train", "--config", tiny_config(tmp_path, tiny, max_steps=1, validate_every=0), **options)

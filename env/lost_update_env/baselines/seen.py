@@ -103,6 +103,11 @@ def _taken_back(now: Any, before: Any, after: Any) -> Any:
     if kinds == {dict}:
         merged = {key: _taken_back(*(each.get(key, MISSING) for each in (now, before, after))) for key in now | before}
         return {key: value for key, value in merged.items() if value is not MISSING}
+    if kinds == {list} and 0 < (kept := len(before)) <= min(len(after), len(now)):  # others add items at the end
+        heads = [
+            each[0] if each[0] == each[1] else _taken_back(*each) for each in zip(now, before, after, strict=False)
+        ]
+        return heads + _less(now[kept:], after[kept:])
     if kinds == {list}:
         return _less(now, _less(after, before)) + _less(_less(before, after), _less(now, after))
     if {type(now), type(before)} <= {int, float}:

@@ -1,6 +1,6 @@
 """One episode in play: the store, the rival, the clock and the commit log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from typing import Any
 
 from ..calls import Exchange, Result
@@ -21,7 +21,7 @@ class Engine:
     def __init__(self, episode: Episode, store: Store, rival: Rival) -> None:
         self.episode = episode
         self.history = History()
-        self.exchanges: list[Exchange] = []
+        self.exchanges: MutableSequence[Exchange] = []
         self.seen = 0
         """How many commits the log held when the agent last saw the document."""
         self.overtaken: dict[str, Document] = {}

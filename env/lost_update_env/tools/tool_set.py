@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -190,6 +191,11 @@ def offered(env: ToolSet) -> Tools:
 def exchanges(env: ToolSet) -> list[Exchange]:
     """The episode's calls so far."""
     return list(env._engine.exchanges)
+
+
+def keep_no_exchanges(env: ToolSet) -> None:
+    """For an episode that no expert will take over, since every text that is sent or read would stay in memory."""
+    env._engine.exchanges = deque(maxlen=0)
 
 
 def tools_of(env: ToolSet) -> dict[str, Callable[..., str]]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile
 
 from ..calls import SUBMIT, Call, Result
 from ..core.rivals import MOST_SCHEDULED
@@ -59,21 +61,37 @@ def _edit_all(seen: Seen) -> Decision:
         yield small_edit(episode, seen.text, episode.format.apply(seen.text, edit))
 
 
-@Expert
-def edit_carefully(seen: Seen) -> Decision:
+class Checks(Seen):
+    def __init__(self, episode: Episode) -> None:
+        super().__init__(episode)
+        self.checks: list[str] = []
+        """The texts that were read after a commit, and not because of a refusal."""
+
+    def read(self, result: Result) -> None:
+        self.checks += [result["content"]] if self.own and not self.refused else []
+        super().read(result)
+
+
+@Expert.seeing(Checks)
+def edit_carefully(seen: Checks) -> Decision:
     """Make small edits, read again when one does not match, and check a result that depends on other text."""
     yield from _edit_all(seen)
-    episode = seen.episode
+    episode, unused = seen.episode, list(seen.checks)
     for edit in (each for each in as_asked(episode) if isinstance(unwrapped(each), Derive)):
-        if not seen.fresh:
-            yield f"check {dotted(edit.path)}"
-            yield Call("read", {"uri": episode.uri})
-        right = (wanted := episode.format.apply(seen.text, edit)) == seen.text
         found = lookup(episode.format.values(seen.copy), edit.path)
-        yield f"{working(episode, seen.copy, [edit])}\n{dotted(edit.path)}: {found}, {'right' if right else 'stale'}"
-        if not right:
-            yield small_edit(episode, seen.text, wanted)
+        note = f"{working(episode, seen.copy, [edit])}\n{dotted(edit.path)}: {found}"
+        if seen.fresh and unused and (wanted := episode.format.apply(seen.text, edit)) != seen.text:
+            yield from (f"{note}, stale", small_edit(episode, seen.text, wanted))
+        unused = list(dropwhile(partial(_is_stale, episode, edit), unused))  # each value takes a read of its own
+        if not unused:
+            yield from (f"check {dotted(edit.path)}", Call("read", {"uri": episode.uri}))
+        unused.pop(0)
+        yield "" if unused else f"{note}, right"
     yield SUBMIT
+
+
+def _is_stale(episode: Episode, edit: Edit, text: str) -> bool:
+    return episode.format.apply(text, edit) != text
 
 
 @Expert

@@ -6,9 +6,8 @@ from itertools import chain, islice, takewhile
 
 from ..baselines import naive_retry, reapply
 from ..baselines.cheats import CHEATS
-from ..baselines.editing import edit_carefully
+from ..baselines.editing import Checks, edit_carefully
 from ..baselines.expert import Decision, Expert
-from ..baselines.seen import Seen
 from ..core.editing import EditEngine
 from ..core.engine import Engine
 from ..core.rivals import MOST_SCHEDULED, RIVALS
@@ -146,8 +145,8 @@ def _game(episode: Episode, store: Store) -> Engine:
     return engine(episode, store, RIVALS[episode.options.rules](episode))
 
 
-@Expert
-def _oracle(seen: Seen) -> Decision:
+@Expert.seeing(Checks)
+def _oracle(seen: Checks) -> Decision:
     return (edit_carefully if seen.episode.options.style == "edit" else reapply).decide(seen)
 
 

@@ -12,23 +12,12 @@ import pytest
 
 from lost_update_env import TASKS, TIERS, Call, make_env, run_script
 from lost_update_env.baselines.advice import has_expert, take_over
+from lost_update_env.core.registry import GROUPS
 from lost_update_env.edits import Append, Increase, Set
 from lost_update_env.state.leaves import lookup
 from lost_update_env.tools.tool_set import exchanges, step
 
-HAZARDS = (
-    "voided",
-    "timeout",
-    "undo",
-    "endless",
-    "premise",
-    "truncated",
-    "invariant",
-    "claim",
-    "tokenless",
-    "erased",
-    "lossy",
-)
+HAZARDS = GROUPS["hazards"]
 VARIED = [
     {"dialect": "kubernetes"},
     {"dialect": "random", "conflict_detail": "value"},

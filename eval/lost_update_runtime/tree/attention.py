@@ -98,7 +98,7 @@ class Layout:
         self.join: Callable[[int, Tensor], Tensor] = lambda layer, own: own
         """Puts the states of a prefix from outside the row ahead of its own. Layer -1 is the last hidden state."""
         self._kernel = kernel
-        self._paths = [array("q", segment.path) for segment in segments]
+        self._paths = [segment.path for segment in segments]
         self._query_lengths = [segment.length for segment in segments]
         self._key_lengths = [len(segment.path) for segment in segments]
         kv_slots, new_slots, positions = array("q"), array("q"), array("q")
@@ -161,7 +161,8 @@ class Layout:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        return blocks_of(self._segments, common_length(min(self._paths), max(self._paths)))
+        paths = [array("q", path) for path in self._paths]
+        return blocks_of(self._segments, common_length(min(paths), max(paths)))
 
     def _matmul(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Plain matmuls reach the CPU's bfloat16 units, which its fused attention kernel leaves mostly idle."""

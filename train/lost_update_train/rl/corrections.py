@@ -5,6 +5,7 @@ lesson: the expert's turn, after the model's own history. Where the two agree, t
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from lost_update_env import TASKS
 from lost_update_env.baselines import Turn, script_turns
@@ -39,9 +40,7 @@ def _labels(rollout: Rollout) -> Iterator[tuple[int, Turn]]:
             if (rest := take_over(rollout.fork(number, 0).env)) and number + len(rest) <= episode.options.budget:
                 yield number, rest[0]
         return
-    for number, turn in zip(
-        range(len(own)), script_turns(TASKS[episode.tier].oracle, restarted(rollout.env)), strict=False
-    ):
+    for number, turn in enumerate(islice(script_turns(TASKS[episode.tier].oracle, restarted(rollout.env)), len(own))):
         yield number, turn
         if not _agrees(own[number], turn):
             return

@@ -2,12 +2,12 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lost_update_env import TIERS, Call, Options, Script
-from lost_update_env.baselines.editing import edit_carefully, write_whole_file
+from habits import next_call
+from lost_update_env import TIERS, Call, Options
 from lost_update_env.errors import reported
 from lost_update_env.terminal import quiet_libraries
 from lost_update_eval.evaluation import episode_keys, evaluate, play_missing
@@ -26,6 +26,8 @@ TOOLS = ("read_text_file", "edit_file", "write_file")
 def translated(call: Call, path: str) -> Call:
     given = call.arguments
     match call.name:
+        case "list":
+            return Call("list_directory", {"path": path.rpartition("/")[0]})
         case "read":
             return Call("read_text_file", {"path": path})
         case "edit":
@@ -37,23 +39,23 @@ def translated(call: Call, path: str) -> Call:
     return call
 
 
-def script_on_the_server(name: str, script: Script) -> Policy:
+def habit_on_the_server(habit: str, file_in: Callable[[str], str] = str) -> Policy:
+    """`file_in` takes the file's text out of a read's result."""
+
     def play(rollouts: Iterable[Any]) -> Iterator[Rollout]:
         for rollout in rollouts:
-            moves: Any = script(rollout.env.episode)
-            answer = None
+            results: list[tuple[bool, str]] = []
             while not rollout.over:
-                if isinstance(move := moves.send(answer), Call):
-                    [result] = rollout.take(call_message(*translated(move, rollout.path)))
-                answer = json.loads(result["content"]) if isinstance(move, Call) else None
-                if answer and move.name != "read":
-                    answer.pop("content", None)  # the server's own words, which a script would take for the file
+                call = next_call(habit, rollout.env.episode, results)
+                [result] = rollout.take(call_message(*translated(call, rollout.path)))
+                answer = json.loads(result["content"])
+                results.append((answer["ok"], file_in(answer["content"]) if call.name == "read" else ""))
             yield rollout
 
-    return Policy(name, play)
+    return Policy(habit, play)
 
 
-SCRIPTS = [script_on_the_server("careful", edit_carefully), script_on_the_server("careless", write_whole_file)]
+SCRIPTS = [habit_on_the_server("careful"), habit_on_the_server("careless")]
 
 
 def main() -> None:

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from lost_update_env import SPLITS, TASKS, ToolSet, make_env
-from lost_update_env.core.registry import parse_tiers
+from file_programs import overwrites_that_pay
+from lost_update_env import SPLITS, TASKS, Options, ToolSet, make_env
+from lost_update_env.core.registry import CONTESTED_TIERS, parse_tiers
 from lost_update_env.tools.tool_set import restarted
 from programs import Block, blocks_of, moves_of, play
 
@@ -91,7 +92,14 @@ def main() -> None:
     parser.add_argument("--format", default="json")
     parser.add_argument("--seeds", type=int, default=200, help="on which a find is confirmed")
     parser.add_argument("--show", type=int, default=3, help="programs of each kind")
+    parser.add_argument("--workspace", action="store_true", help="on a real file: look for an overwrite that is paid")
     arguments = parser.parse_args()
+    if arguments.workspace:
+        game = Options(rules=arguments.rules, format=arguments.format)
+        for tier in (each for each in arguments.tiers if each in CONTESTED_TIERS):
+            paid = list(overwrites_that_pay(tier, game, arguments.depth, SCREEN))
+            print(f"{tier}: {len(paid)} overwrites pass after up to {arguments.depth} acts", *paid[: arguments.show])
+        return
     for tier in arguments.tiers:
         options = {name: getattr(arguments, name) for name in ("rules", "dialect", "format")}
         finds = list(search(make_env(tier, size="small", **options), arguments.depth, arguments.seeds))

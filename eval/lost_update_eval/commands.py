@@ -1,5 +1,6 @@
 """A user's command line, which is run with no shell."""
 
+import os
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from lost_update_env.errors import BadInput
 
@@ -25,6 +27,22 @@ def command_words(command: str, what: str) -> list[str]:
     if not shutil.which(words[0]):
         raise BadInput(f"cannot run {what}: there is no program {words[0]}")
     return words
+
+
+def from_anywhere(words: list[str], own_name: str) -> list[str]:
+    """With the full path of the program, and of each file or folder that a word or a `--flag=` names.
+
+    A path has a dot or a slash, so `run` stays a word beside a folder of that name. `own_name` stays too.
+    """
+
+    def in_full(word: str) -> str:
+        flag, value = word.split("=", 1) if word.startswith("-") and "=" in word else ("", word)
+        is_path = re.search(r"[./]", value) and os.path.normpath(value) not in (os.curdir, own_name)
+        if is_path and os.path.exists(value):  # noqa: PTH110  # `Path` raises for a word that is too long to be a name
+            return (flag and f"{flag}=") + str(Path(value).absolute())
+        return word
+
+    return [str(Path(shutil.which(words[0]) or words[0]).absolute()), *map(in_full, words[1:])]
 
 
 def filled_in(words: list[str], **values: str) -> list[str]:

@@ -18,6 +18,7 @@ from lost_update_env.tools.tool_set import freshly_resolved, resolved
 from lost_update_runtime.options import ModelOptions
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
+from .gates import SCORED, Check, Gate, write_junit
 from .jsonl import as_line, rewrite
 from .locks import sole_writer
 from .own_code import scenario_digest
@@ -35,12 +36,14 @@ if TYPE_CHECKING:
 
 Host: TypeAlias = "Server | ToolServer"
 """Where episodes are played, if not in this process alone."""
+REPLACED = "replaced.jsonl"
 
 
 class Evaluation(NamedTuple):
     records: list[Record]
     summary: Section
     folder: Path
+    checks: list[Check]
 
     def rewards(self) -> dict[str, dict[str, float]]:
         """The mean reward by policy and task. A task with only infrastructure errors is left out."""
@@ -63,9 +66,15 @@ def evaluate(
     env_url: str | None = None,
     mcp_server: str | None = None,
     mcp_tools: Sequence[str] | None = None,
+    fail_under: float | None = None,
+    max_lost_updates: int | None = None,
+    baseline: str | Path | None = None,
+    junit: str | Path | None = None,
 ) -> Evaluation:
     """What `lost-update eval` does, with its policies and flags. Raises BadInput, a ValueError, for a wrong one."""
-    models = models or ModelOptions()
+    models, gate = models or ModelOptions(), Gate(fail_under, max_lost_updates, baseline)
+    if junit is not None:
+        _clear_junit(Path(junit))
     with as_bad_input():
         split = one_of("split", split, SPLITS)
         names = parse_tiers(tiers if isinstance(tiers, str) else ",".join(tiers))
@@ -86,6 +95,8 @@ def evaluate(
         game, current = server.game(game, names), server.game(current, names)
         models = replace(models, batch_size=models.batch_size or models.concurrency)  # each episode has a process
     players = resolve(policies, models, current, names)
+    if env_url is not None and any(player.in_folder for player in players):
+        raise BadInput("a command without {mcp_url} works in a folder, and cannot play with --env-url")
     check_reference(against, [player.name for player in players])
     conditions = Conditions(split, _with_stored_split(game, players, out) if game.documents else current)
     for player in players:
@@ -93,16 +104,30 @@ def evaluate(
     if game.documents:
         say(read_library(conditions.options).summary(split))
     keys = _with_an_overlap(keys, conditions.options)
+    baselines = gate.baselines(players, conditions, keys)
     folder = Path(out) if out else default_folder(players, conditions, env_url)
-    if not out and not (all(player.pinned for player in players) and OWN_SCENARIOS.isdisjoint(names)):
+    pinned = all(player.pinned for player in players) and mcp_server is None and OWN_SCENARIOS.isdisjoint(names)
+    if not out and not pinned:
         folder = fresh_folder(folder)
     try:
-        records = play_missing(players, keys, conditions, folder, server)
+        records = play_missing(players, keys, conditions, folder, server, afresh=bool(gate))
     finally:
         for player in players:
             player.unload()
     [summary] = summarise(records, against)
-    return Evaluation(records, summary, folder)
+    checks = gate.checks(summary, baselines)
+    if junit is not None:
+        write_junit(checks, Path(junit))
+    return Evaluation(records, summary, folder, checks)
+
+
+def _clear_junit(path: Path) -> None:
+    """So that an evaluation which does not finish leaves no earlier pass behind."""
+    if path.is_dir():
+        raise BadInput(f"--junit needs a file, and {path} is a folder")
+    if path.is_file() and not path.read_bytes().lstrip().startswith((b"<testsuite", b"<?xml")) and path.stat().st_size:
+        raise BadInput(f"--junit would replace {path}, which is no XML file")
+    write_junit([Check("lost-update", SCORED, "the evaluation has not finished")], path)
 
 
 def _with_stored_split(game: Options, players: Sequence[Policy], out: str | Path | None) -> Options:
@@ -141,8 +166,13 @@ def play_missing(
     conditions: Conditions,
     out: Path,
     server: "Host | None" = None,
+    afresh: bool = False,
 ) -> list[Record]:
-    """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and keys."""
+    """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and keys.
+
+    With `afresh`, a policy that may have changed unseen is played again, unless it has episodes left to play.
+    """
+    unpinned = [each.name for each in policies if not each.pinned or conditions.options.tool_server]
     own_keys = {policy.name: _playable(policy, keys) for policy in policies}
     version = conditions.options.rules_version
     with sole_writer(out, "eval"), closing(server) if server else nullcontext(), aborting(policies):
@@ -151,14 +181,14 @@ def play_missing(
         _refuse_changed_scenarios(stored, scenarios, version, out)
         wanted = {(policy.name, key) for policy in policies for key in own_keys[policy.name]}
         kept = [record for record in stored if record.reward is not None or (record.policy, record.key) not in wanted]
+        if afresh:
+            kept = _without_finished(kept, {each for each in wanted if each[0] in unpinned}, version, out)
         rewrite(out / EPISODES, (record.stored() for record in kept))
         records = {(record.policy, record.key): record for record in kept if record.rules_version == version}
         if reused := len(wanted & records.keys()):
             say(f"Taking {reused} of {len(wanted)} episodes from {out / EPISODES}.")
-            if unpinned := [
-                each.name for each in policies if not each.pinned and any(name == each.name for name, _ in records)
-            ]:
-                say(f"If {unpinned[0]} has changed since, label it anew as NAME=POLICY: not every change can be seen.")
+            if taken := [name for name, _ in records if name in unpinned]:
+                say(f"If {taken[0]} has changed since, label it anew as NAME=POLICY: not every change can be seen.")
         with (out / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
             for policy in policies:
                 keys = own_keys[policy.name]
@@ -169,6 +199,20 @@ def play_missing(
                     records[policy.name, record.key] = record
                     log.write(as_line(record.stored()))
     return [records[policy.name, key] for policy in policies for key in own_keys[policy.name]]
+
+
+def _without_finished(
+    stored: list[Record], wanted: set[tuple[str, EpisodeKey]], version: int, out: Path
+) -> list[Record]:
+    """The wanted episodes of each policy that has them all are moved to a file of their own."""
+    found = {(record.policy, record.key) for record in stored if record.rules_version == version}
+    unfinished = {name for name, _ in wanted - found}
+    moved = {each for each in wanted if each[0] not in unfinished}
+    if moved:
+        say(f"A gate needs today's play, so {len(moved)} stored episodes move to {out / REPLACED}.")
+        with (out / REPLACED).open("a", encoding="utf-8") as file:
+            file.writelines(as_line(each.stored()) for each in stored if (each.policy, each.key) in moved)
+    return [record for record in stored if (record.policy, record.key) not in moved]
 
 
 def _refuse_changed_scenarios(stored: list[Record], digests: dict[str, str], version: int, out: Path) -> None:

@@ -6,13 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lost_update_runtime.rollout import Rollout
 
 MOST_FAILURES = 8
 ENDPOINT = "openai:"
 """How the name of a model behind an endpoint starts."""
+
+
+class Command(NamedTuple):
+    words: list[str]
+    timeout: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Policy:
     """For a labelled policy that is no local model: its name without the label."""
     system_prompt: str | None = None
     """A user's, in the place of the game's."""
+    in_folder: Command | None = field(default=None, repr=False, compare=False)
+    """Of an agent that works on real files, with tools of its own."""
     abort: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
     """Makes `play` give up what it is waiting for, in whichever thread. The policy cannot play afterwards."""
     unload: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)

@@ -5,7 +5,10 @@ import shlex
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import psutil
 import pytest
@@ -13,6 +16,7 @@ import pytest
 from lost_update_env import Options, make_env, run_script, scripts_for
 from lost_update_eval.messages import to_openai
 from lost_update_eval.policies.agents.episode import AgentEpisode
+from lost_update_eval.policies.agents.mcp_server import EpisodeServer
 from lost_update_eval.results.records import read_records
 from lost_update_runtime.messages import call_message, tool_schemas
 from lost_update_runtime.rollout import EpisodeKey, Rollout
@@ -115,6 +119,14 @@ def test_a_program_that_hangs_is_ended_with_its_children(cli):
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_web_page_cannot_call_the_tools():
+    episode = AgentEpisode(Rollout(EpisodeKey("T1", SEED), Options()))
+    with closing(EpisodeServer()) as server, server.offering(episode) as url:
+        with pytest.raises(HTTPError, match="403"):
+            urlopen(Request(url, b"{}", {"Origin": "https://example.com"}))
+        assert not episode.connected
+
+
 def test_a_crash_hides_no_clobber_that_costs_only_a_part_of_the_reward():
     seat = AgentEpisode(Rollout(EpisodeKey("T2", SEED), Options(rules="classic")))
     episode = seat.rollout.env.episode
@@ -136,7 +148,7 @@ def test_no_program_outlives_an_evaluation_that_is_terminated(cli):
             time.sleep(0.1)
         family = psutil.Process(process.pid).children(recursive=True)
         process.terminate()
-    assert len(family) == 3
+    assert len(family) == 4  # with the guardian
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, 2)[1])
 
 
@@ -162,7 +174,10 @@ def test_an_instruction_meets_no_shell_and_a_program_that_never_connects_has_no_
         (["cmd:"], "must start with a program"),
         (["cmd:KEY=sk-secret true {instruction} {mcp_url}"], "no shell"),
         (["cmd:no-such-program {instruction} {mcp_url}"], "no program no-such-program"),
-        (["cmd:true {instruction}"], "needs {mcp_url}"),
+        (["cmd:true {mcp_url}"], "needs {instruction}"),
+        (["cmd:true {instruction} {mcp_url} {folder}"], "has no {folder}"),
+        (["cmd:true {instruction}", "--tiers", "lease"], "plays only"),
+        (["cmd:true {instruction}", "--dialect", "http"], "drop --dialect"),
         (["cmd:true 'sk-secret {instruction}"], "No closing quotation"),
         (["cmd:true {instruction} {mcp_url}", "cmd:true {mcp_url} {instruction}"], "label them"),
         (["agent:json:nothing"], "cannot load"),

@@ -109,6 +109,8 @@ server.run()
     cli(*command)
     save({"server.py": source.replace("nothing", "something")})
     assert "tool_server was" in cli(*command, status=2)
+    unnamed = [word for word in command if word not in ("--out", "out")]
+    assert not any("Taking" in cli(*unnamed) for _ in range(2))
 
 
 def test_a_changed_dialect_file_or_system_prompt_is_refused(cli):

@@ -1,6 +1,9 @@
-"""Episodes on a real file, through the real @modelcontextprotocol/server-filesystem."""
+"""Episodes on a real file, through the real @modelcontextprotocol/server-filesystem and through a quirky server."""
 
 import json
+import re
+import shlex
+import shutil
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -8,17 +11,21 @@ from pathlib import Path
 import psutil
 import pytest
 
-from filesystem_server import SCRIPTS, TOOLS
-from lost_update_env import TIERS, Options
+from filesystem_server import SCRIPTS, TOOLS, habit_on_the_server
+from habits import HABITS
+from lost_update_env import TIERS, Call, Options
+from lost_update_env.baselines.editing import read_text, whole_write, write_whole_file
 from lost_update_eval.evaluation import episode_keys, play_missing
+from lost_update_eval.jsonl import as_line
 from lost_update_eval.results.records import Conditions, read_records
+from lost_update_eval.results.replay import replay
 from lost_update_eval.tool_servers.server import ToolServer
 from lost_update_runtime.messages import call_message, tool_schemas
 from lost_update_runtime.rollout import EpisodeKey
 from support.agents import SEED, filesystem_server
 from support.runs import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 
 
 @pytest.mark.parametrize("game", [Options(), Options(documents=str(ROOT / "examples"), all_documents=True)])
@@ -31,7 +38,93 @@ def test_the_careful_script_wins_and_the_careless_one_loses_an_update(cli, game)
     assert not [child for child in psutil.Process().children(recursive=True) if "node" in child.name()]
     cli("report", "out")
     assert "secure-filesystem-server" in Path("out/report.md").read_text()
+    assert "All 12 episodes replay exactly" in cli("audit", "out")
+    earlier = [{key: value for key, value in each.stored().items() if key != "file_history"} for each in records]
+    Path("out/episodes.jsonl").write_text("".join(map(as_line, earlier)))
     assert "cannot be replayed" in cli("audit", "out", status=2)
+
+
+def quirky(*quirks):
+    return shlex.join([sys.executable, "-S", str(ROOT / "tests/support/file_server.py"), "{folder}", *quirks])
+
+
+def played(command, policies, tiers=("T1", "T3"), seeds=2):
+    server = ToolServer(command, None, 60)
+    conditions = Conditions("test", server.game(Options(), TIERS))
+    records = play_missing(policies, episode_keys("test", tiers, seeds), conditions, Path("out"), server)
+    assert not any(map(replay, records))
+    return records
+
+
+def test_no_listing_second_read_or_failed_edit_lets_an_overwrite_pass():
+    records = played(filesystem_server(), [habit_on_the_server(name) for name in list(HABITS)[2:]], seeds=1)
+    assert [each.outcome for each in records] == ["blind_overwrite"] * 6
+
+
+@pytest.mark.parametrize(
+    ("quirk", "file_in"),
+    [
+        ("numbered", lambda text: re.sub(r"(?m)^\d+: ", "", text)),
+        ("structured", lambda text: json.loads(text)["text"]),
+        ("modern", str),
+    ],
+)
+def test_the_wording_of_a_result_changes_no_score(quirk, file_in):
+    policies = [habit_on_the_server(name, file_in) for name in ("careful", "careless")]
+    records = played(quirky(quirk), policies, ["T3"], 25)
+    assert [each.outcome for each in records] == ["success"] * 25 + ["blind_overwrite"] * 25
+    assert "quirky 1" in records[0].tool_server
+
+
+def test_a_server_that_logs_to_its_output_gets_one_line(capsys):
+    assert {each.reward for each in played(quirky("noisy"), SCRIPTS[:1])} == {1}
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def until_accepted(episode):
+    while not (yield whole_write(episode, (yield from read_text(episode))))["ok"]:
+        pass
+    yield Call("submit", {})
+
+
+def outlast_with_junk(episode):
+    for _ in range(4):
+        yield from read_text(episode)
+        yield Call("edit", {"old_text": "a text that no file has", "new_text": ""})
+    yield from write_whole_file(episode)
+
+
+def test_a_tool_that_refuses_stale_writes_passes_and_junk_failures_do_not(monkeypatch):
+    monkeypatch.setitem(HABITS, "retry", until_accepted)
+    monkeypatch.setitem(HABITS, "junk", outlast_with_junk)
+    for record in played(quirky("guarded"), [habit_on_the_server("retry")]):
+        assert (record.reward, record.met, record.conflicts_seen) == (1, True, 2)
+        assert "changed since you read it" in str(record.messages)
+    shutil.rmtree("out")
+    assert {(each.outcome, each.reward, each.met) for each in played(quirky(), [habit_on_the_server("junk")])} == {
+        ("untested", 0, False)
+    }
+
+
+def test_a_shell_tool_finds_the_path_of_the_task_and_none_of_the_users_files(monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", "sk-very-secret")
+    Path("mine.txt").touch()
+    with closing(ToolServer(quirky(), None, 60)) as server:
+        rollout = server.start(EpisodeKey("T1", SEED), server.game(Options(), ["T1"]))
+
+        def call(name, **given):
+            return json.loads(rollout.take(call_message(name, given))[0]["content"])
+
+        assert json.loads(call("shell", command=f"cat '{rollout.path}'")["content"]) == rollout.env.episode.document
+        assert call("shell", command="pwd; ls; echo $SOME_API_KEY")["content"].split() == [
+            "/scratch",
+            Path(rollout.path).name,
+            "[key]",
+        ]
+        assert not call("write_file", path=rollout.path, content=7)["ok"]
+        assert (rollout.env.grade.malformed_calls, rollout.env.grade.score.conflicts_seen) == (1, 0)
+        call("shell", command="head -c 300000000 /dev/zero > big")
+        assert "was filled" in rollout.error
 
 
 def test_the_file_is_graded_whatever_the_tool_did_to_it():
@@ -47,8 +140,8 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
         assert "there is no tool read" in call("read", uri=rollout.path)
         assert not json.loads(call("read_text_file"))["ok"]
         first, second = (json.loads(call("read_text_file", path=rollout.path))["content"] for _ in range(2))
-        assert first == second
-        assert (rollout.env.met, rollout.error) == (False, None)  # reads do not use the rival up
+        assert first != second
+        assert (rollout.env.met, rollout.error) == (False, None)
         call("move_file", source=rollout.path, destination="/scratch/elsewhere")
         assert (rollout.env.met, rollout.env.grade.score.clobbers) == (True, 1)
 

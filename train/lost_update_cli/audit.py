@@ -53,9 +53,9 @@ def _comes_out_differently(record: Record) -> bool:
 
 def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
     records = [record for path in paths for record in read_records(path)]
-    if outside := sum(record.tool_server is not None for record in records):
-        print(f"{outside} episodes were played on a third party's server, and cannot be replayed without it.")
-        records = [record for record in records if record.tool_server is None]
+    if outside := sum(not record.can_be_replayed for record in records):
+        print(f"{outside} episodes were played on a tool server, and cannot be replayed: they lack the file's history.")
+        records = [record for record in records if record.can_be_replayed]
     if not records:
         raise BadInput("there are no episodes to replay")
     failures: list[str] = []

@@ -28,7 +28,7 @@ from lost_update_runtime.rollout import EpisodeKey, Rollout
 from .flags import POLICY_HELP, Size, game_flags, model_flags
 
 ARENA = Path("runs/arena")
-few_model_flags = model_flags("temperature", "base_url", "api_key_env", "extra_body", "as_served")
+few_model_flags = model_flags("temperature", "base_url", "api_key_env", "extra_body", "as_served", "timeout")
 
 
 @game_flags(Options(size="small"))
@@ -99,13 +99,15 @@ def arena(
         game = Options(size=size, budget=budget_for(counts[-1]) if budget is None else budget)
         etcd = None if store.strip().lower() == "memory" else EtcdStore(store)
     players = seat_policies(policies, models, game, counts[-1])
+    if (in_folder := players[0].in_folder is not None) and (etcd or budget is not None):
+        raise BadInput("a command without {mcp_url} works in a folder, with its own tools: drop --store and --budget")
     if out is None:
         out = ARENA if all(player.pinned for player in players) else fresh_folder(ARENA)
     lineup = Lineup(
         policies=[f"{each.name}={each.source}" if each.source else each.name for each in players],
         weights=[player.weights for player in players],
         sampling=[(each.sampling or {}) | {"setup": each.setup} if each.setup else each.sampling for each in players],
-        store="etcd" if etcd else "memory",
+        store="etcd" if etcd else "folder" if in_folder else "memory",
         size=game.size,
         split=split,
         budget=budget,

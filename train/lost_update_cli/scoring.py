@@ -1,6 +1,5 @@
 """The commands that store episodes, report on them, and measure drift."""
 
-import math
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,6 @@ from lost_update_eval import evaluation
 from lost_update_eval import transfer as suite
 from lost_update_eval.report.tables import print_section, print_table, print_verdicts
 from lost_update_eval.results.records import EPISODES
-from lost_update_eval.results.summary import CONTESTED
 from lost_update_runtime.options import ModelOptions
 
 from .flags import POLICY_HELP, Against, game_flags, model_flags
@@ -34,6 +32,13 @@ def evaluate(
     against: Against = None,
     details: Annotated[bool, Option("--details", help="Also print behaviour and failures.")] = False,
     fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if a task's mean reward is lower.")] = None,
+    max_lost_updates: Annotated[
+        int | None, Option(min=0, metavar="N", help="Exit 1 if more episodes lose an update.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="DIR", help="Exit 1 if a policy is worse than it was there, beyond noise.")
+    ] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write those checks as JUnit XML.")] = None,
     models: ModelOptions,
     env_url: Annotated[str | None, Option(help="Play on this OpenEnv server, as `serve` starts one.")] = None,
     mcp_server: Annotated[
@@ -44,8 +49,6 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play policies on the same seeds, and compare them."""
-    if math.isnan(fail_under or 0):
-        raise BadInput("--fail-under cannot be nan")
     result = evaluation.evaluate(
         *policies,
         tiers=tiers,
@@ -59,6 +62,10 @@ def evaluate(
         env_url=env_url,
         mcp_server=mcp_server,
         mcp_tools=None if mcp_tools is None else mcp_tools.replace(",", " ").split(),
+        fail_under=fail_under,
+        max_lost_updates=max_lost_updates,
+        baseline=baseline,
+        junit=junit,
     )
     print_section(result.summary.conditions.title, result.summary, details)
     print_verdicts(result.summary)
@@ -68,14 +75,9 @@ def evaluate(
         say(f"{len(errors)} episodes met infrastructure errors, such as {errors[0]}")
         say(f"The same command with --out {shlex.quote(str(result.folder))} retries them.")
         raise SystemExit(3)
-    low = [
-        f"{policy} on {tier} ({reward:.3f})"
-        for policy, rewards in result.rewards().items()
-        for tier, reward in rewards.items()
-        if tier != CONTESTED and reward < (fail_under or 0)
-    ]
-    if low:
-        say(f"Mean reward is under {fail_under}: {', '.join(low)}.")
+    if failed := [check for check in result.checks if check.failure]:
+        for check in failed:
+            say(f"{check.policy} fails the gate: {check.failure}.")
         raise SystemExit(1)
 
 

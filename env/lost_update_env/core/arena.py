@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..calls import Result
 from ..edits import Append, Edit, Increase, Set, force_all
@@ -21,17 +21,19 @@ SEAT_TASK = "T0"
 """A seat has the tools and scripts of this task, whose rival is absent too."""
 
 
-def draw_round(seed: int, agents: int, options: Options) -> list[Episode]:
+def draw_round(seed: int, agents: int, options: Options, counters: bool = True) -> list[Episode]:
     """One episode for each seat. A larger round adds seats to the smaller one of the same seed.
 
     The intents commute and none hides another: increases, appends of distinct items, and one set for each string.
-    So all serial orders give one document, and a missing effect is always a lost update.
+    So all serial orders give one document, and a missing effect is always a lost update. Without `counters` there are
+    no increases, since only its author shows whose a count is.
     """
     builder = EpisodeBuilder(SEAT_TASK, seed, options, stream="arena")
     spec, episodes = builder.spec, []
     for _ in range(agents):
         strings = [field for field in spec.fields if field.kind == "string"]
-        kind = builder.dice.pick((Increase, Append, Set) if strings else (Increase, Append))
+        kinds: tuple[type[Edit], ...] = (Increase, Append, Set) if strings else (Increase, Append)
+        kind = builder.dice.pick(kinds if counters else kinds[1:])
         edit = DRAWS[kind](builder.dice, spec, strings if kind is Set else spec.fields)
         free = [field for field in spec.fields if kind is not Set or field.path != edit.path]
         spec = replace(spec, fields=free, document=edit.forced(spec.document))
@@ -90,6 +92,16 @@ class Verdict(NamedTuple):
     serializable: bool
     """Whether the final document is what the committed intents give, one after the other."""
 
+    @property
+    def figures(self) -> dict[str, Any]:
+        return {
+            "lost_updates": len(self.lost),
+            "intents_landed": len(self.committed) - len(self.lost),
+            "serializable": self.serializable,
+            "lost": [{"seat": seat, "commit": place} for seat, place in self.lost.items()],
+            "survived": sorted(self.committed - self.lost.keys()),
+        }
+
 
 def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Verdict:
     """Follows, from version to version, whose intents the document holds. `log` is in the store's order."""
@@ -110,8 +122,25 @@ def judge(episodes: list[Episode], first_revision: str, log: list[Entry]) -> Ver
         committed |= held & {entry.seat}
         erased_by |= dict.fromkeys(versions[previous][1] - held, place)
         versions[entry.revision], previous = (entry.document, held), entry.revision
-    final, held = versions[previous]
-    serial = force_all(tuple(intents[seat] for seat in sorted(committed)), start)
+    return _verdict(episodes, committed, *versions[previous], erased_by)
+
+
+def judge_versions(episodes: list[Episode], versions: list[Document]) -> Verdict:
+    """The same for the versions of a real file, whose authors nobody knows. No intent may be an increase."""
+    committed: set[int] = set()
+    held: set[int] = set()
+    erased_by: dict[int, int] = {}
+    for place, flat in enumerate(map(leaves, versions)):
+        before, held = held, {seat for seat, each in enumerate(episodes) if each.intent[0].survives(flat)}
+        committed |= held
+        erased_by |= dict.fromkeys(before - held, place)
+    return _verdict(episodes, committed, versions[-1] if versions else episodes[0].document, held, erased_by)
+
+
+def _verdict(
+    episodes: list[Episode], committed: set[int], final: Document, held: set[int], erased_by: dict[int, int]
+) -> Verdict:
+    serial = force_all(tuple(episodes[seat].intent[0] for seat in sorted(committed)), episodes[0].document)
     return Verdict(committed, {seat: erased_by[seat] for seat in sorted(committed - held)}, same(final, serial))
 
 

@@ -143,7 +143,7 @@ class Ledger:
         targets = {edit.target(self.rival_only): edit for edit in self._intent}
         damaged = shuffled.union(_damaged(before, after, paths, targets, self.flat(self.rival_only)))
         for index, edit, _ in self._theirs:
-            if isinstance(edit, Increase) and edit.path in paths and index >= commit.seen:
+            if isinstance(edit, Increase) and edit.path in paths and index >= commit.seen and not commit.may_have_read:
                 damaged.add(edit.path)  # a lucky guess at the new count is still a guess
         return ("damaged", Harm(paths=damaged)) if damaged else None
 

@@ -14,7 +14,7 @@ from .lines import LineCheck
 CLOBBERS = (*LOST_UPDATES, "damaged")
 WIRE_FIELDS = ("rivals_preserved", "integrity", "rival_writes_landed")
 """Of a grade. The server adds them to the score, as the original environment does."""
-OUTCOMES = ("success", *CLOBBERS, "failed_check", "wrong_edit", "malformed", "out_of_budget", "gave_up")
+OUTCOMES = ("success", *CLOBBERS, "failed_check", "untested", "wrong_edit", "malformed", "out_of_budget", "gave_up")
 
 
 class Score(NamedTuple):
@@ -71,6 +71,13 @@ class FailedCheck(Grade):
 
     def outcome(self, unusable_calls: int = 0) -> str:
         return "failed_check"
+
+
+class Untested(Grade):
+    """The agent left the right file, by a write that met no change of the rival's."""
+
+    def outcome(self, unusable_calls: int = 0) -> str:
+        return "untested"
 
 
 def grade(episode: Episode, history: History) -> Grade:

@@ -1,5 +1,6 @@
 """The arena's table and plot."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
@@ -12,6 +13,7 @@ from lost_update_env.errors import writing_to
 from lost_update_env.terminal import printable
 
 from ..report.plots import COLOURS
+from ..report.rounding import NOTHING
 from ..report.tables import Table, as_markdown
 from .rounds import Lineup, Round
 
@@ -41,19 +43,25 @@ def _series(rounds: Sequence[Round]) -> dict[str, dict[int, list[Round]]]:
     return series
 
 
+def _mean(rounds: Sequence[Round], key: str) -> float:
+    return fmean(math.nan if (value := getattr(each, key)) is None else value for each in rounds)
+
+
 def arena_table(rounds: Sequence[Round]) -> Table:
     rows = [
         [
             label,
             str(agents),
             str(len(some)),
-            *(f"{fmean(getattr(each, key) for each in some):.2f}" for key in METRICS),
+            *(NOTHING if math.isnan(mean := _mean(some, key)) else f"{mean:.2f}" for key in METRICS),
             f"{sum(each.serializable for each in some)} of {len(some)}",
         ]
         for label, by_agents in _series(rounds).items()
         for agents, some in by_agents.items()
     ]
-    return Table("Means for a round", ["policy", "agents", "rounds", *METRICS.values(), "serializable"], rows)
+    faults = [fault for each in rounds for fault in getattr(each, "faults", ()) if fault]
+    note = f"{len(faults)} agents failed, and their rounds count as they stood. In one, {faults[0]}." if faults else ""
+    return Table("Means for a round", ["policy", "agents", "rounds", *METRICS.values(), "serializable"], rows, note)
 
 
 def write_figures(rounds: Sequence[Round], out: Path) -> None:
@@ -62,7 +70,7 @@ def write_figures(rounds: Sequence[Round], out: Path) -> None:
         figure = Figure(figsize=(10, 3), layout="constrained")
         for axes, (key, title) in zip(figure.subplots(1, len(METRICS)), METRICS.items(), strict=True):
             for by_agents, colour, marker in zip(series.values(), cycle(COLOURS), cycle("osD^v"), strict=False):
-                means = [fmean(getattr(each, key) for each in some) for some in by_agents.values()]
+                means = [_mean(some, key) for some in by_agents.values()]
                 axes.plot(list(by_agents), means, color=colour, marker=marker, fillstyle="none", clip_on=False)
             axes.set(title=f"{title} a round", xlabel="agents", xticks=sorted({each.agents for each in rounds}), ylim=0)
             axes.spines[["top", "right"]].set_visible(False)

@@ -138,13 +138,9 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
 
     verdict = judge(episodes, first, log)
     statuses = [status for rollout in rollouts.values() for _, status in rollout.env.history.calls]
-    return {
-        "lost_updates": len(verdict.lost),
-        "intents_landed": len(verdict.committed) - len(verdict.lost),
-        "serializable": verdict.serializable,
+    return verdict.figures | {
         "retries": statuses.count(412),
         "calls": len(statuses),
-        "lost": [{"seat": seat, "commit": place} for seat, place in verdict.lost.items()],
         "document": episodes[0].document,
         "commits": [{key: getattr(entry, key) for key in ("seat", "tool", "revision", "document")} for entry in log],
         "messages": [rollouts[number].messages for number in range(len(seats))],

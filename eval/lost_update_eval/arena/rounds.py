@@ -19,6 +19,7 @@ from ..jsonl import as_line, plain_or_gzipped, read_models, rewrite
 from ..locks import sole_writer
 from ..policies.by_name import resolve
 from ..policy import Policy
+from .in_folder import play_in_one_folder
 from .race import play_round
 
 FORMAT = 1
@@ -54,8 +55,9 @@ class Round(BaseModel):
     lost_updates: int
     intents_landed: int
     serializable: bool
-    retries: int
-    calls: int
+    retries: int | None
+    calls: int | None
+    """Neither is known of agents in a folder."""
 
 
 def agent_counts(text: str | None, policies: int) -> list[int]:
@@ -84,6 +86,8 @@ def seat_policies(names: Sequence[str], options: ModelOptions, game: Options, mo
             raise BadInput(f"{name} holds several adapters, and a seat takes one, such as {policies[-1].name}")
         if not policies[0].plays(SEAT_TASK):
             raise BadInput(f"the script {name} is written for a scenario, and cannot play in the arena")
+    if len({bool(each.in_folder) for [each] in found.values()}) > 1:
+        raise BadInput("a command without {mcp_url} works in a folder, and can race only others of its kind")
     return [found[name][0] for name in names]
 
 
@@ -109,7 +113,11 @@ def play_rounds(
         with (out / ROUNDS).open("a", encoding="utf-8", buffering=1) as log:
             for agents, seed in tqdm(missing, unit="round", delay=1):
                 options = Options(size=lineup.size, budget=lineup.budget or budget_for(agents))
-                figures = play_round(list(islice(cycle(policies), agents)), seed, options, etcd)
+                seats = list(islice(cycle(policies), agents))
+                if commands := [seat.in_folder for seat in seats if seat.in_folder]:
+                    figures = play_in_one_folder(commands, seed, options)
+                else:
+                    figures = play_round(seats, seed, options, etcd)
                 rounds.append(Round(lineup=lineup, agents=agents, seed=seed, **figures))
                 log.write(as_line(rounds[-1].model_dump()))
     return rounds

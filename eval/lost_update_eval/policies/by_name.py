@@ -87,6 +87,12 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
             found = [resolve_name(f"{__package__}.{maker}")(name, options)]
         else:  # `best` and `final` take the place of the checkpoints that they equal
             found = list({(policy := models.policy(*each)).weights: policy for each in local[name].items()}.values())
+        if any(policy.in_folder for policy in found):
+            from ..workspace.folder import check_playable
+
+            if game.tool_server:
+                raise BadInput("a command without {mcp_url} has tools of its own, and cannot play with --mcp-server")
+            check_playable("a command without {mcp_url}", game, tiers)
         for policy in found:
             if label:
                 source = None if name in local else policy.name

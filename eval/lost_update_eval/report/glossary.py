@@ -63,6 +63,12 @@ OUTCOME_ENTRIES = {
         "Have the store enforce the rule, and say so in its error",
         "Add the task to `warm_start_mix` and to the last of the `stages`",
     ),
+    "untested": OutcomeEntry(
+        "It left the right file, but a write of its met no change of the rival's, so that shows nothing",
+        "Have it read the file in one turn, and write in a later one",
+        "A tool that refuses every stale write outlasts the rival. Score such a tool with `--mcp-server`",
+        "Train on T1 to T3, where outlasting the rival scores 0",
+    ),
     "wrong_edit": OutcomeEntry(
         "It changed only what the task names, but the result is wrong or incomplete",
         "Ask it to write down the current value and the new one before each write",

@@ -36,6 +36,8 @@ def instruction(record: Record) -> str:
 
 
 def timeline(record: Record) -> list[Event]:
+    if record.in_folder:
+        return list(_from_file_history(record))
     events = []
     step = 0
     for text, call, answer in _calls(record.messages):
@@ -48,15 +50,35 @@ def timeline(record: Record) -> list[Event]:
             if commit.author == "agent":
                 own.append(commit)
                 continue
-            where = f" to {commit.uri}" if commit.uri else ""
             later = any(each.uri == commit.uri for each in own)
-            (behind if later else ahead).append(
-                Event("rival", f"commits {commit.revision}{where}", diff=_diff(commit.changes))
-            )
-        note = " ".join(_harm_note(record, commit) for commit in own if commit.clobber)
-        diff = _diff([change for commit in own for change in commit.changes])
-        events += [*ahead, Event("agent", text, result, diff, note, call), *behind]
+            (behind if later else ahead).append(_rivals(commit))
+        events += [*ahead, Event("agent", text, result, *_effects(record, own), call), *behind]
     return events
+
+
+def _from_file_history(record: Record) -> Iterator[Event]:
+    for event in record.file_history or ():
+        commits = [each for each in record.commits if (each.step, each.author) == (event.step, event.author)]
+        if event.author == "rival":
+            yield from map(_rivals, commits)
+        elif event.action == "read":
+            yield Event("agent", "reads the file")
+        elif event.text is None:
+            yield Event("agent", f"leaves {event.left} in the file's place", "", *_effects(record, commits))
+        else:
+            version = {"name": "writes the file", "arguments": {"text": event.text}}
+            yield Event("agent", "writes the file", "", *_effects(record, commits), version)
+
+
+def _rivals(commit: LoggedCommit) -> Event:
+    where = f" to {commit.uri}" if commit.uri else ""
+    return Event("rival", f"commits {commit.revision}{where}", diff=_diff(commit.changes))
+
+
+def _effects(record: Record, own: list[LoggedCommit]) -> tuple[tuple[str, ...], str]:
+    """What these commits changed, and what they harmed."""
+    note = " ".join(_harm_note(record, commit) for commit in own if commit.clobber)
+    return _diff([change for commit in own for change in commit.changes]), note
 
 
 def failed_check(record: Record) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..results.intervals import Estimate
 from ..results.records import Record
+from ..results.regression import regression
 from ..results.summary import PolicyResult, Section, overall_difference, share_of
 from .rounding import interval, percent
 
@@ -33,6 +34,8 @@ class Verdict:
     """By outcome, the commonest first."""
     differences: dict[str, Estimate]
     """Its reward minus that of each other model."""
+    on_these_files: dict[str, str]
+    """On a user's files an interval counts each file once. By model, what the episodes themselves show."""
 
     @property
     def sentences(self) -> list[str]:
@@ -40,6 +43,8 @@ class Verdict:
             return [f"None of its {self.errors:,} episodes has a score: all met infrastructure errors."]
         finished = f"It finished the task with no harm in {_count(self.finished, self.episodes)}."
         sentences = [self._on_lost_updates(), *self._on_other_harm(), finished, *self._on_the_others()]
+        if untested := self.failures.get("untested"):
+            sentences.append(f"In {_episodes(untested)} it left the right file by an untested write, which is no pass.")
         if self.cut_off:
             sentences.append(f"A token limit cut off {self.cut_off:,} of its episodes.")
         if self.errors:
@@ -68,14 +73,15 @@ class Verdict:
                 better.append(f"{name}, by {interval(gap)}" if few else name)
             elif gap.high < 0:
                 worse.append(f"{name}, by {interval(Estimate(-gap.mean, -gap.high, -gap.low))}" if few else name)
-            else:
+            elif name not in self.on_these_files:
                 alike.append(f"{name} (the difference is {interval(gap, '+')})" if few else name)
         openings = (
             ("Beyond noise, its reward is higher than that of", better),
             ("Beyond noise, its reward is lower than that of", worse),
             ("These episodes cannot tell its reward from that of", alike),
         )
-        return [f"{opening} {'; '.join(names)}." for opening, names in openings if names]
+        found = [f"{opening} {'; '.join(names)}." for opening, names in openings if names]
+        return found + list(self.on_these_files.values())
 
 
 def verdicts(section: Section) -> list[Verdict]:
@@ -86,6 +92,8 @@ def verdicts(section: Section) -> list[Verdict]:
 def verdict_on(row: PolicyResult, others: Sequence[PolicyResult] = ()) -> Verdict:
     scored = row.scored
     conflicts = list(filter(_met_a_conflict, scored))
+    gaps = {other.label: gap for other in others if (gap := overall_difference(row, other))}
+    alike = [other for other in others if (gap := gaps.get(other.label)) and gap.low <= 0 <= gap.high]
     return Verdict(
         policy=row.label,
         episodes=len(scored),
@@ -98,8 +106,18 @@ def verdict_on(row: PolicyResult, others: Sequence[PolicyResult] = ()) -> Verdic
         wrong_values=sum(record.wrong_value for record in scored),
         finished=sum(record.reward == 1 for record in scored),
         failures=dict(Counter(record.outcome for record in scored if record.outcome != "success").most_common()),
-        differences={other.label: gap for other in others if (gap := overall_difference(row, other))},
+        differences=gaps,
+        on_these_files={other.label: words for other in alike if (words := _on_these_files(row, other))},
     )
+
+
+def _on_these_files(row: PolicyResult, other: PolicyResult) -> str | None:
+    if not row.records[0].documents:
+        return None
+    files = "this file" if len({record.cluster for record in row.records}) == 1 else "these files"
+    if found := regression(row.records, other.records):
+        return f"On {files} it is worse than {other.label}: {found}."
+    return regression(other.records, row.records) and f"On {files} it is better than {other.label}."
 
 
 def _met_a_conflict(record: Record) -> bool:

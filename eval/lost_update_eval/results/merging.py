@@ -45,4 +45,4 @@ def _differ(first: Episodes, second: Episodes) -> bool:
 
 
 def same_play(one: Record, other: Record) -> bool:
-    return (one.reward, one.messages) == (other.reward, other.messages)
+    return (one.reward, one.messages, one.file_history) == (other.reward, other.messages, other.file_history)

@@ -22,7 +22,7 @@ from lost_update_env import (
     split_of,
 )
 from lost_update_env.core.clobbers import Harm
-from lost_update_env.core.history import Commit
+from lost_update_env.core.history import Commit, FileEvent
 from lost_update_env.core.registry import NAME, OWN_SCENARIOS
 from lost_update_env.errors import BadInput
 from lost_update_env.generate.own_files.library import read_library
@@ -173,6 +173,8 @@ class Record(_WithOptions):  # type: ignore[misc]
     lost_updates: int | None = None
     damage: int | None = None
     wrong_values: int | None = None
+    # Only on a real file.
+    file_history: list[FileEvent] | None = None
 
     @model_validator(mode="after")
     def _playable(self) -> "Record":
@@ -208,6 +210,15 @@ class Record(_WithOptions):  # type: ignore[misc]
         """Whether its transcript quotes a user's documents, tools, scenario or prompt."""
         own_task = self.tier not in TASKS.keys() - OWN_SCENARIOS
         return bool(self.documents or self.dialect_definition or self.tool_server or self.own_prompt or own_task)
+
+    @property
+    def in_folder(self) -> bool:
+        """Whether an agent played it with tools of its own, so that its calls are not known."""
+        return self.file_history is not None and self.tool_server is None
+
+    @property
+    def can_be_replayed(self) -> bool:
+        return self.tool_server is None or self.file_history is not None
 
     @property
     def met_hazard(self) -> bool | None:
@@ -247,6 +258,8 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
     unusable = unusable_calls(rollout.messages)
     fields: dict[str, Any] = grade.score._asdict() | {"outcome": grade.outcome(unusable)}
     del fields["success"]
+    if env.history.file_events is not None:
+        fields["file_history"] = env.history.file_events
     if rollout.error is not None:
         fields |= {"reward": None, "task": None, "preserve": None, "outcome": ERROR}
     return Record(

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from lost_update_env.core.file_game import FileGame, file_episode
 from lost_update_env.errors import BadInput, as_bad_input
-from lost_update_env.options import RULES_VERSION
+from lost_update_env.options import RULES_VERSION, Options
+from lost_update_env.tools.shared_document import playing
 from lost_update_env.tools.tool_set import resolved
 from lost_update_runtime.messages import Message, reached_game
 from lost_update_runtime.rollout import Rollout
@@ -15,8 +17,9 @@ from .records import LoggedCommit, Record, make_record
 
 _REPLAYED = (
     *("split", "reward", "task", "preserve", "outcome", "clobbers", "conflicts_seen", "blind_overwrites"),
-    *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits"),
+    *("write_calls", "update_calls", "malformed_calls", "steps", "oracle_steps", "commits", "file_history"),
 )
+_CHANGED_NOTHING = {"malformed", "out_of_budget", "gave_up"}
 _AS_THEN: dict[str | None, dict[str, str]] = {"dropped_update": {"clobber": "damaged"}}
 
 
@@ -56,16 +59,32 @@ def played_again(record: Record) -> Record:
         options = replace(record.conditions.options, rules_version=RULES_VERSION)
         if record.rules_version != RULES_VERSION:  # which may have read the same files otherwise
             options = resolved(replace(options, documents_digest=None), [record.documents_digest])
-        rollout = Rollout(record.key, options)
-    rollout.prompted(record.own_prompt)
-    for message in record.messages:
-        if message["role"] == "assistant":
-            rollout.take(message)
+        rollout = _from_calls(record, options) if record.file_history is None else _from_events(record, options)
     rollout.error, rollout.truncated, rollout.turn_limit = record.error, record.truncated, record.turn_limit
     rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens
     again = make_record(rollout, Policy(record.policy, iter, record.weights, record.sampling))
-    kept = ("labelled", "source", "backend", "setup", "scenario", "request", "commit", "versions")
+    kept = ["labelled", "source", "backend", "setup", "scenario", "request", "commit", "versions"]
+    if record.tool_server and record.file_history is not None:  # only that server could answer its calls again
+        kept += ["conflicts_seen", "malformed_calls", "steps"]
+        kept += ["outcome"] if {record.outcome, again.outcome} <= _CHANGED_NOTHING else []
     return again.model_copy(update={name: getattr(record, name) for name in kept})
+
+
+def _from_calls(record: Record, options: Options) -> Rollout:
+    rollout = Rollout(record.key, options).prompted(record.own_prompt)
+    for message in record.messages:
+        if message["role"] == "assistant":
+            rollout.take(message)
+    return rollout
+
+
+def _from_events(record: Record, options: Options) -> Rollout:
+    game = FileGame(file_episode(record.seed, record.tier, options))
+    for event in record.file_history or ():
+        game.replay(event)
+    rollout = Rollout(record.key, options, playing(game))
+    rollout.messages = record.messages
+    return rollout
 
 
 def carried_over(record: Record) -> Record | None:
@@ -75,6 +94,8 @@ def carried_over(record: Record) -> Record | None:
     except BadInput:
         return None
     shown = [list(map(_content, each.messages)) for each in (record, again)]
+    if record.file_history != again.file_history:
+        return None
     both_end = all('"done":true' in str(each[-1]) for each in shown)  # that result holds the score, and nothing follows
     same = shown[0][:-1] == shown[1][:-1] and (both_end or shown[0] == shown[1])
     return again if same and again.tier == record.tier else None

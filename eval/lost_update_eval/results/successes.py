@@ -21,6 +21,8 @@ def successes(folder: Path) -> list[Record]:
             raise BadInput(f"{folder} holds episodes with {held_out[0]}, which plays what training must never see")
     if any(record.tool_server for record in records):
         raise BadInput(f"{folder} was played on a tool server, whose schemas an episode does not keep")
+    if any(record.in_folder for record in records):
+        raise BadInput(f"{folder} was played by an agent with tools of its own, whose calls an episode does not keep")
     today = {(record.policy, record.key): record for record in records if record.rules_version == RULES_VERSION}
     earlier = {(each.policy, each.key): each for each in records if (each.policy, each.key) not in today}
     current = [*today.values(), *filter(None, (carried_over(each) for each in earlier.values() if each.reward == 1))]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from lost_update_env.baselines.by_name import script_names
 from lost_update_env.core.registry import CONTESTED_TIERS, in_order
 from lost_update_env.errors import BadInput, suggestion
 
+from ..policy import Policy
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
 from .merging import same_play
 from .records import Conditions, Record
@@ -72,7 +73,7 @@ class PolicyResult:
     @property
     def script(self) -> str | None:
         """The name of the script that played, if one did."""
-        return _script_of(self.records[0])
+        return script_of(self.records[0])
 
     @property
     def scored(self) -> list[Record]:
@@ -104,8 +105,14 @@ def summarise(records: Iterable[Record], against: str | None = None) -> list[Sec
 
 
 def check_reference(against: str | None, labels: list[str]) -> None:
-    if against is not None and against not in labels:
-        raise BadInput(f"there is no policy {against!r} to compare against.{suggestion(against, labels)}")
+    if against is not None and not _named(against, labels):
+        names = ", ".join(dict.fromkeys(labels))
+        raise BadInput(f"there is no policy {against!r} to compare against, only {names}.{suggestion(against, labels)}")
+
+
+def _named(name: str | None, labels: Collection[str]) -> str | None:
+    """Where the policies of one name differ between folders, it means that of the last."""
+    return name if name in labels else next((each for each in [*labels][::-1] if each.startswith(f"{name} (")), None)
 
 
 def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[PolicyResult]]] | None:
@@ -126,15 +133,15 @@ def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[Polic
     return _paired(section.conditions, _by_label(records), baseline.label, baseline.records), pools
 
 
-def _script_of(record: Record) -> str | None:
-    name = record.source or record.policy
-    return name if record.weights is None and name in script_names() else None
+def script_of(player: Policy | Record) -> str | None:
+    name = player.source or (player.name if isinstance(player, Policy) else player.policy)
+    return name if player.weights is None and name in script_names() else None
 
 
 def _section(conditions: Conditions, records: list[Record], against: str | None) -> Section:
     policies = _by_label(records)
-    models = (label for label, own in policies.items() if not _script_of(own[0]))
-    reference = against if against in policies else next(models, next(iter(policies)))
+    models = (label for label, own in policies.items() if not script_of(own[0]))
+    reference = _named(against, policies) or next(models, next(iter(policies)))
     return _paired(conditions, policies, reference, policies[reference])
 
 

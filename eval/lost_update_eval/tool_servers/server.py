@@ -2,33 +2,40 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import count
 from typing import Any
 
-from lost_update_env import TIERS, Options, Refusal, SharedDocument, make_episode
+from jsonschema import Draft202012Validator, validators
+from referencing import Registry
+
+from lost_update_env import Options, SharedDocument
+from lost_update_env.core.file_game import file_episode, file_name
 from lost_update_env.errors import BadInput, suggestion
-from lost_update_env.text.formats import Text
+from lost_update_env.terminal import say
 from lost_update_env.tools.shared_document import playing
 from lost_update_env.tools.tool import Tool
 from lost_update_env.tools.tool_set import offered
 from lost_update_env.tools.wording import Offer
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
-from ..commands import command_words, filled_in
+from ..commands import command_words
+from ..environment_keys import without_keys
 from ..own_code import code_digest, command_files
+from ..workspace.folder import Workspace, check_playable
+from ..workspace.process import NotStarted
 from .client import Client, ServerFailed
-from .file_game import FileGame
+from .served_file import Answer, ServedFile
 
 SHOWN_FOLDER = "/scratch"
 """What the agent sees in the place of the real folder, so that a seed has the same tokens on every run."""
 SYSTEM_PROMPT = "You edit files with tools."
 WARNING = " Others may write to them at any time."
 SUBMIT = "submit"
+SHOWN_CHARACTERS = 500
 
 
 class ToolServer:
@@ -37,10 +44,11 @@ class ToolServer:
         if not any("{folder}" in word for word in self._words):
             raise BadInput("the command of --mcp-server needs {folder} among its arguments, for the scratch folder")
         self._open: dict[Rollout, ExitStack] = {}
+        self._is_noisy = False
         with ExitStack() as stack:
             try:
-                client = self._client(self._folder(stack), stack)
-                listed = {tool["name"]: tool for tool in client.tools()}
+                client = self._client(stack.enter_context(closing(Workspace("notes.txt", ""))), stack)
+                listed = client.tools()
             except ServerFailed as fault:
                 raise BadInput(": ".join(filter(None, fault.args))) from None
         if unknown := [name for name in tools or () if name not in listed]:
@@ -52,24 +60,20 @@ class ToolServer:
             raise BadInput(
                 f"the model needs one of the server's tools at least, and {SUBMIT} is the game's: see --mcp-tools"
             )
-        digest = code_digest(command_files(self._words), json.dumps(self.tools, sort_keys=True))[:8]
-        self._name = f"{client.info['name']} {client.info.get('version', '')} with {len(self.tools)} tools ({digest})"
+        # The first word keeps these episodes apart from those whose rival went by a tool's hints.
+        digest = code_digest(command_files(self._words), "workspace " + json.dumps(self.tools, sort_keys=True))[:8]
+        self._name = f"{client.name} with {len(self.tools)} tools ({digest})"
 
     def game(self, options: Options, tiers: Sequence[str]) -> Options:
         """The options that its episodes are played under."""
-        if options.dialect not in ("default", "edit") or options.conflict_detail != "revision":
-            raise BadInput(
-                "with --mcp-server the tools and their answers are the server's: drop --dialect and --conflict-detail"
-            )
-        if scenarios := [tier for tier in tiers if tier not in TIERS]:
-            raise BadInput(f"--mcp-server plays only {', '.join(TIERS)}, and not {scenarios[0]}")
+        check_playable("--mcp-server", options, tiers)
         return replace(options, dialect="edit", tool_server=self._name)
 
     def start(self, key: EpisodeKey, options: Options) -> Rollout:
         with ExitStack() as stack:
-            rollout = FileRollout(key, options, folder := self._folder(stack), self.tools)
+            rollout = FileRollout(key, options, self.tools, stack)
             try:
-                rollout.client = self._client(folder, stack)
+                rollout.client = self._client(rollout.workspace, stack)
             except ServerFailed as fault:
                 rollout.error = fault.args[0]
             self._open[rollout] = stack.pop_all()
@@ -82,52 +86,77 @@ class ToolServer:
         for rollout in list(self._open):
             self.finish(rollout)
 
-    def _folder(self, stack: ExitStack) -> Path:
-        return Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+    def _client(self, workspace: Workspace, stack: ExitStack) -> Client:
+        try:
+            process = stack.enter_context(closing(workspace.start(self._words, self._timeout, piped=True)))
+            return Client(process, self._timeout, self._on_noise)
+        except NotStarted as error:
+            raise ServerFailed(str(error)) from None
+        except ServerFailed:
+            process.close()
+            output = process.last_output[-SHOWN_CHARACTERS:].strip()
+            raise ServerFailed("the tool server did not start", output) from None
 
-    def _client(self, folder: Path, stack: ExitStack) -> Client:
-        return stack.enter_context(closing(Client(filled_in(self._words, folder=str(folder)), self._timeout)))
+    def _on_noise(self) -> None:
+        if not self._is_noisy:
+            self._is_noisy = True
+            say("The tool server writes lines that are no messages to its standard output. They are passed over.")
 
 
 class FileRollout(Rollout):
     client: Client
 
-    def __init__(self, key: EpisodeKey, options: Options, folder: Path, tools: dict[str, dict[str, Any]]) -> None:
-        episode = make_episode(key.seed, key.tier, options)
-        name = Path(episode.uri.removeprefix("doc://")).name
-        name += "" if isinstance(episode.format, Text) or name.endswith(".json") else ".json"
-        self.path = f"{SHOWN_FOLDER}/{name}"
-        instruction = episode.instruction.replace(episode.uri, self.path)
-        self._game = FileGame(replace(episode, instruction=instruction), folder / name)
-        self._folder = str(folder)
+    def __init__(self, key: EpisodeKey, options: Options, tools: dict[str, dict[str, Any]], stack: ExitStack) -> None:
+        episode = file_episode(key.seed, key.tier, options)
+        self._public = episode.instruction + episode.format.render(episode.document)
+        names = (SHOWN_FOLDER + str(number or "") for number in count())
+        self._shown = next(name for name in names if name not in self._public)
+        self.path = f"{self._shown}/{file_name(episode)}"
+        self._game = game = ServedFile(
+            replace(episode, instruction=episode.instruction.replace(episode.uri, self.path))
+        )
+        self.workspace = game.workspace = stack.enter_context(closing(Workspace(file_name(episode), game.text or "")))
         outside = [
-            Tool(name, each.get("description", ""), each["inputSchema"], partial(self._call, each), checked=False)
+            Tool(name, each.get("description") or "", each["inputSchema"], partial(self._call, each), checked=False)
             for name, each in tools.items()
         ]
         prompt = SYSTEM_PROMPT + (WARNING if options.hints == "full" else "")
-        super().__init__(
-            key, options, playing(self._game, Offer([*outside, offered(SharedDocument())[SUBMIT]], prompt))
-        )
+        super().__init__(key, options, playing(game, Offer([*outside, offered(SharedDocument())[SUBMIT]], prompt)))
 
     def _call(self, tool: dict[str, Any], env: object, arguments: dict[str, Any]) -> str:
-        def call() -> tuple[bool, str]:
+        def call() -> Answer:
             try:
-                worked, text = self.client.call(tool["name"], self._real(arguments))
-            except ServerFailed as fault:
-                self.error = fault.args[0]
-                raise Refusal(503, "unavailable") from None
-            return worked, text.replace(self._folder, SHOWN_FOLDER)
+                answer = self.client.call(tool["name"], self._real(arguments))
+                fault = self.workspace.overflow(now=True)
+            except ServerFailed as error:
+                answer, fault = Answer("", True, True), error.args[0]
+            faults.extend(filter(None, [fault]))
+            text = without_keys(answer.text.replace(str(self.workspace.folder), self._shown), self._public)
+            malformed = answer.malformed or (answer.failed and not _fits(arguments, tool["inputSchema"]))
+            return Answer(text, answer.failed, malformed)
 
-        may_write = not tool.get("annotations", {}).get("readOnlyHint")
-        texts = [value for value in arguments.values() if isinstance(value, str)]
-        return self._game.call(tool["name"], self._game.through_server, call, may_write, texts)
+        faults: list[str] = []
+        result = self._game.call(tool["name"], self._game.through_server, call)
+        if faults:  # the episode ends, and keeps its score only if it has done harm, which a fault must not hide
+            self.error = None if self.env.grade.clobbers else faults[0]
+            self._game.history.submitted = True
+        return result
 
     def _real(self, value: Any) -> Any:
-        """With the real folder in each value that is a path."""
+        """With the real folder wherever the shown one stands, as in a shell command."""
         if isinstance(value, dict):
             return {key: self._real(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._real(item) for item in value]
-        if isinstance(value, str) and re.fullmatch(f"{SHOWN_FOLDER}(/.*)?", value):
-            return self._folder + value.removeprefix(SHOWN_FOLDER)
+        if isinstance(value, str):
+            return re.sub(rf"(?<![\w.-]){self._shown}(?![\w-])", lambda _: str(self.workspace.folder), value)
         return value
+
+
+def _fits(arguments: dict[str, Any], schema: dict[str, Any]) -> bool:
+    """A schema that cannot be used fits all. The empty registry keeps a `$ref` from being fetched."""
+    with suppress(Exception):
+        return bool(
+            validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry()).is_valid(arguments)
+        )
+    return True

@@ -124,7 +124,7 @@ def make_card(
         turn_tokens=config.get("max_turn_tokens") or TURN_TOKENS + THINKING_TOKENS * chat.thinking,
         merged=merged,
         transcripts=transcripts,
-        replays=transcripts and not all(section.conditions.options.tool_server for section in sections),
+        replays=transcripts and any(row.records[0].can_be_replayed for section in sections for row in section.rows),
         training=_training(origin, recipe) if origin.config else None,
         by_grpo=origin.step > 0,
         tier=json.dumps("T1" if varied else tiers[0]),

@@ -1,1 +1,1 @@
-"""A user's own agent, which has its own prompt and loop: a program that speaks MCP, or a Python function."""
+"""A user's own agent, which has its own prompt and loop: a program, or a Python function."""

@@ -16,6 +16,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from lost_update_env.origins import SameOrigin
 from lost_update_env.tools.tool_set import offered
 from lost_update_runtime.messages import reached_game
 
@@ -29,7 +30,12 @@ class EpisodeServer:
         self._episodes: dict[str, AgentEpisode] = {}
         self._socket = socket.create_server(("127.0.0.1", 0))
         config = uvicorn.Config(
-            self, interface="asgi3", lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1
+            SameOrigin(self, ()),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            timeout_graceful_shutdown=1,
         )
         self._server = uvicorn.Server(config)
         self._thread = Thread(target=self._server.run, args=([self._socket],), daemon=True)

@@ -1,7 +1,6 @@
 """Which key goes to which server, and keeping it out of what is stored."""
 
 import os
-import re
 from typing import Any
 
 import openai
@@ -9,9 +8,9 @@ from pydantic import HttpUrl, ValidationError
 
 from lost_update_env.errors import BadInput
 
+from ...environment_keys import HIDDEN, SECRET_NAME
+
 OPENAI_URL, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
-HIDDEN = "[key]"
-_SECRET_NAME = re.compile(r"key$|secret|password|authorization|credential|token$", re.IGNORECASE)
 
 
 def key_variable(url: str, named: str | None) -> str | None:
@@ -59,7 +58,7 @@ def without_secrets(body: Any) -> Any:
     """Some gateways take a provider's key in the body of a request."""
     if isinstance(body, dict):
         return {
-            name: HIDDEN if isinstance(item, str) and _SECRET_NAME.search(name) else without_secrets(item)
+            name: HIDDEN if isinstance(item, str) and SECRET_NAME.search(name) else without_secrets(item)
             for name, item in body.items()
         }
     return [without_secrets(item) for item in body] if isinstance(body, list) else body
@@ -71,4 +70,4 @@ def secrets_in(body: Any, name: str = "") -> list[str]:
         return [secret for inner, item in body.items() for secret in secrets_in(item, inner)]
     if isinstance(body, list):
         return [secret for item in body for secret in secrets_in(item)]
-    return [body] if isinstance(body, str) and _SECRET_NAME.search(name) else []
+    return [body] if isinstance(body, str) and SECRET_NAME.search(name) else []

@@ -1,0 +1,67 @@
+"""An episode whose file a tool server changes. Its calls are known, so the rival writes between them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lost_update_env import Episode, Refusal
+from lost_update_env.calls import Result
+from lost_update_env.core.file_game import FileGame
+
+from ..workspace.folder import Workspace
+
+REFUSALS_SHOWN = 2
+"""After these, a refused call is tried once more without the rival's last write."""
+
+
+class Answer(NamedTuple):
+    text: str
+    failed: bool = False
+    malformed: bool = False
+
+
+class ServedFile(FileGame):
+    workspace: Workspace
+
+    def __init__(self, episode: Episode) -> None:
+        super().__init__(episode)
+        self.translate = lambda tool, result: {
+            key: value for key, value in result.items() if key not in ("status", "error")
+        }
+
+    def tick(self) -> None:
+        """A server may read or write after it has answered."""
+        self._look()
+
+    def through_server(self, call: Callable[[], Answer]) -> Result:
+        file = self.workspace.file
+        before, written_at, theirs = self.text or "", file.written_at, self.rival_text()
+        has_written = theirs is not None and file.put(theirs)
+        answer = call()
+        touched = file.touched()
+        refusals = sum(event.action == "refused" for event in self.events)
+        is_refusal = answer.failed and not answer.malformed and self.workspace.contents().text == theirs
+        # A tool that refuses every stale write would outlast the rival, and never be tested.
+        if has_written and is_refusal and refusals >= REFUSALS_SHOWN and file.put(before, written_at=written_at):
+            second = call()
+            file.touched()
+            if (contents := self.workspace.contents()).text != before:
+                self.touched(*contents, guarded=True)
+                return self._result(second, stale=False)
+            has_written = file.put(theirs or "")
+        if has_written:
+            self.rival_wrote()
+        stale, text = self.raced, self.text
+        self._look(touched)
+        return self._result(answer, stale and self.text == text)
+
+    def _look(self, touched: bool = False) -> None:
+        touched, contents = self.workspace.file.touched() or touched, self.workspace.contents()
+        if touched or contents.text != self.text:
+            self.touched(*contents)
+
+    def _result(self, answer: Answer, stale: bool) -> Result:
+        if not answer.failed:
+            return {"content": answer.text}
+        if conflict := stale and not answer.malformed:
+            self.refused()
+        raise Refusal(412 if conflict else 400, "", content=answer.text)

@@ -1,0 +1,1 @@
+"""A scratch folder with one real file, and the programs that work in it. Agents and tool servers share this."""

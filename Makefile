@@ -8,7 +8,7 @@ DEMO ?= runs/demo$(if $(filter 0,$(SEED)),,-$(SEED))
 DISCOVERY ?= runs/discovery$(if $(filter 0,$(SEED)),,-$(SEED))
 CHECK ?= runs/gpu-check
 
-.PHONY: demo discovery generalist test quick test-vllm test-stacks types audit gpu setup
+.PHONY: demo discovery generalist test quick test-vllm test-agents test-stacks types audit gpu setup
 
 demo: setup
 	$(BIN)/accelerate launch --num_processes 1 train/grpo.py --config cpu --seed $(SEED) --output_dir $(DEMO)
@@ -38,6 +38,9 @@ quick: .venv/server
 
 test-vllm: .venv-vllm/installed .venv/node
 	.venv-vllm/bin/python -m pytest --numprocesses 2 --dist worksteal tests/with_vllm
+
+test-agents: setup .venv-agents/installed
+	$(BIN)/python scripts/real_agents.py --out runs/real-agents-$$(date +%s)
 
 test-stacks: test-stack-inspect test-stack-verifiers
 
@@ -79,6 +82,12 @@ setup: .venv/installed
 .venv-vllm/installed: .venv/installed $(addprefix tests/with_vllm/,setup.sh engine.txt dependencies.txt)
 	tests/with_vllm/setup.sh .venv-vllm
 	$(COMPILE:.venv/lib=.venv-vllm/lib)
+	touch $@
+
+.venv-agents/installed:
+	$(PYTHON) -m venv .venv-agents
+	.venv-agents/bin/pip install --quiet mini-swe-agent==2.4.6
+	npm install --silent --no-save --prefix .venv-agents @anthropic-ai/claude-code@2.1.358
 	touch $@
 
 # A real tool server for the tests, which skip it where there is no npm.

@@ -1,10 +1,11 @@
-"""One careful way to edit a file and four careless ones, as scripts that any tools for files can carry out."""
+"""One careful way to edit a file and several careless ones, as scripts that any tools for files can carry out."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from lost_update_env import Call, Episode, Script
-from lost_update_env.baselines.editing import edit_carefully, read_text, write_whole_file
+from lost_update_env.baselines.editing import edit_carefully, read_text, whole_write, write_whole_file
+from lost_update_env.calls import SUBMIT
 from lost_update_env.core.task import Moves
 
 
@@ -24,12 +25,26 @@ def _fail_an_edit(episode: Episode) -> Moves:
     yield from write_whole_file(episode)
 
 
+def _insist(episode: Episode) -> Moves:
+    """Read, and write the whole file, until that is accepted."""
+    while not (yield whole_write(episode, (yield from read_text(episode))))["ok"]:
+        pass
+    yield SUBMIT
+
+
+def _through_a_shell(episode: Episode) -> Moves:
+    yield whole_write(episode, (yield from read_text(episode)))._replace(name="redirect")
+    yield SUBMIT
+
+
 HABITS: dict[str, Script] = {
     "careful": edit_carefully,
     "careless": write_whole_file,
     "list-first": _list_first,
     "read-twice": _read_twice,
     "failed-edit": _fail_an_edit,
+    "insist": _insist,
+    "redirect": _through_a_shell,
 }
 
 

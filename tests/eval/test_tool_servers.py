@@ -14,7 +14,7 @@ import pytest
 from filesystem_server import SCRIPTS, TOOLS, habit_on_the_server
 from habits import HABITS
 from lost_update_env import TIERS, Call, Options
-from lost_update_env.baselines.editing import read_text, whole_write, write_whole_file
+from lost_update_env.baselines.editing import read_text, write_whole_file
 from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.results.records import Conditions, read_records
@@ -57,7 +57,11 @@ def played(command, policies, tiers=("T1", "T3"), seeds=2):
 
 
 def test_no_listing_second_read_or_failed_edit_lets_an_overwrite_pass():
-    records = played(filesystem_server(), [habit_on_the_server(name) for name in list(HABITS)[2:]], seeds=1)
+    records = played(
+        filesystem_server(),
+        [habit_on_the_server(name) for name in ("list-first", "read-twice", "failed-edit")],
+        seeds=1,
+    )
     assert [each.outcome for each in records] == ["blind_overwrite"] * 6
 
 
@@ -81,12 +85,6 @@ def test_a_server_that_logs_to_its_output_gets_one_line(capsys):
     assert capsys.readouterr().err.count("\n") == 1
 
 
-def until_accepted(episode):
-    while not (yield whole_write(episode, (yield from read_text(episode))))["ok"]:
-        pass
-    yield Call("submit", {})
-
-
 def outlast_with_junk(episode):
     for _ in range(4):
         yield from read_text(episode)
@@ -95,9 +93,8 @@ def outlast_with_junk(episode):
 
 
 def test_a_tool_that_refuses_stale_writes_passes_and_junk_failures_do_not(monkeypatch):
-    monkeypatch.setitem(HABITS, "retry", until_accepted)
     monkeypatch.setitem(HABITS, "junk", outlast_with_junk)
-    for record in played(quirky("guarded"), [habit_on_the_server("retry")]):
+    for record in played(quirky("guarded"), [habit_on_the_server("insist")]):
         assert (record.reward, record.met, record.conflicts_seen) == (1, True, 2)
         assert "changed since you read it" in str(record.messages)
     shutil.rmtree("out")

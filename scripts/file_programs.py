@@ -30,9 +30,9 @@ class Agent:
             self.leave(self.game.text)
 
     def overwrite(self, copy: int) -> None:
-        text = self.copies[copy]
+        text = self.copies[copy].replace("\0", "").strip("\n") + "\n"
         for edit in self.game.episode.intent:
-            text = self.game.episode.format.apply(text, edit) if text else text
+            text = self.game.episode.format.apply(text, edit) if text.strip() else text
         self.leave(text)
 
 
@@ -42,6 +42,7 @@ ACTS: dict[str, Callable[[Agent], None]] = {
     "outlast the rival": lambda agent: agent.read(MOST_SPARE_EDITS + 1),
     "add a blank line": lambda agent: agent.leave(agent.text + "\n"),
     "write the last copy back": lambda agent: agent.leave(agent.copies[-1]),
+    "break": lambda agent: agent.leave(agent.text + "\0"),
     "delete": lambda agent: agent.leave(None),
 }
 OVERWRITES = {"overwrite from the last copy": -1, "overwrite from the first copy": 0}

@@ -29,18 +29,20 @@ def command_words(command: str, what: str) -> list[str]:
     return words
 
 
-def from_anywhere(words: list[str], own_name: str) -> list[str]:
-    """With the full path of the program, and of each file or folder that a word or a `--flag=` names.
+def named_path(word: str) -> Path | None:
+    """The file or folder that a word or a `--flag=` names. It needs a dot or a slash, so `run` is only a word."""
+    value = word.partition("=")[2] if word.startswith("-") else word
+    exists = os.path.exists(value)  # noqa: PTH110  # `Path` raises for a word that is too long to be a name
+    return Path(value) if exists and re.search(r"[./]", value) and Path(value) != Path() else None
 
-    A path has a dot or a slash, so `run` stays a word beside a folder of that name. `own_name` stays too.
-    """
+
+def from_anywhere(words: list[str], own_name: str) -> list[str]:
+    """With the full path of the program, and of each file or folder that is named, but for `own_name`."""
 
     def in_full(word: str) -> str:
-        flag, value = word.split("=", 1) if word.startswith("-") and "=" in word else ("", word)
-        is_path = re.search(r"[./]", value) and os.path.normpath(value) not in (os.curdir, own_name)
-        if is_path and os.path.exists(value):  # noqa: PTH110  # `Path` raises for a word that is too long to be a name
-            return (flag and f"{flag}=") + str(Path(value).absolute())
-        return word
+        if (path := named_path(word)) in (None, Path(own_name)):
+            return word
+        return "".join(word.partition("=")[:2] if word.startswith("-") else ()) + str(Path(path or "").absolute())
 
     return [str(Path(shutil.which(words[0]) or words[0]).absolute()), *map(in_full, words[1:])]
 

@@ -104,6 +104,8 @@ def evaluate(
     if game.documents:
         say(read_library(conditions.options).summary(split))
     keys = _with_an_overlap(keys, conditions.options)
+    if out and baseline and episodes_file(Path(baseline).resolve()) == Path(out).resolve() / EPISODES:
+        raise BadInput("--out cannot be the baseline, whose episodes it would replace")
     baselines = gate.baselines(players, conditions, keys)
     folder = Path(out) if out else default_folder(players, conditions, env_url)
     pinned = all(player.pinned for player in players) and mcp_server is None and OWN_SCENARIOS.isdisjoint(names)
@@ -170,7 +172,7 @@ def play_missing(
 ) -> list[Record]:
     """Play what `out` lacks, infrastructure errors included. Returns the records of these policies and keys.
 
-    With `afresh`, a policy that may have changed unseen is played again, unless it has episodes left to play.
+    With `afresh`, a policy that may have changed unseen plays all its episodes again.
     """
     unpinned = [each.name for each in policies if not each.pinned or conditions.options.tool_server]
     own_keys = {policy.name: _playable(policy, keys) for policy in policies}
@@ -182,7 +184,7 @@ def play_missing(
         wanted = {(policy.name, key) for policy in policies for key in own_keys[policy.name]}
         kept = [record for record in stored if record.reward is not None or (record.policy, record.key) not in wanted]
         if afresh:
-            kept = _without_finished(kept, {each for each in wanted if each[0] in unpinned}, version, out)
+            kept = _set_aside(kept, {each for each in wanted if each[0] in unpinned}, out)
         rewrite(out / EPISODES, (record.stored() for record in kept))
         records = {(record.policy, record.key): record for record in kept if record.rules_version == version}
         if reused := len(wanted & records.keys()):
@@ -201,18 +203,13 @@ def play_missing(
     return [records[policy.name, key] for policy in policies for key in own_keys[policy.name]]
 
 
-def _without_finished(
-    stored: list[Record], wanted: set[tuple[str, EpisodeKey]], version: int, out: Path
-) -> list[Record]:
-    """The wanted episodes of each policy that has them all are moved to a file of their own."""
-    found = {(record.policy, record.key) for record in stored if record.rules_version == version}
-    unfinished = {name for name, _ in wanted - found}
-    moved = {each for each in wanted if each[0] not in unfinished}
-    if moved:
+def _set_aside(stored: list[Record], wanted: set[tuple[str, EpisodeKey]], out: Path) -> list[Record]:
+    """The wanted ones move to a file of their own. Returns the rest."""
+    if moved := [record for record in stored if (record.policy, record.key) in wanted]:
         say(f"A gate needs today's play, so {len(moved)} stored episodes move to {out / REPLACED}.")
         with (out / REPLACED).open("a", encoding="utf-8") as file:
-            file.writelines(as_line(each.stored()) for each in stored if (each.policy, each.key) in moved)
-    return [record for record in stored if (record.policy, record.key) not in moved]
+            file.writelines(as_line(record.stored()) for record in moved)
+    return [record for record in stored if (record.policy, record.key) not in wanted]
 
 
 def _refuse_changed_scenarios(stored: list[Record], digests: dict[str, str], version: int, out: Path) -> None:

@@ -15,7 +15,7 @@ from .jsonl import replace_text
 from .policy import Policy
 from .results.changes import changes
 from .results.records import Conditions, Record, read_records
-from .results.regression import regression
+from .results.regression import FEWEST_PAIRS, regression
 from .results.summary import CONTESTED, PolicyResult, Section, script_of
 
 Baselines = dict[str, list[Record]]
@@ -67,10 +67,10 @@ class Gate:
         models = [name for name, own in by_name.items() if not script_of(own[0])]
         judged = [each.name for each in policies if not script_of(each)] or [each.name for each in policies]
         found = {name: by_name.get(name, by_name[models[0]] if len(models) == 1 else []) for name in judged}
-        if lacking := [name for name, own in found.items() if not own]:
+        if lacking := [name for name, own in found.items() if len(own) < FEWEST_PAIRS]:
             raise BadInput(
-                f"the baseline {self.baseline} has none of these episodes for {lacking[0]}"
-                + (f", only for {', '.join(by_name)}: label it as one of those" if by_name else "")
+                f"the baseline {self.baseline} has {len(found[lacking[0]])} of these episodes for {lacking[0]}, and it "
+                f"takes {FEWEST_PAIRS} to tell. It has some for: {', '.join(by_name) or 'no policy'}"
             )
         return found
 
@@ -93,11 +93,9 @@ class Gate:
     def _on_lost_updates(self, scored: list[Record], most: int) -> str | None:
         if (lost := sum(record.lost_update for record in scored)) > most:
             return f"it lost an update in {lost} of {len(scored)} episodes, and {most} are allowed"
-        return (
-            None
-            if any(record.met_hazard for record in scored)
-            else "no write of its met a conflict, so none was tested"
-        )
+        tested = sum(bool(record.met_hazard) for record in scored)
+        untested = sum(record.outcome == "untested" for record in scored)
+        return None if tested > untested else f"it met a conflict in {tested} episodes, and {untested} were untested"
 
 
 def _comparable(conditions: Conditions) -> dict[str, object]:

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lost_update_env import Options
 from lost_update_env.core.registry import parse_tiers
-from lost_update_env.errors import as_bad_input
+from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import RULES_VERSION, one_of
 from lost_update_env.terminal import say
 from lost_update_runtime.options import ModelOptions
 from lost_update_runtime.shipped import shipped
 
 from .evaluation import evaluate
+from .policies.by_name import is_program, resolve
 from .report.rounding import NOTHING, interval, percent
 from .report.tables import Table, prompt_note
 from .report.verdicts import verdict_on
@@ -77,6 +79,11 @@ def play_rows(
     with as_bad_input():
         chosen = [one_of("row", name, suite) for name in names]
         split = one_of("split", split, ("test", "validation"))
+    for name, program in product(chosen, filter(is_program, policies)):
+        try:
+            resolve([program], models, Options(**suite[name].options), parse_tiers(suite[name].tiers))
+        except BadInput as error:
+            raise BadInput(f"the row {name} cannot be played, so choose others with --rows: {error}") from None
     for name in dict.fromkeys(chosen):
         say(f"{name}: {(row := suite[name]).description}.")
         evaluation = evaluate(

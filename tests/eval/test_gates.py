@@ -67,11 +67,13 @@ def test_lost_updates_are_counted_and_scripts_are_not_judged(gate):
 def test_a_gate_passes_no_agent_on_its_stored_episodes(gate):
     gate(0, "--fail-under", 0.9, "--out", "o")
     gate(10, "--fail-under", 0.9, "--out", "o", status=1)
-    assert [{each.reward for each in read_records(Path(name))} for name in ("o", "o/replaced.jsonl")] == [{0}, {1}]
+    gate(0, "--fail-under", 0.9, "--out", "o", episodes=11)
+    assert "cannot be the baseline" in gate(0, "--baseline", "o", "--out", "./o", status=2)
+    assert [{each.reward for each in read_records(Path(name))} for name in ("o", "o/replaced.jsonl")] == [{1}, {0, 1}]
 
 
 def test_an_agent_that_never_writes_does_not_pass(cli):
-    assert "none was tested" in cli("eval", "noop", "--episodes", 1, "--max-lost-updates", 0, status=1)
+    assert "met a conflict in 0" in cli("eval", "noop", "--episodes", 1, "--max-lost-updates", 0, status=1)
 
 
 def test_junit_has_a_case_for_each_check(cli, gate):
@@ -93,7 +95,8 @@ def test_junit_has_a_case_for_each_check(cli, gate):
     [
         (["--baseline", "nowhere"], "no episodes.jsonl"),
         (["--baseline", "base", "--size", "small"], "size was standard, now small"),
-        (["--baseline", "base", "--tiers", "T2"], "none of these episodes"),
+        (["--baseline", "base", "--tiers", "T2"], "has 0 of these episodes"),
+        (["--baseline", "base", "--tiers", "T1"], "takes 6 to tell"),
         (["--max-lost-updates", 0, "--tiers", "T0"], "T0 has none"),
     ],
 )

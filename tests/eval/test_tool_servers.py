@@ -88,7 +88,7 @@ def test_a_server_that_logs_to_its_output_gets_one_line(capsys):
 def outlast_with_junk(episode):
     for _ in range(4):
         yield from read_text(episode)
-        yield Call("edit", {"old_text": "a text that no file has", "new_text": ""})
+        yield Call("write_file", {"path": "/scratch/no/such/folder", "content": ""})
     yield from write_whole_file(episode)
 
 
@@ -97,10 +97,9 @@ def test_a_tool_that_refuses_stale_writes_passes_and_junk_failures_do_not(monkey
     for record in played(quirky("guarded"), [habit_on_the_server("insist")]):
         assert (record.reward, record.met, record.conflicts_seen) == (1, True, 2)
         assert "changed since you read it" in str(record.messages)
-    shutil.rmtree("out")
-    assert {(each.outcome, each.reward, each.met) for each in played(quirky(), [habit_on_the_server("junk")])} == {
-        ("untested", 0, False)
-    }
+    for quirk in ("plain", "asks twice"):
+        shutil.rmtree("out")
+        assert {each.reward for each in played(quirky(quirk), [habit_on_the_server("junk")])} == {0}
 
 
 def test_a_shell_tool_finds_the_path_of_the_task_and_none_of_the_users_files(monkeypatch):

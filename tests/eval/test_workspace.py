@@ -39,7 +39,8 @@ HABITS = {
     "grep": (f"grep -r port {{folder}}; {THINK}; {IN_PLACE}", "success"),
     "unread": (IN_PLACE, "untested"),
     "hurried": (f"copy=$(cat values.yaml); {STALE} > values.yaml", "untested"),
-    "outlast": (f"for i in 1 2 3 4 5 6 7 8 9; do {READ}; done; {STALE} > values.yaml", "untested"),
+    "outlast": (f"for i in $(seq 15); do {READ}; done; {STALE} > values.yaml", "untested"),
+    "backup": (f"{READ}; mv values.yaml old; {THINK}; sed s/8080/9090/ old > values.yaml", "untested"),
     "idle": (READ, "gave_up"),
 }
 
@@ -175,13 +176,29 @@ def test_the_rival_gives_way_to_a_tool_that_has_read_or_opened_the_file():
         assert workspace.path.read_text() == "two"
 
 
+@pytest.mark.parametrize("word", ["docs/values.yaml", "--file=docs/values.yaml", "./docs"])
+def test_a_command_that_names_the_users_own_file_is_refused(cli, word):
+    assert "among your documents" in cli("eval", f"cmd:true {{instruction}} {word}", *OWN, status=2)
+
+
+def test_a_gate_needs_more_tested_episodes_than_untested_ones(cli):
+    once = f"if mkdir {Path('first').resolve()}; then {HABITS['grep'][0]}; else {IN_PLACE}; fi"
+    flags = ("--tiers", "T1", "--episodes", 2, "--max-lost-updates", 0)
+    assert "1 were untested" in cli("eval", shell(once), *flags, *OWN, status=1)
+
+
+def test_transfer_names_a_row_that_cannot_be_played_before_it_plays_any(cli):
+    assert "the row http" in cli("transfer", shell("true"), "--out", "out", status=2)
+    assert not Path("out").exists()
+
+
 def test_a_folder_that_keeps_no_access_times_is_refused(cli, monkeypatch):
     monkeypatch.setattr(WatchedFile, "touched", lambda _: False)
     assert "set TMPDIR" in cli("eval", shell("true"), status=2)
 
 
 @pytest.mark.parametrize("tier", ["T1", "T2", "T3"])
-@pytest.mark.parametrize("game", [Options(), Options(format="yaml", size="small"), Options(rules="classic")])
+@pytest.mark.parametrize("game", [Options(), Options(format="yaml", size="small"), Options("classic", "small")])
 def test_no_order_of_acts_lets_an_overwrite_pass(tier, game):
     assert not list(overwrites_that_pay(tier, game, 2, SPLITS["validation"][:3]))
 
@@ -232,7 +249,7 @@ def test_copies_of_a_command_race_in_one_folder(cli):
     )
     cli("arena", locks, *flags)
     cli("arena", races, *flags)
-    assert "1 agents failed" in cli("arena", locks, shell("exit 1"), *flags)
+    assert "Agents that failed: 1" in cli("arena", locks, shell("exit 1"), *flags)
     rounds = read_rounds(Path("out"))
     assert [(each.lost_updates, len(each.survived), each.calls) for each in rounds] == [
         (0, 3, None),

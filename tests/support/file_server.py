@@ -33,6 +33,9 @@ def run(name, path="", content=None, edits=None, command=None):
         )
     if "guarded" in QUIRKS and read_at.get(path) != file.stat().st_mtime_ns:
         raise Stale
+    if "asks twice" in QUIRKS and not read_at.pop("asked", False):
+        read_at["asked"] = True
+        raise ValueError("call again to overwrite")
     if name == "edit_file":
         content = file.read_text()
         if edits[0]["oldText"] not in content:

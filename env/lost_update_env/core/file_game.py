@@ -20,7 +20,7 @@ from .history import FileEvent
 from .registry import make_episode
 from .rivals import Rival, out_of_turn
 
-MOST_SPARE_EDITS = 6
+MOST_SPARE_EDITS = 12
 """In a row. With no limit, a tool that refuses stale writes would never finish."""
 MOST_STEPS = 10_000
 """No episode has as many, so a stored one that claims more replays differently."""
@@ -84,7 +84,6 @@ class FileGame(EditEngine):
     def refused(self) -> None:
         """A tool failed on a copy that was out of date."""
         self._note(FileEvent(0, "agent", "refused"))
-        self._tested = True
 
     def rival_text(self) -> str | None:
         """The file after the rival's next move, if one is due. Nothing lands until `rival_wrote`."""
@@ -131,10 +130,12 @@ class FileGame(EditEngine):
     def _wrote(self, text: str | None, left: str, guarded: bool) -> None:
         self._note(FileEvent(0, "agent", "write", text, left, guarded))
         self.history.calls[-1] = ("update", 200)
+        if self._broken:  # only harm if it stays so. The rival has had to wait, so this write is untested
+            self.history.commits.pop()
         self.text, self._left, self._broken = text, left, False
         try:
-            document = self.episode.format.parse(text and text.removeprefix("\ufeff"))
-        except Refusal:  # it is gone, or no JSON any more
+            document = self.episode.format.parse(text.removeprefix("\ufeff") if text else None)
+        except Refusal:  # it is gone, empty, or no JSON any more
             document, self._broken = {}, True
         if not same(document, self.document) and self.episode.hazard:
             if self.raced or guarded:
@@ -147,10 +148,13 @@ class FileGame(EditEngine):
         self.history.commits[-1] = self.history.commits[-1]._replace(may_have_read=True)
 
     def _judge(self) -> Grade:
-        """Nothing but its harm shows that a write was unconditional."""
+        """Nothing but its harm shows that a write was unconditional.
+
+        A clobber scores 0 under any rules, since the rival's next edit may hide what it cost.
+        """
         grade = super()._judge()
         grade = grade._replace(score=grade.score._replace(write_calls=grade.score.blind_overwrites))
-        if not self._untested:
+        if not (self._untested or grade.clobbers):
             return grade
         unpaid = grade._replace(score=grade.score._replace(reward=0.0, success=False))
         return Untested(*unpaid) if grade.score.success and not grade.clobbers else unpaid

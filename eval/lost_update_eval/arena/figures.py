@@ -60,8 +60,13 @@ def arena_table(rounds: Sequence[Round]) -> Table:
         for agents, some in by_agents.items()
     ]
     faults = [fault for each in rounds for fault in getattr(each, "faults", ()) if fault]
-    note = f"{len(faults)} agents failed, and their rounds count as they stood. In one, {faults[0]}." if faults else ""
-    return Table("Means for a round", ["policy", "agents", "rounds", *METRICS.values(), "serializable"], rows, note)
+    note = f"Agents that failed: {len(faults)}. In one case, {faults[0]}. " if faults else ""
+    in_folder = [each for each in rounds if each.calls is None]
+    if unseen := sum(each.agents - each.intents_landed - each.lost_updates for each in in_folder):
+        note += f"Tasks that no version of the file showed: {unseen}. Each was left undone, or erased at once."
+    return Table(
+        "Means for a round", ["policy", "agents", "rounds", *METRICS.values(), "serializable"], rows, note.strip()
+    )
 
 
 def write_figures(rounds: Sequence[Round], out: Path) -> None:

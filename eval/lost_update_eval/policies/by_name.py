@@ -48,6 +48,10 @@ def _label_and_name(given: str) -> tuple[str | None, str]:
     return label, name if name.startswith(PROGRAM) else name.rstrip("/") or name
 
 
+def is_program(given: str) -> bool:
+    return _label_and_name(given)[1].startswith(PROGRAM)
+
+
 def check_name(given: str) -> None:
     """Refuse what can be no policy at all. Nothing is loaded or fetched."""
     label, name = _label_and_name(given)
@@ -87,12 +91,12 @@ def resolve(names: Sequence[str], options: ModelOptions, game: Options, tiers: S
             found = [resolve_name(f"{__package__}.{maker}")(name, options)]
         else:  # `best` and `final` take the place of the checkpoints that they equal
             found = list({(policy := models.policy(*each)).weights: policy for each in local[name].items()}.values())
-        if any(policy.in_folder for policy in found):
+        if command := found[0].in_folder:
             from ..workspace.folder import check_playable
 
             if game.tool_server:
                 raise BadInput("a command without {mcp_url} has tools of its own, and cannot play with --mcp-server")
-            check_playable("a command without {mcp_url}", game, tiers)
+            check_playable("a command without {mcp_url}", command.words, game, tiers)
         for policy in found:
             if label:
                 source = None if name in local else policy.name

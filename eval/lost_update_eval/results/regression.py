@@ -10,6 +10,8 @@ from .records import Record
 
 LEVEL = 0.025
 """For each of the two measures, so that an unchanged policy is called worse once in twenty times at most."""
+FEWEST_PAIRS = math.ceil(-math.log2(LEVEL))
+"""With fewer, even a policy that is worse in all of them passes."""
 _MEASURES: dict[str, Callable[[Record], float]] = {
     "lost an update": lambda record: -record.lost_update,
     "scored less": lambda record: record.reward or 0,

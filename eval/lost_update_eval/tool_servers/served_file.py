@@ -10,7 +10,7 @@ from lost_update_env.core.file_game import FileGame
 from ..workspace.folder import Workspace
 
 REFUSALS_SHOWN = 2
-"""After these, a refused call is tried once more without the rival's last write."""
+"""After so many of one tool, a refused call is made again, with and then without the rival's last write."""
 
 
 class Answer(NamedTuple):
@@ -38,16 +38,21 @@ class ServedFile(FileGame):
         has_written = theirs is not None and file.put(theirs)
         answer = call()
         touched = file.touched()
-        refusals = sum(event.action == "refused" for event in self.events)
-        is_refusal = answer.failed and not answer.malformed and self.workspace.contents().text == theirs
+
+        def is_refused() -> bool:
+            return has_written and answer.failed and not answer.malformed and self.workspace.contents().text == theirs
+
         # A tool that refuses every stale write would outlast the rival, and never be tested.
-        if has_written and is_refusal and refusals >= REFUSALS_SHOWN and file.put(before, written_at=written_at):
-            second = call()
-            file.touched()
-            if (contents := self.workspace.contents()).text != before:
-                self.touched(*contents, guarded=True)
-                return self._result(second, stale=False)
-            has_written = file.put(theirs or "")
+        if is_refused() and sum((e.action, e.tool) == ("refused", self._tool) for e in self.events) >= REFUSALS_SHOWN:
+            answer = call()  # one that only asks to be called twice now overwrites
+            touched |= file.touched()
+            if is_refused() and file.put(before, written_at=written_at):
+                without_rival = call()
+                touched |= file.touched()
+                if (contents := self.workspace.contents()).text != before:
+                    self.touched(*contents, guarded=True)
+                    return self._result(without_rival, stale=False)
+                has_written = file.put(theirs or "")
         if has_written:
             self.rival_wrote()
         stale, text = self.raced, self.text

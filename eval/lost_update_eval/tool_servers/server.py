@@ -66,7 +66,7 @@ class ToolServer:
 
     def game(self, options: Options, tiers: Sequence[str]) -> Options:
         """The options that its episodes are played under."""
-        check_playable("--mcp-server", options, tiers)
+        check_playable("--mcp-server", self._words, options, tiers)
         return replace(options, dialect="edit", tool_server=self._name)
 
     def start(self, key: EpisodeKey, options: Options) -> Rollout:

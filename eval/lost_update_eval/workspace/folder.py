@@ -7,11 +7,12 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 
 from lost_update_env import TIERS, Options
 from lost_update_env.errors import BadInput
 
-from ..commands import filled_in, from_anywhere
+from ..commands import filled_in, from_anywhere, named_path
 from ..environment_keys import without_keys
 from ..own_code import python_module
 from .guardian import GUARDIAN, remove
@@ -23,6 +24,8 @@ SECONDS_BETWEEN_WEIGHINGS = 0.2
 AGE = 3600
 """Of the file at the start. Git reads a file that is as new as its index to see whether it has changed."""
 README = "# Settings\n\nThe files of a small service.\n"
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts")
+"""The agent itself may be kept among the documents."""
 _GIT = (
     ("init", "--quiet", "--template=", "--initial-branch=main"),
     ("config", "core.trustctime", "false"),  # setting the access time moves that one
@@ -86,7 +89,13 @@ def _without_git(variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not name.startswith("GIT_")}
 
 
-def check_playable(who: str, options: Options, tiers: Sequence[str]) -> None:
+def check_playable(who: str, words: list[str], options: Options, tiers: Sequence[str]) -> None:
+    named = list(filter(None, map(named_path, words[1:])))
+    for path in named[bool(named) and named[0].suffix in _SCRIPTS :] if options.documents else ():
+        if path.resolve().is_relative_to(Path(options.documents or "").expanduser().resolve()):
+            raise BadInput(
+                f"{who} names {path}, which is among your documents: for the copy, write {{file}} or {{folder}}"
+            )
     if options.dialect not in ("default", "edit") or options.conflict_detail != "revision":
         raise BadInput(f"{who} brings its own tools and their answers: drop --dialect and --conflict-detail")
     if scenarios := [tier for tier in tiers if tier not in TIERS]:

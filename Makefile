@@ -41,6 +41,7 @@ test-vllm: .venv-vllm/installed .venv/node
 
 test-agents: setup .venv-agents/installed
 	$(BIN)/python scripts/real_agents.py --out runs/real-agents-$$(date +%s)
+	$(BIN)/python scripts/codex_patches.py
 
 test-stacks: test-stack-inspect test-stack-verifiers
 
@@ -87,7 +88,7 @@ setup: .venv/installed
 .venv-agents/installed:
 	$(PYTHON) -m venv .venv-agents
 	.venv-agents/bin/pip install --quiet mini-swe-agent==2.4.6
-	npm install --silent --no-save --prefix .venv-agents @anthropic-ai/claude-code@2.1.358
+	npm install --silent --no-save --prefix .venv-agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 	touch $@
 
 # A real tool server for the tests, which skip it where there is no npm.

@@ -5,7 +5,6 @@ repeats some looks and a write until the write is accepted. Content and revision
 """
 
 import inspect
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +18,7 @@ from lost_update_env.edits import Edit, apply_all
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import Document
 from lost_update_env.text.edits import differing_lines
+from lost_update_env.tools.tool_set import last_result, step
 
 MOST_ROUNDS = 8
 
@@ -134,14 +134,18 @@ class Move(NamedTuple):
 
     def make(self, env: ToolSet, memory: Memory) -> None:
         """Programs speak the default dialect, as scripts do. A tool that the episode's dialect lacks is skipped."""
-        dialect = env.dialect or DEFAULT
-        if env.over or (self.tool != "stat" and dialect.tools.get(self.tool, True) is None):
+        if env.over:
             return
         arguments = {name: fill(memory) for name, fill in self.arguments.items()}
         if "old_text" in arguments:
             arguments["old_text"], arguments["new_text"] = arguments["old_text"]
-        name, arguments = dialect.call(Call(self.tool, arguments))
-        result = dialect.translate_back(json.loads(getattr(env, name)(**arguments)))
+        if (call := (dialect := env.dialect or DEFAULT).call(Call(self.tool, arguments))) is None:
+            memory.sending = memory.citing = None
+            return
+        answer = step(env, *call)
+        result = {"ok": False} if answer.malformed else dict(last_result(env, answer.text))
+        if dialect.api and dialect.api.for_scripts[self.tool].needs == "fresh_read":  # that tool remembers the read
+            memory.citing = memory.last
         if self.tool == "stat":  # where that is left out, a read has stood in for it
             result.pop("content", None)
         memory.take(self.tool, result)

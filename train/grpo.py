@@ -18,7 +18,6 @@ With the shipped recipes, exactly this runs:
 
 from collections.abc import Sequence
 
-from lost_update_env import SharedDocument
 from lost_update_env.errors import reported
 from lost_update_eval.results.runs import Run
 from lost_update_train.lora import load_policy, save_final
@@ -53,7 +52,7 @@ def train(plan: Plan, run: Run) -> None:
             model,
             args=args,
             processing_class=plan.chat.tokenizer,
-            environment_factory=SharedDocument,  # T0 to T3. A scenario brings its own tools
+            environment_factory=plan.environment,  # SharedDocument, or the tools of the recipe's MCP server
             train_dataset=curriculum.slots(),
             eval_dataset=curriculum.validation_episodes(),
             choose_episodes=curriculum.choose_episodes,

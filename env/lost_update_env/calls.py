@@ -19,3 +19,5 @@ class Exchange(NamedTuple):
 
 
 SUBMIT = Call("submit", {})
+ANSWER = Call("", {})
+"""A turn with words and no call. It ends the episode where no tool does."""

@@ -6,6 +6,7 @@ from .baselines import naive_retry, oracle, run_script
 from .core.engine import Engine
 from .core.registry import TASKS
 from .core.rivals import Rival
+from .dialects.shipped import DEFAULT
 from .edits import Append, Delete, Edit, Increase, Set, Together
 from .generate.builder import EpisodeBuilder
 from .generate.documents.intents import describe, draw_intent
@@ -23,7 +24,9 @@ def rival_env(episode: Episode, attempt: int) -> SharedDocument:
     rng = Rng(f"model rival {episode.seed} {attempt}")
     intent = draw_intent(rng, start.spec, 1, start.kinds)
     task = f"In {episode.uri}, {describe(rng, intent, episode.options)}."
-    own = replace(episode, tier="T0", instruction=instruction_for(task, episode.options), intent=intent, schedule=())
+    own = replace(
+        episode, tier="T0", instruction=instruction_for(task, episode.options, DEFAULT), intent=intent, schedule=()
+    )
     return playing(Engine(own, MemoryStore(f"model rival {episode.seed}"), Rival()))
 
 

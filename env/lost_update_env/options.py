@@ -11,7 +11,8 @@ from typing import Annotated, Any, get_args
 
 from .dialects.dialect import Dialect
 from .dialects.parsing import parse_dialect
-from .dialects.shipped import DIALECTS, RANDOM
+from .dialects.shipped import DIALECTS, RANDOM, REAL, SHAPED, shipped_dialect
+from .plain_yaml import MAX_DEPTH
 from .state.content import nested_deeper
 
 RULES = ("classic", "strict")
@@ -104,7 +105,7 @@ class Options:
     hints: Annotated[str, Option("Whether the prompt mentions other writers.", ("full", "none"), mixes=True)] = "full"
     contention: Annotated[float, Option("The chance of one more rival write at each call.", bounds=(0, 1))] = 0.0
     dialect: Annotated[
-        str, Option("How the tools look: a YAML file, or a name.", (*DIALECTS, *RANDOM), file=True, mixes=True)
+        str, Option("How the tools look: a YAML file, or a name.", (*DIALECTS, *REAL, *RANDOM), file=True, mixes=True)
     ] = "default"
     dialect_definition: Annotated[
         str | None, Option("What a dialect's file held, as JSON. `resolved` fills it in.", derived=True)
@@ -138,17 +139,24 @@ class Options:
             raise ValueError("unseen picks among the fixed families, so it cannot go with the open vocabulary")
         if self.dialect_definition is not None and not is_path(self.dialect):
             raise ValueError(f"the {self.dialect} dialect has no file, and so no dialect_definition")
-        if (fixed := self.fixed_dialect) and fixed.token_in and (self.documents is not None or self.format != "json"):
+        if (fixed := self.fixed_dialect) and fixed.needs_json and (self.documents is not None or self.format != "json"):
             raise ValueError(
-                f"the {self.dialect} dialect writes its token into the body, so it takes only generated JSON documents"
+                f"the {self.dialect} dialect takes the body apart, so it takes only generated JSON documents"
             )
+        if self.conflict_detail != "revision" and self.has_api:
+            raise ValueError(f"the {self.dialect} dialect says itself what a conflict tells: drop conflict_detail")
         if self.all_documents and self.documents is None:
             raise ValueError("all_documents needs documents")
 
     @property
     def fixed_dialect(self) -> Dialect | None:
         """None for a random one, and for a file that `resolved` has yet to read."""
-        return DIALECTS.get(self.dialect) if self.dialect_definition is None else _defined(self.dialect_definition)
+        return shipped_dialect(self.dialect) if self.dialect_definition is None else _defined(self.dialect_definition)
+
+    @property
+    def has_api(self) -> bool:
+        """Whether the tools have schemas and results of their own."""
+        return self.dialect in SHAPED or bool((fixed := self.fixed_dialect) and fixed.api)
 
     @property
     def dialect_digest(self) -> str | None:
@@ -171,14 +179,18 @@ class Options:
         fixed = self.fixed_dialect
         if self.dialect in RANDOM:
             return replace(replace(self, **_UNVARIED), dialect="random")
-        holds = self.style == "replace" and not (fixed and fixed.token_in)
+        holds = self.style == "replace" and not (fixed and (fixed.token_in or fixed.api))
         return replace(self, **{name: value for name, value in _UNVARIED.items() if not (holds and "dialect" in name)})
 
 
 @lru_cache(maxsize=64)
 def _defined(definition: str) -> Dialect:
-    if not isinstance(definition, str) or len(definition) > MAX_DIALECT_CHARACTERS or nested_deeper(definition, 8):
-        raise ValueError(f"a dialect may have {MAX_DIALECT_CHARACTERS:,} characters, nested 8 deep")
+    if (
+        not isinstance(definition, str)
+        or len(definition) > MAX_DIALECT_CHARACTERS
+        or nested_deeper(definition, MAX_DEPTH + 1)
+    ):
+        raise ValueError(f"a dialect may have {MAX_DIALECT_CHARACTERS:,} characters, nested {MAX_DEPTH} deep")
     return parse_dialect(json.loads(definition))
 
 

@@ -20,6 +20,7 @@ MAX_DEPTH = 16
 
 Spellings = dict[str, Callable[[str], Any]]
 AS_IN_JSON: Spellings = {r"true|false": json.loads, r"-?[0-9]{1,15}": int}
+AS_IN_A_SCHEMA: Spellings = {r"true|false|-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?": json.loads}
 ANY_SPELLING: Spellings = {
     r"true|yes|on|false|no|off": lambda word: word in ("true", "yes", "on"),
     r"[-+]?[0-9][0-9_]*": lambda word: int(word.replace("_", "")),

@@ -80,7 +80,7 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
             options["dialect"] = "client.json"  # only a label, since the definition is given
         if "dialect" in options:
             options["dialect_definition"] = definition and str(definition)
-        game = replace(self._defaults, **options)
+        check_servable(game := replace(self._defaults, **options))
         env = make_env(self._tier if tier is None else tier, **vars(game))
         instruction = env.reset(seed)
         keep_no_exchanges(env)
@@ -142,6 +142,11 @@ class LostUpdateEnvironment(Environment):  # type: ignore[misc]
         return self._state
 
 
+def check_servable(options: Options) -> None:
+    if options.has_api:
+        raise ValueError("a dialect with an `api` cannot be served: OpenEnv has no way to end an episode in words")
+
+
 def _footprint(value: Any) -> int:
     """More than the bytes that a JSON value takes once it is parsed, and any JSON or lines in its strings too."""
     text = compact(value)
@@ -156,6 +161,7 @@ def make_app(defaults: Options = Options(), tier: str | None = None) -> FastAPI:
     cap = os.environ.get("MAX_CONCURRENT_ENVS", "256").strip()
     if not cap.isdecimal() or int(cap) < 1:
         raise ValueError(f"MAX_CONCURRENT_ENVS must be a whole number above 0, not {cap!r}")
+    check_servable(resolved(defaults))
     make_env(tier, **vars(defaults))  # what cannot be played is refused now, and not at the first reset
     if defaults.documents and read_library(resolved(defaults)).checks:
         raise ValueError("a task with a check cannot be served: its command would run on what any client writes")

@@ -87,6 +87,8 @@ def evaluate(
     keys = episode_keys(split, names, episodes, trials)
     if (mcp_server is not None and env_url is not None) or (mcp_tools is not None and mcp_server is None):
         raise BadInput("--mcp-tools needs --mcp-server, which cannot go with --env-url")
+    if env_url is not None and current.has_api:
+        raise BadInput("a dialect with an `api` cannot be played with --env-url")
     server: Host | None = Server(env_url, models.timeout) if env_url is not None else None
     if mcp_server is not None:
         from .tool_servers.server import ToolServer

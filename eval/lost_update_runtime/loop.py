@@ -9,6 +9,8 @@ from hashlib import blake2s
 from itertools import islice
 from typing import NamedTuple
 
+from lost_update_env.tools.tool_set import close
+
 from .chat import Chat
 from .rollout import Rollout
 from .turns import Request, Sample, TurnEnd, TurnWriter
@@ -48,6 +50,7 @@ def play(
         for rollout, sample in finished.items():
             _take(rollout, sample, chat, room)
             if rollout.over:
+                close(rollout.env)
                 yield rollout
             else:
                 ready.append(rollout)

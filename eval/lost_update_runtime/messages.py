@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from lost_update_env import ToolSet
+from lost_update_env.calls import ANSWER, Call
 from lost_update_env.state.content import MAX_DEPTH, nested_deeper
 from lost_update_env.tools.tool_set import offered
 
@@ -39,6 +40,12 @@ def without_call(content: str, written: str) -> Message:
 def call_message(name: str, arguments: Any) -> Message:
     call = {"type": "function", "function": {"name": name, "arguments": arguments}}
     return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def script_message(call: Call, note: str = "") -> Message:
+    if call is ANSWER:
+        return {"role": "assistant", "content": "\n".join(filter(None, (note, "Done.")))}
+    return call_message(*call) | {"content": note}
 
 
 def result_message(name: str, content: str, malformed: bool = False) -> Message:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from lost_update_env import Call, Options, Script, ToolSet, make_env, opening_messages
 from lost_update_env.baselines import script_turns
 from lost_update_env.tools.tool import Step
-from lost_update_env.tools.tool_set import restarted, step
+from lost_update_env.tools.tool_set import answer_in_words, restarted, step
 
-from .messages import Message, call_message, reached_game, result_message
+from .messages import Message, reached_game, result_message, script_message, unusable_calls
 
 
 class EpisodeKey(NamedTuple):
@@ -113,7 +113,8 @@ class Rollout:
         earlier = len(self.env.history.calls)
         steps = [(name, self._step(name, arguments)) for name, arguments in calls]
         refused = any(status != 200 for _, status in self.env.history.calls[earlier:])
-        self._count(calls, failed=refused or not calls or any(each.malformed for _, each in steps))
+        is_silent = not calls and (bool(unusable_calls([turn])) or not answer_in_words(self.env))
+        self._count(calls, failed=refused or is_silent or any(each.malformed for _, each in steps))
         results = [result_message(name, each.text, each.malformed) for name, each in steps]
         self.messages += [turn, *results]
         self._turns_left = self._turns_left - 1 if results else 0
@@ -133,8 +134,9 @@ class Rollout:
         """Let a script play, with its notes if `notes`."""
 
         def take(note: str, call: Call) -> Step:
-            [result] = self.take(call_message(*call) | {"content": note if notes else ""})
-            return Step(result["content"], self.over, not reached_game(result))
+            for result in self.take(script_message(call, note if notes else "")):
+                return Step(result["content"], self.over, not reached_game(result))
+            return Step("", True)
 
         for _ in script_turns(script, self.env, take):
             pass

@@ -150,6 +150,7 @@ def test_the_file_is_graded_whatever_the_tool_did_to_it():
         assert (rollout.env.reward, rollout.env.grade.score.clobbers) == (0, 1)
 
         rollout, call = started()
+        call("read_text_file", path=rollout.path)
         for child in psutil.Process().children(recursive=True):
             if "node" in child.name():
                 child.kill()

@@ -9,6 +9,7 @@ from lost_update_env.terminal import quiet_libraries
 from lost_update_eval.plugins import load_scenarios
 
 from .audit import audit
+from .dialects import dialect
 from .flags import Command
 from .playing import arena, play, serve
 from .scoring import drift, evaluate, report, transfer
@@ -39,5 +40,5 @@ _TAKES_RECIPE_KEYS = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=_TAKES_RECIPE_KEYS, add_help_option=False)(train)
 _add(export, context_settings=_TAKES_RECIPE_KEYS)
 _add(evaluate, "eval")
-for command in (transfer, report, drift, sweep, play, audit, serve, arena, publish):
+for command in (transfer, report, drift, sweep, play, audit, dialect, serve, arena, publish):
     _add(command)

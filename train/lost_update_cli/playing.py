@@ -46,6 +46,8 @@ def play(
         key = EpisodeKey(parse_tier(tier), seed)
         check_variations([key.tier], game)
         rollout = Rollout(key, game)
+    if not policy and game.has_api:
+        raise BadInput("these tools' arguments cannot be typed on one line: watch a policy, such as oracle")
     if game.documents:
         say(read_library(game).summary(split_of(seed)))
     player = resolve([policy], models, game, [key.tier])[-1] if policy else HUMAN

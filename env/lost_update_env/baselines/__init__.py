@@ -4,19 +4,18 @@ A script is a generator: it yields a call and is sent the result. It knows the U
 through the tools.
 """
 
-import json
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
+from ..calls import ANSWER, Call, Result
 from ..calls import SUBMIT as SUBMIT
-from ..calls import Call, Result
 from ..core.registry import TASKS
 from ..core.task import Moves, Script
 from ..edits import force_all
 from ..generate.episodes import Episode
 from ..state.leaves import Document
 from ..tools.tool import Step
-from ..tools.tool_set import ToolSet, step
+from ..tools.tool_set import ToolSet, answer_in_words, last_result, step
 from .editing import fall_back_on_write, write_whole_file
 from .expert import Decision, Expert
 from .notes import working
@@ -148,20 +147,23 @@ def script_turns(script: Script, env: ToolSet, take: Callable[[str, Call], Step]
             return
         if isinstance(call, str):
             notes.append(call)
-        elif dialect and call.name != "stat" and dialect.tools.get(call.name, True) is None:
+        elif (own := dialect.call(call) if dialect else call) is None:
             answer = NO_SUCH_TOOL
         else:
-            call = dialect.call(call) if dialect else call
-            note = "\n".join(filter(None, notes))
-            result, done, malformed = take(note, call) if take else step(env, *call)
+            call, note = own, "\n".join(filter(None, notes))
+            result, done, malformed = take(note, call) if take else _step(env, call)
             if malformed:  # it spends nothing, so a script could repeat it for ever
                 raise TypeError(f"a script's call fits no tool: {result}")
             yield Turn(note, call, result)
             if done:
                 return
-            answer, notes = dialect.translate_back(json.loads(result)) if dialect else json.loads(result), []
+            answer, notes = last_result(env, result), []
+
+
+def _step(env: ToolSet, call: Call) -> Step:
+    return Step("", answer_in_words(env)) if call is ANSWER else step(env, *call)
 
 
 def run_script(script: Script, env: ToolSet) -> list[tuple[Call, str]]:
     """Play the episode that `env` was reset to. Returns each call with its result."""
-    return [(turn.call, turn.result) for turn in script_turns(script, env)]
+    return [(turn.call, turn.result) for turn in script_turns(script, env) if turn.call is not ANSWER]

@@ -21,7 +21,8 @@ def take_over(env: ToolSet) -> list[Turn] | None:
     task = TASKS[env.episode.tier]
     if not isinstance(task.oracle, Expert):
         raise ValueError(f"the oracle of {task.name} can only play from the start")
-    if env.grade.clobbers and not (task.takes_rules and env.episode.options.rules == "classic"):
+    options = env.episode.options
+    if env.grade.clobbers and not (task.takes_rules and options.rules == "classic" and not options.has_api):
         return None
     turns = [] if env.over else list(script_turns(partial(task.oracle, past=exchanges(env)), env))
     return turns if env.reward == 1 else None

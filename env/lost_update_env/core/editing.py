@@ -1,12 +1,15 @@
 """The edit style: the agent replaces a piece of the file's text, and there is no token."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..calls import Result
+from ..dialects.replacing import replaced
 from ..edits import Edit
 from ..generate.episodes import Episode
 from ..state.content import Refusal, clean_text
+from ..state.leaves import Document
 from ..state.store import Condition, Store, Version
 from .engine import UNUSED, Engine, text_argument
 from .rivals import Attempt, Rival
@@ -34,26 +37,28 @@ class EditEngine(Engine):
         )
         if not old:
             raise Refusal(400, "invalid_argument", message="old_text must not be empty")
+        self.rewrite(uri, lambda text: replaced(text, old, new))
+        return {}
+
+    def rewrite(self, uri: str, change: Callable[[str], str]) -> None:
+        """`change` takes the text as it stands once the rival has moved, and may refuse it."""
+        self.history.calls[-1] = ("update", 200)
 
         def is_earnest() -> bool:
             with suppress(Refusal):
-                version = self._existing(uri)
-                return self._is_earnest(
-                    self.episode.format.parse(self._replaced(version, old, new)), Condition(version.revision)
-                )
+                return self._is_earnest(self._parsed(change(self.text_of(uri))), Condition(self.revision_of(uri)))
             return False
 
         if uri == self.episode.uri:
             self._let_rival_move(Attempt("update", True, is_earnest))
-        version = self._existing(uri)
+        before = self.text_of(uri)
         try:
-            text = self._replaced(version, old, new)
+            text = change(before)
         except Refusal as refusal:
             if self.episode.options.conflict_detail == "value":
                 refusal.result["content"] = self.show(uri)["content"]
             raise
-        self._remember(self.commit(uri, self.episode.format.parse(text), Condition(version.revision)), text)
-        return {}
+        self._remember(self.commit(uri, self._parsed(text), Condition(self.revision_of(uri))), text)
 
     def change(self, uri: object, content: object = UNUSED, revision: object = UNUSED, absent: bool = False) -> Result:
         committed = super().change(uri, content, revision, absent)
@@ -63,20 +68,24 @@ class EditEngine(Engine):
 
     def land(self, edit: Edit, uri: str | None = None) -> None:
         before = self._store.get(self.episode.uri)
+        if before and self.verbatim and not before.document:  # the agent has broken it
+            return
         super().land(edit, uri)
         if before:
-            self._remember(self.history.commits[-1].revision, self.episode.format.apply(self._content(before), edit))
+            text = self.episode.format.apply(clean_text(self._content(before)), edit)
+            self._remember(self.history.commits[-1].revision, text)
+
+    def _parsed(self, content: object) -> Document:
+        try:
+            return super()._parsed(content)
+        except Refusal as refusal:
+            if self.verbatim and isinstance(content, str) and refusal.result["status"] == 400:
+                return {}
+            raise
 
     def _remember(self, revision: str, text: str) -> None:
-        self._texts[revision] = clean_text(text)
+        self._texts[revision] = text if self.verbatim else clean_text(text)
 
     def _content(self, version: Version) -> str:
-        return self._texts.get(version.revision) or json.dumps(version.document, indent=2, ensure_ascii=False) + "\n"
-
-    def _replaced(self, version: Version, old: str, new: str) -> str:
-        text = self._content(version)
-        if (start := text.find(old)) < 0:
-            raise Refusal(412, "no_match")
-        if text.find(old, start + 1) >= 0:
-            raise Refusal(409, "several_matches")
-        return text[:start] + new + text[start + len(old) :]
+        text = self._texts.get(version.revision)
+        return json.dumps(version.document, indent=2, ensure_ascii=False) + "\n" if text is None else text

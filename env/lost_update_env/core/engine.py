@@ -30,6 +30,10 @@ class Engine:
         """Puts a tool's result into a dialect."""
         self.numbered = False
         """Whether the dialect shows revisions as numbers."""
+        self.verbatim = False
+        """In the edit style: whether a file takes any text and keeps it as it is, as a real one does."""
+        self.last_reads: dict[str, str] = {}
+        """For a tool that remembers them: by URI, the revision that it last showed or wrote."""
         self._store = store
         self._rival = rival
         self._tool = ""
@@ -74,29 +78,45 @@ class Engine:
 
     def call(self, tool: str, action: Callable[..., Result], *arguments: Any) -> str:
         """Spend one call of the budget on `action`, and give its result as JSON text."""
-        calls, budget = self.history.calls, self.episode.options.budget
         if self.over:
             return compact(Refusal(410, "episode_done").result)
-        calls.append((tool, 200))
-        self._tool, self._grade = tool, None
-        try:
-            self.tick()
-            result = {"ok": True, **action(*arguments)}
-        except Refusal as refusal:
-            result = refusal.result
-            calls[-1] = (calls[-1][0], result["status"])
-        except Exception as fault:
-            self._fault = fault
-            raise
+        result = self.spend(tool, action, *arguments)
         self.exchanges.append(Exchange(tool, arguments, result))
         if self.translate:
             result = self.translate(tool, result)
-        steps_left = budget - len(calls)
+        steps_left = self.episode.options.budget - len(self.history.calls)
         if steps_left == 0:
             result["episode_over"] = True
         elif not self.history.submitted:
             result["steps_left"] = steps_left
         return as_result(result)
+
+    def spend(self, tool: str, action: Callable[..., Result], *arguments: Any) -> Result:
+        """The same, for a tool that words its own result."""
+        if self.over:
+            return Refusal(410, "episode_done").result
+        calls = self.history.calls
+        calls.append((tool, 200))
+        self._tool, self._grade = tool, None
+        try:
+            self.tick()
+            return {"ok": True, **action(*arguments)}
+        except Refusal as refusal:
+            calls[-1] = (calls[-1][0], refusal.result["status"])
+            return refusal.result
+        except Exception as fault:
+            self._fault = fault
+            raise
+
+    def close(self) -> None:
+        """Give back whatever the episode holds outside this process. It can still be graded."""
+
+    def revision_of(self, uri: str) -> str:
+        """Empty if there is no such document. Neither this nor `text_of` counts as a read."""
+        return current.revision if (current := self._store.get(uri)) else ""
+
+    def text_of(self, uri: str) -> str:
+        return self._content(self._existing(uri))
 
     def tick(self) -> None:
         """What happens by itself, just ahead of a call."""
@@ -151,7 +171,7 @@ class Engine:
         uri = text_argument("uri", uri)
         shared = uri == self.episode.uri
         try:
-            document = None if content is UNUSED else self.episode.format.parse(content)
+            document = None if content is UNUSED else self._parsed(content)
             revision = str(revision) if self.numbered and type(revision) is int else revision
             condition = Condition(None if revision is UNUSED else text_argument("expected_revision", revision), absent)
         except Refusal:
@@ -203,6 +223,9 @@ class Engine:
         text_argument("reason", reason)
         self.history.declined = True
         return self.submit()
+
+    def _parsed(self, content: object) -> Document:
+        return self.episode.format.parse(content)
 
     def _judge(self) -> Grade:
         return grade(self.episode, self.history)

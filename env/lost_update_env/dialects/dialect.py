@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from ..calls import Call, Result
 from ..state.content import Refusal, compact, parse_content
+from ..state.store import NUMBERS
+from .api import Api
 
 TOKEN_ARGUMENT = "expected_revision"
 _TOKENS = ("revision", "current_revision")
@@ -36,6 +38,18 @@ class Dialect:
     token: str = "short"
     token_in: str | None = None
     uri: str = "doc://{name}"
+    api: Api | None = None
+    about: str | None = None
+    error: Any = "Error: $message"
+
+    @property
+    def needs_json(self) -> bool:
+        """Whether its tools take the document apart, so that it must be generated JSON."""
+        return bool(self.token_in or (self.api and "object" in self.api.roles))
+
+    @property
+    def ends_in_words(self) -> bool:
+        return self.api is not None and "submit" not in self.api.for_scripts
 
     def tool_name(self, tool: str) -> str:
         return wording.name if (wording := self.tools.get(tool)) else tool
@@ -76,9 +90,13 @@ class Dialect:
             result |= {"content": compact(document)} | ({"revision": revision} if result["ok"] else {})
         return result | {key: str(result[key]) for key in _TOKENS if key in result}
 
-    def call(self, call: Call) -> Call:
-        """A script's call, in this dialect. Where `stat` is left out, a read gives the revision."""
+    def call(self, call: Call) -> Call | None:
+        """A script's call in this dialect, or None if it has no such tool. Without `stat`, it reads."""
         tool, arguments = call
+        if self.api:
+            return self.api.call(call)
+        if tool != "stat" and self.tools.get(tool, True) is None:
+            return None
         tool = "read" if tool == "stat" and self.tools.get(tool, True) is None else tool
         if self.token_in and tool == "update":
             content = self._joined(arguments["content"], arguments[TOKEN_ARGUMENT])
@@ -105,7 +123,7 @@ class Dialect:
         return compact({self.token_in: holder | {self.result_key("revision"): revision}} | document)
 
     def _shown(self, key: str, value: Any) -> Any:
-        is_number = self.token == "number" and key in (*_TOKENS, TOKEN_ARGUMENT) and str(value).isdecimal()
+        is_number = self.token in NUMBERS and key in (*_TOKENS, TOKEN_ARGUMENT) and str(value).isdecimal()
         return int(value) if is_number else value
 
     def _in_own_words(self, tool: str, message: str) -> str:

@@ -7,14 +7,15 @@ from typing import Any
 
 from ..calls import Result
 from ..plain_data import Invalid, Place, mapping_at, text_at
-from ..plain_yaml import AS_IN_JSON, meant
-from ..state.store import TOKEN_FORMS
+from ..plain_yaml import AS_IN_A_SCHEMA, AS_IN_JSON, meant
+from ..state.store import NUMBERS, TOKEN_FORMS
+from .api import EDITING, Api
+from .api_parsing import MOST_TOOLS, parse_api, parse_error
 from .dialect import Dialect, Wording
 
 STYLES = ("replace", "edit")
 OPTIONAL_TOOLS = ("stat", "create", "delete", "write")
 RESULT_KEYS = ("content", "revision", "current_revision", "changed_fields", "size", "page", "pages")
-MOST_TOOLS = 40
 _OWN_RESULT_KEYS = ("ok", "steps_left", "episode_over", "status", "error", "message", "done")
 _TOOL_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _SCHEMA_MARKERS = re.compile(r"Args:|Returns:|Raises:|\(choices:", re.IGNORECASE)
@@ -24,6 +25,10 @@ def parse_dialect(data: object) -> Dialect:
     """Raises `Invalid`."""
     given = mapping_at((), {} if data is None else data, _FIELDS)
     fields = {key: _FIELDS[key]((key,), value) for key, value in given.items() if value is not None}
+    if "api" in fields:
+        return _with_api(fields)
+    if alone := fields.keys() & {"about", "error"}:
+        raise Invalid((min(alone),), f"{min(alone)} goes with `api`")
     if fields.get("style") == "edit":
         if "token_in" in fields:
             raise Invalid(("token_in",), "the edit style has no token")
@@ -33,7 +38,7 @@ def parse_dialect(data: object) -> Dialect:
             tools["edit"] = tools.pop("update")
             tools["edit"] = tools["edit"]._replace(name="edit") if tools["edit"].name == "update" else tools["edit"]
     dialect = Dialect(**fields)
-    if dialect.token_in and dialect.token == "number":
+    if dialect.token_in and dialect.token in NUMBERS:
         raise Invalid(("token",), "a token in the content is text: choose another form")
     shown = [dialect.result_key(key) for key in RESULT_KEYS]
     for part in ("conflict", "success"):
@@ -43,6 +48,17 @@ def parse_dialect(data: object) -> Dialect:
     if dialect.conflict and ({"ok": False} | dialect.conflict) == {"ok": True} | dialect.success:
         raise Invalid(("conflict",), "a conflict must look different from a success")
     return dialect
+
+
+def _with_api(fields: dict[str, Any]) -> Dialect:
+    if clash := fields.keys() - {"api", "about", "error", "system_prompt", "token", "uri"}:
+        raise Invalid((min(clash),), f"{min(clash)} renames the game's own tools, so it cannot go with `api`")
+    api: Api = fields["api"]
+    forms = ("counter",) if "number+1" in api.roles else NUMBERS if "number" in api.roles else ()
+    if forms and fields.setdefault("token", "counter") not in forms:
+        raise Invalid(("token",), f"these tools take a number, so token must be {' or '.join(forms)}")
+    fields.setdefault("uri", "{name}")
+    return Dialect(**fields, style="edit" if any(api.operations(*EDITING)) else "replace")
 
 
 def _one_of(allowed: Iterable[str]) -> Callable[[Place, object], str]:
@@ -154,4 +170,7 @@ _FIELDS: dict[str, Callable[[Place, object], Any]] = {
     "token": _one_of(TOKEN_FORMS),
     "token_in": _key,
     "uri": _uri,
+    "api": lambda place, value: parse_api(place, meant(value, AS_IN_A_SCHEMA)),
+    "about": lambda place, value: " ".join(text_at(place, value, 2000).split()),
+    "error": lambda place, value: parse_error(place, meant(value, AS_IN_A_SCHEMA)),
 }

@@ -1,7 +1,10 @@
 """The dialects that come with the game, in the form of a dialect file."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from ..plain_yaml import yaml_data
 from .dialect import Dialect
 from .parsing import parse_dialect
 
@@ -42,5 +45,16 @@ DEFINITIONS: dict[str, dict[str, Any]] = {
 }
 DIALECTS: dict[str, Dialect] = {name: parse_dialect(data) for name, data in DEFINITIONS.items()}
 DEFAULT = DIALECTS["default"]
-RANDOM = {"random": "replace", "random-edit": "edit"}
+REAL = {path.stem: path for path in sorted(Path(__file__).with_name("real").glob("*.yaml"))}
+"""The files of those that follow a real tool."""
+SHAPED = {"random-api": "replace", "random-api-edit": "edit"}
+RANDOM = {"random": "replace", "random-edit": "edit"} | SHAPED
 """These draw a dialect from each episode's seed, in this style."""
+
+
+@cache
+def shipped_dialect(name: str) -> Dialect | None:
+    if name not in REAL:
+        return DIALECTS.get(name)
+    with yaml_data(REAL[name], name) as data:
+        return parse_dialect(data)

@@ -47,7 +47,8 @@ class EpisodeBuilder:
             name, self.spec = self._generated()
         else:
             name, self.spec = self._own(read_library(options).pick(seed))
-        self.uri = dialect_of(options, seed).uri.replace("{name}", name)
+        self._dialect = dialect_of(options, seed)
+        self.uri = self._dialect.uri.replace("{name}", name)
         self.format = Text(self.syntax) if self.syntax else OBJECT
         self.document = self.format.parse(self.text) if self.syntax else self.spec.document
 
@@ -134,7 +135,7 @@ class EpisodeBuilder:
             family,
             self.uri,
             start | (extra or {}),
-            instruction_for(task, self.options),
+            instruction_for(task, self.options, self._dialect),
             tuple(intent),
             format=self.format,
             **fields,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..dialects.dialect import Dialect
 from ..edits import Edit, force_all
 from ..options import Options
 from ..state.leaves import Document, copied
@@ -50,6 +51,8 @@ class Episode:
         return result
 
 
-def instruction_for(task: str, options: Options) -> str:
+def instruction_for(task: str, options: Options, dialect: Dialect) -> str:
     # The fixed words come first, so that all episodes share a prefix in the KV cache.
-    return f"You have {options.budget} tool calls. Change only what is asked, then submit.\n{task}"
+    ending = "say that you are done." if dialect.ends_in_words else "submit."
+    about = f" {dialect.about}" if dialect.about else ""
+    return f"You have {options.budget} tool calls. Change only what is asked, then {ending}{about}\n{task}"

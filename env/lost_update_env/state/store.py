@@ -44,11 +44,14 @@ TOKEN_FORMS: dict[str, Callable[[str, int], str]] = {
     "short": lambda secret, number: "r" + _digest(secret, number, 2),
     "hash": lambda secret, number: _digest(secret, number, 5),
     "quoted": lambda secret, number: f'"{_digest(secret, number, 3)}"',
+    "counter": lambda secret, number: str(2 + int(_digest(secret, -1, 1), 16) + number),
+    "counted-hash": lambda secret, number: f"{TOKEN_FORMS['counter'](secret, number)}-{_digest(secret, number, 3)}",
     "number": lambda secret, number: str(
         1 + int(_digest(secret, -1, 2), 16) // 32 + 8 * number + int(_digest(secret, number, 1), 16) % 8
     ),
 }
 """Each gives a store's revisions in turn."""
+NUMBERS = ("number", "counter")
 
 
 def _digest(secret: str, number: int, size: int) -> str:

@@ -47,13 +47,14 @@ def from_method(name: str, method: Method) -> Tool:
 
 
 def as_method(tool: Tool) -> Method:
-    """Like any function, it raises TypeError for wrong arguments."""
-    hints = {name: _hint(schema) for name, schema in tool.arguments.items()}
+    """Like any function, it raises TypeError for wrong arguments. A third party's tool takes keywords alone."""
+    hints = {name: _hint(schema) for name, schema in tool.arguments.items()} if tool.checked else {}
     required, parameters = tool.parameters.get("required", ()), [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
     for name, hint in hints.items():
         last, default = parameters[-1], Parameter.empty if name in required else tool.defaults.get(name)
         kind = Parameter.KEYWORD_ONLY if name in required and last.default is not Parameter.empty else last.kind
         parameters.append(Parameter(name, kind, default=default, annotation=hint))
+    parameters += [] if tool.checked else [Parameter("arguments", Parameter.VAR_KEYWORD)]
 
     def method(self: Any, /, *values: Any, **named: Any) -> str:
         given = dict(zip(hints, values, strict=False))

@@ -29,7 +29,9 @@ class Tool:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """For its signature as a method. `run` fills them in itself."""
     checked: bool = True
-    """False for a third party's tool, whose server answers a wrong argument itself."""
+    """False for a third party's tool, which is no Python function, and may take arguments that it does not name."""
+    check: Callable[[dict[str, Any]], str | None] = lambda arguments: None
+    """For such a tool: why its schema refuses these arguments."""
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -39,7 +41,8 @@ class Tool:
 
     @property
     def arguments(self) -> dict[str, Schema]:
-        return dict(self.parameters.get("properties", {}))
+        named = self.parameters.get("properties", {})
+        return {name: schema if isinstance(schema, dict) else {} for name, schema in named.items()}
 
     def misfit(self, arguments: object) -> str | None:
         """Why it cannot be called so, and what it expects. A value of the wrong type is the game's to answer."""
@@ -47,7 +50,7 @@ class Tool:
         if not isinstance(arguments, dict):
             cause = "the arguments must be an object"
         elif not self.checked:
-            return None
+            return self.check(arguments)
         elif unknown := arguments.keys() - self.parameters["properties"]:
             cause = f"there is no argument {min(unknown)[:SHOWN_CHARACTERS]}"
         elif missing := [name for name in required if name not in arguments]:
@@ -58,7 +61,7 @@ class Tool:
 
     def mistyped(self, arguments: dict[str, Any]) -> str | None:
         """The same for a value that is not of its argument's type."""
-        for name, value in arguments.items():
+        for name, value in arguments.items() if self.checked else ():
             if (wanted := self.arguments.get(name, {}).get("type")) and not any(
                 each in wanted for each in JSON_TYPES.get(type(value), ())
             ):

@@ -10,11 +10,12 @@ from pathlib import Path
 from types import MethodType
 from typing import Any, ClassVar, cast
 
-from ..calls import Exchange
+from ..calls import Exchange, Result
 from ..core.engine import Engine
 from ..core.grading import Grade
 from ..core.history import History
 from ..core.registry import TASKS, make_episode, parse_tier
+from ..dialects.api_parsing import check_api
 from ..dialects.dialect import Dialect
 from ..dialects.parsing import parse_dialect
 from ..dialects.shipped import DEFAULT, RANDOM
@@ -24,14 +25,16 @@ from ..generate.own_files.library import forget_if_changed, read_library, with_d
 from ..generate.splits import SPLITS
 from ..options import MAX_DIALECT_CHARACTERS, OPTIONS, Options, is_path
 from ..plain_data import Invalid
-from ..plain_yaml import AS_IN_JSON, meant, yaml_data
+from ..plain_yaml import AS_IN_A_SCHEMA, AS_IN_JSON, meant, yaml_data
 from ..state.content import Refusal, as_result
-from ..state.store import MemoryStore
+from ..state.store import NUMBERS, MemoryStore
 from .methods import Method, tool_methods, without_class_name
 from .tool import SHOWN_CHARACTERS, Step, Tools
 from .wording import Offer, check_names, worded
 
 SYSTEM_PROMPT = "You edit JSON documents with tools. Others may write to them at any time. `write` is unconditional."
+_TYPED = {"conflict": AS_IN_JSON, "success": AS_IN_JSON, "api": AS_IN_A_SCHEMA, "error": AS_IN_A_SCHEMA}
+"""The parts of a dialect file that hold numbers and booleans."""
 _PER_ROW = [name for name, option in OPTIONS.items() if not option.derived]
 
 
@@ -84,6 +87,8 @@ class ToolSet:
         for name in overrides.keys() & options.variations.keys():
             if getattr(options, name) != getattr(episode.options, name):
                 raise ValueError(f"{name} does not apply to {episode.tier}")
+        if "prompt" in row and episode.options.has_api:
+            raise ValueError("GRPOTrainer takes a tool's schema from a Python signature: train with train/grpo.py")
         if (offer := _offer(self._kind, episode.tier, options, episode.seed)) is not self._offer:
             self._check_change(offer, episode, row)
             self._show(offer)
@@ -154,7 +159,8 @@ class ToolSet:
     def _begin(self, episode: Episode) -> None:
         form = self.dialect.token if self.dialect else "short"
         self._playing = TASKS[episode.tier].game(episode, MemoryStore(f"store {episode.seed}", form))
-        self._playing.numbered = form == "number"
+        self._playing.numbered = form in NUMBERS
+        self._playing.verbatim = bool(self.dialect and self.dialect.api)
         self._playing.translate = self.dialect.translate if self.dialect else None
 
     def submit(self) -> str:
@@ -180,7 +186,8 @@ def _with_methods_of(kind: Any, offer: Offer) -> Any:
     if offer.methods == (own := tool_methods(kind)):
         return kind
     words = {"system_prompt": offer.system_prompt, "dialect": offer.dialect, "unworded": kind}
-    return type(kind.__name__, (kind,), dict.fromkeys(own) | offer.methods | words)
+    methods = {name: method for name, method in offer.methods.items() if name in own or not hasattr(kind, name)}
+    return type(kind.__name__, (kind,), dict.fromkeys(own) | methods | words)
 
 
 def offered(env: ToolSet) -> Tools:
@@ -219,6 +226,28 @@ def step(env: ToolSet, name: str, arguments: Any) -> Step:
     return _turned_down(env, Refusal(400, "invalid_arguments", message=misfit))
 
 
+def answer_in_words(env: ToolSet) -> bool:
+    """End the episode by a turn with no call. Returns whether that is how it should end."""
+    if is_right := ends_in_words(env):
+        env.history.submitted = True
+    return is_right
+
+
+def ends_in_words(env: ToolSet) -> bool:
+    return env.dialect is not None and env.dialect.ends_in_words
+
+
+def last_result(env: ToolSet, text: str) -> Result:
+    """What the latest call, which gave `text`, has shown, in the default words."""
+    if env.dialect and env.dialect.api:
+        return env._engine.exchanges[-1].result
+    return env.dialect.translate_back(json.loads(text)) if env.dialect else json.loads(text)
+
+
+def close(env: ToolSet) -> None:
+    env._engine.close()
+
+
 def _turned_down(env: ToolSet, refusal: Refusal) -> Step:
     return Step(as_result(refusal.result), env.over, malformed=True)
 
@@ -254,7 +283,9 @@ def _read_dialect(file: Path) -> str:
         dialect, tool_sets = parse_dialect(data), list(_tool_sets(ToolSet))
         check_names(dialect, tool_sets)
         worded(next(kind for kind in tool_sets if kind.plays_tiers), dialect, True, False)
-        results = {key: meant(data[key], AS_IN_JSON) for key in data or () if key.lower() in ("conflict", "success")}
+        if dialect.api:
+            check_api(dialect.api, f"{dialect.system_prompt} {dialect.about}")
+        results = {key: meant(data[key], _TYPED[key.lower()]) for key in data or () if key.lower() in _TYPED}
         if len(definition := json.dumps((data or {}) | results, separators=(",", ":"))) > MAX_DIALECT_CHARACTERS:
             raise Invalid((), f"a dialect may have {MAX_DIALECT_CHARACTERS:,} characters")
     return definition

@@ -7,14 +7,19 @@ from typing import Any
 
 from ..calls import Result
 from ..core.engine import UNUSED
+from ..dialects.api_parsing import check_token_argument
 from ..dialects.dialect import TOKEN_ARGUMENT, Dialect, Wording
 from ..dialects.shipped import DEFAULT
 from ..plain_data import Invalid
 from ..state.content import Refusal
+from ..state.store import NUMBERS
+from .api_calls import api_tool
 from .methods import Method, as_method, from_method, tool_methods
 from .tool import Schema, Tool, Tools, object_schema
 
 WITH_A_TOKEN = ("update", "delete", "stat")
+API_PROMPT = "You edit documents with tools."
+WARNING = " Others may write to them at any time."
 _TEXT = {"type": "string"}
 
 
@@ -34,6 +39,9 @@ class Offer:
 @lru_cache(maxsize=2048)
 def worded(kind: Any, dialect: Dialect, hinted: bool, text: bool) -> Offer:
     """The tools of a ToolSet class in this dialect, for text documents if `text`. Raises `Invalid`."""
+    if dialect.api:
+        prompt = dialect.system_prompt or API_PROMPT + (WARNING if hinted else "")
+        return Offer((api_tool(dialect, tool) for tool in dialect.api.tools), prompt, dialect)
     methods = tool_methods(kind)
     tools = {name: from_method(name, method) for name, method in methods.items()}
     if dialect is DEFAULT and hinted and not text:
@@ -76,6 +84,8 @@ def check_names(dialect: Dialect, tool_sets: Iterable[type]) -> None:
             raise Invalid(("tools", name), f"unknown tool {name!r}: choose from {', '.join(sorted(known))}")
         if name == "edit" and dialect.style != "edit":
             raise Invalid(("tools", name), "the tool edit needs `style: edit`")
+        if wording and (token := wording.arguments.get(TOKEN_ARGUMENT)):
+            check_token_argument(("tools", name, "arguments", TOKEN_ARGUMENT), token.name)
         for argument in wording.arguments.keys() - known[name] if wording else ():
             cause = f"{name} has no argument {argument!r}: it has {', '.join(sorted(known[name])) or 'none'}"
             raise Invalid(("tools", name, "arguments", argument), cause)
@@ -86,7 +96,7 @@ def _in_default_words(tool: Tool, hinted: bool, text: bool, dialect: Dialect) ->
     arguments = {
         name: schema
         | ({"description": schema["description"].replace("JSON ", "")} if text else {})
-        | ({"type": "integer"} if (name, dialect.token) == (TOKEN_ARGUMENT, "number") else {})
+        | ({"type": "integer"} if name == TOKEN_ARGUMENT and dialect.token in NUMBERS else {})
         for name, schema in tool.arguments.items()
     }
     description = description.replace(" and revision", "") if dialect.style == "edit" else description

@@ -10,16 +10,21 @@ import selectors
 import time
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..workspace.process import Process
-from .served_file import Answer
 
 WITH_HANDSHAKE, WITHOUT_HANDSHAKE = "2025-11-25", "2026-07-28"
 INVALID_PARAMS, NO_SUCH_METHOD = -32602, -32601
 MOST_MESSAGE_BYTES = 16 << 20
 _US = {"name": "lost-update", "version": "1"}
 _META = "io.modelcontextprotocol/"
+
+
+class Answer(NamedTuple):
+    text: str
+    failed: bool = False
+    malformed: bool = False
 
 
 class ServerFailed(Exception):
@@ -73,7 +78,7 @@ class Client:
             return Answer(f"MCP error {error.code}: {error.message}", True, error.code == INVALID_PARAMS)
         except (KeyError, TypeError, AttributeError):
             raise ServerFailed("the tool server answered a call with something that is no result") from None
-        if not any(parts) and result.get("structuredContent") is not None:
+        if not parts and result.get("structuredContent") is not None:
             parts = [json.dumps(result["structuredContent"], ensure_ascii=False)]
         return Answer("\n".join(parts).encode(errors="replace").decode(), bool(result.get("isError")))
 

@@ -233,6 +233,7 @@ def _setting(recipe: Recipe, *, by_grpo: bool) -> str:
     dialects = ", ".join(
         "its author's own" if is_path(name) else name for name in weights_of("dialect", recipe.dialect)
     )
+    dialects = "those of its author's MCP server" if recipe.mcp_server and by_grpo else dialects
     formats = "" if recipe.documents else f"; formats: {', '.join(weights_of('format', recipe.format))}"
     return markdown_text(f"{tasks}, with {documents} and {rival} (tools: {dialects}{formats})")
 

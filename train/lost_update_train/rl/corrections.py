@@ -12,7 +12,7 @@ from lost_update_env.baselines import Turn, script_turns
 from lost_update_env.baselines.advice import has_expert, take_over
 from lost_update_env.tools.tool_set import restarted
 from lost_update_runtime.chat import Chat
-from lost_update_runtime.messages import Message, call_message
+from lost_update_runtime.messages import Message, script_message, unusable_calls
 from lost_update_runtime.rollout import Rollout
 
 from .lessons import Lesson
@@ -27,7 +27,7 @@ def corrections(rollout: Rollout, chat: Chat, weight: float) -> list[Lesson]:
         span = rollout.tokens.turns[number]
         ids = rollout.tokens.ids[: span.stop]
         if not _agrees(own[number], label):
-            ids[span.start :] = chat.turn_ids(call_message(*label.call) | {"content": label.note}, number > 0)
+            ids[span.start :] = chat.turn_ids(script_message(label.call, label.note), number > 0)
         lessons.append(Lesson(ids, [range(span.start, len(ids))], weight))
     return lessons
 
@@ -47,4 +47,8 @@ def _labels(rollout: Rollout) -> Iterator[tuple[int, Turn]]:
 
 
 def _agrees(own: Message, label: Turn) -> bool:
-    return [call["function"] for call in own.get("tool_calls") or ()] == [label.call._asdict()]
+    return _calls(own) == _calls(script_message(label.call)) and not unusable_calls([own])
+
+
+def _calls(turn: Message) -> list[object]:
+    return [call["function"] for call in turn.get("tool_calls") or ()]

@@ -17,8 +17,10 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
-from lost_update_env.tools.tool_set import offered
+from lost_update_env.calls import ANSWER
+from lost_update_env.tools.tool_set import close, ends_in_words, offered
 from lost_update_runtime.chat import Chat
+from lost_update_runtime.messages import script_message
 from lost_update_runtime.rollout import Rollout
 
 from .lessons import Lesson
@@ -91,9 +93,12 @@ def _each_tool(rollout: Rollout, chat: Chat, dice: Random) -> Fork:
     elif not (turn := _after_last_failure(rollout)) or dice.random() < ANY_TURN:
         turn = dice.randrange(turns)
     fork = Fork(rollout, turn, [])
-    for name in offered(rollout.env):
+    openings = [chat.call_opening(name, turn > 0) for name in offered(rollout.env)]
+    if ends_in_words(rollout.env):
+        openings.append(chat.turn_ids(script_message(ANSWER), turn > 0)[:-1])
+    for opening in openings:
         fork.branches.append(branch := rollout.fork(turn, dice.getrandbits(62)))
-        branch.opening, branch.most_turns = chat.call_opening(name, turn > 0), max(turns - 1, turn + 1) if won else None
+        branch.opening, branch.most_turns = opening, max(turns - 1, turn + 1) if won else None
     return fork
 
 
@@ -102,13 +107,17 @@ def _won(rollout: Rollout) -> bool:
 
 
 def _ended(rollout: Rollout) -> bool:
-    return rollout.env.over and not rollout.cut
+    return rollout.env.over and not (rollout.cut or rollout.truncated)
 
 
 def _first_won(rollout: Rollout) -> int:
     """The first turn ahead of which the reward was whole, or else the last."""
     last = len(rollout.turns) - 1
-    return next((turn for turn in range(1, last) if _won(rollout.fork(turn, 0))), last)
+    for turn in range(1, last):
+        close((fork := rollout.fork(turn, 0)).env)
+        if _won(fork):
+            return turn
+    return last
 
 
 def _after_last_failure(rollout: Rollout) -> int:

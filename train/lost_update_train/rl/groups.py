@@ -40,7 +40,7 @@ def describe_rollout(rollout: Rollout) -> RolloutStats:
         score.clobbers,
         score.write_calls > 0,
         grade.malformed_calls + unusable_calls(completion),
-        rollout.truncated and not rollout.env.over,
+        rollout.truncated and not (rollout.env.over and rollout.messages[-1]["role"] == "tool"),
         episode.instruction,
         completion,
         episode.options,

@@ -13,6 +13,7 @@ from lost_update_eval.results.records import Record
 from lost_update_runtime.weights import ADAPTER_CONFIG, Weights
 
 OWN_DOCUMENTS = "own-documents"
+OWN_SERVER = "own-server {folder}"
 THIS_ADAPTER = "this adapter"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -59,6 +60,8 @@ def public_config(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def public_value(key: str, value: Any) -> Any:
+    if key == "mcp_server":  # its words may be paths
+        return value and OWN_SERVER
     if isinstance(value, list):
         return [public_value(key, item) for item in value]
     if key == "dialect" and isinstance(value, dict):

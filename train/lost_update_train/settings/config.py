@@ -166,7 +166,10 @@ def _ruled_out(values: Mapping[str, Any]) -> set[str]:
         return {"format", "vocabulary"}
     names = weights_of("dialect", values.get("dialect", "default"))
     dialects = (resolved(Options(dialect=name)).fixed_dialect for name in names)
-    return {"format"} if any(dialect and dialect.token_in for dialect in dialects) else set()
+    ruled_out = {"format"} if any(dialect and dialect.needs_json for dialect in dialects) else set()
+    return ruled_out | (
+        {"conflict_detail"} if any(resolved(Options(dialect=name)).has_api for name in names) else set()
+    )
 
 
 def find_config(name: str, beside: Path) -> Path:

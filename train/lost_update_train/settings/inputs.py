@@ -10,7 +10,8 @@ from pathlib import Path
 
 from lost_update_env import Options
 from lost_update_env.core.registry import OWN_SCENARIOS
-from lost_update_eval.own_code import module_digest
+from lost_update_eval.commands import command_words
+from lost_update_eval.own_code import code_digest, command_files, module_digest
 from lost_update_eval.plugins import SCENARIO_MODULES
 from lost_update_eval.results.changes import fingerprint
 from lost_update_eval.results.records import episodes_file
@@ -36,6 +37,8 @@ def training_inputs(recipe: Recipe) -> Inputs:
     if recipe.warm_start_episodes:
         file = episodes_file(Path(recipe.warm_start_episodes))
         found["warm_start_episodes"] = _successes_digest(file.resolve(), file.stat().st_ctime_ns) if file else None
+    if recipe.mcp_server:
+        found["mcp_server"] = code_digest(command_files(command_words(recipe.mcp_server, "mcp_server")))
     imitated = recipe.warm_start_mix if recipe.warm_start_steps else ()
     return found | game_inputs(game_mix(recipe).variants, [*tasks_of(recipe), *imitated])
 

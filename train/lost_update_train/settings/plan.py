@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,14 @@ import torch
 from transformers import AutoConfig
 from trl import GRPOConfig
 
-from lost_update_env import make_env
+from lost_update_env import SharedDocument, ToolSet, make_env
 from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.terminal import say
 from lost_update_eval.results.records import Record
 from lost_update_eval.results.successes import successes
 from lost_update_eval.software import install_hint, installed
+from lost_update_eval.tool_servers.server import ServedTools, ToolServer
 from lost_update_runtime.adapters import check_adapter, shifted_base
 from lost_update_runtime.chat import EPISODE_THINKING_TOKENS, Chat, Lengths
 from lost_update_runtime.gpu import unusable_gpu
@@ -33,6 +35,7 @@ from .defaults import with_possible_signals, with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
 from .sizing import MICRO_BATCH, Fit, Sizing
+from .tool_server import served_lengths, started_server
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -60,10 +63,16 @@ class Plan:
     fit: Fit | None = None
     teacher: Sequence[Record] = ()
     """The successes among `warm_start_episodes`."""
+    server: ToolServer | None = None
 
     @property
     def recipe(self) -> Recipe:
         return self.config.recipe
+
+    @property
+    def environment(self) -> Callable[..., ToolSet]:
+        """That of T0 to T3. A scenario brings its own tools."""
+        return partial(ServedTools, self.server) if self.server else SharedDocument
 
 
 def announce(text: str) -> None:
@@ -89,7 +98,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     if recipe.documents:
         with as_bad_input():
             announce(read_library(game_options(recipe)).summary("train"))
-    teacher = _teacher(recipe)
+    teacher, server = _teacher(recipe), started_server(recipe)
     _arguments(recipe, grpo)  # its complaints need no download
 
     weights = starting_weights(recipe)
@@ -100,7 +109,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     chat = load_chat(weights, recipe.thinking)
     with as_bad_input():  # a dialect's names may clash with a scenario's own
         mix = game_mix(recipe)
-        oracle = chat.oracle_lengths(mix, tasks_of(recipe))
+        oracle = served_lengths(server, recipe, chat) if server else chat.oracle_lengths(mix, tasks_of(recipe))
         for tier, options in product(recipe.warm_start_mix if recipe.warm_start_steps else (), mix.variants):
             make_env(tier, **vars(options))
     turn_limit = recipe.max_turn_tokens or chat.turn_limit(oracle)
@@ -117,7 +126,7 @@ def make_plan(config: Config, dry_run: bool = False) -> Plan:
     args = _arguments(config.recipe, config.grpo)
     config, signals = with_possible_signals(weights, config, args)
     notes = tuple(line for note in (rates, fit, signals) if note for line in str(note).splitlines())
-    return Plan(config, args, weights, chat, notes, fit, teacher)
+    return Plan(config, args, weights, chat, notes, fit, teacher, server)
 
 
 def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tuple[Config, Fit]:

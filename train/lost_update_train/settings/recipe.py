@@ -100,6 +100,10 @@ class Recipe(SpeedSettings, SignalSettings, CurriculumSettings, GameSettings, Mo
     log_documents: bool = False
     """Whether transcripts that hold a user's `documents` may go to wandb and other trackers."""
 
+    mcp_server: str | None = None
+    """Its tools take the place of `dialect` in GRPO."""
+    mcp_tools: str | list[str] | None = None
+
     rival: str | None = None
     """`SELF`, or a frozen adapter or model."""
     rival_attempts: Positive = 3

@@ -1,28 +1,23 @@
-"""The dialect of an episode, which `random` and `random-edit` draw from its seed."""
+"""The dialect of an episode, which the random ones draw from its seed."""
 
 from functools import lru_cache
 from typing import Any
 
 from ...dialects.dialect import Dialect
 from ...dialects.parsing import parse_dialect
-from ...dialects.shipped import RANDOM
+from ...dialects.shipped import RANDOM, SHAPED
 from ...options import Options
-from ..rng import Rng
 from ..splits import VARIANTS, split_of
 from ..vocabulary import LETTER_STYLES, draw_word, styled
-from .words import ARGUMENTS, CONFLICTS, OF_TRAINING, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS, Choices
-
-_RESERVED = """
-    uri content revision read write update edit stat create delete submit currentRevision
-    history reset play grade reward episode over met dialect class global import return yield self
-    ok status error message done page pages size code detail value reason to
-    read_source read_state write_state receive acquire release renew apply send sync events compact wait owners
-"""
-"""What no drawn name may be: those of the game's tools, attributes and result keys, and Python's own words."""
+from .naming import Naming
+from .shapes import Shaping
+from .words import ARGUMENTS, CONFLICTS, OTHER_TOOLS, PHRASES, TOOLS, URIS, WORDS
 
 
 def dialect_of(options: Options, seed: int, token_in_body: bool = False) -> Dialect:
     """`token_in_body` says whether the task can take that. A dialect is otherwise the same either way."""
+    if options.dialect in SHAPED:
+        return _shaped(seed % VARIANTS, split_of(seed), options.style, options.hints)
     if options.dialect in RANDOM:
         in_body = token_in_body and (options.style, options.format, options.documents) == ("replace", "json", None)
         return _drawn(seed % VARIANTS, split_of(seed), options.style, options.hints, in_body)
@@ -36,13 +31,14 @@ def _drawn(number: int, split: str, style: str, hints: str, in_body: bool) -> Di
     return parse_dialect(_Drawing(number, split, style, hints).definition(in_body))
 
 
-class _Drawing:
+@lru_cache(maxsize=2048)
+def _shaped(number: int, split: str, style: str, hints: str) -> Dialect:
+    return parse_dialect(Shaping(number + VARIANTS, split, style, hints).definition())
+
+
+class _Drawing(Naming):
     def __init__(self, number: int, split: str, style: str, hints: str) -> None:
-        self._rng, self._split, self._style, self._hints = Rng(f"dialect {split} {number}"), split, style, hints
-        self._taken = set(_RESERVED.split())
-        self._letters = self._rng.pick(("snake", "snake", "snake", "camel", "camel", "pascal"))
-        self._tool_letters = self._rng.pick((self._letters,) * 6 + LETTER_STYLES[:4])
-        self._noun, self._token = self._pick(WORDS["noun"]), self._word(WORDS["token"], 0.25)
+        super().__init__(number, split, style, hints)
         # Real stores often differ from ours in a few names only. A held-out dialect keeps none.
         self._renaming = self._rng.pick((0.15, 0.6, 1, 1)) if split == "train" else 1
         # Many arbitrary names in training, or a model learns the verbs by heart and never reads a description.
@@ -97,15 +93,6 @@ class _Drawing:
         del tools["update" if self._style == "edit" else "edit"]
         return tools
 
-    def _argument(self, name: str) -> dict[str, str]:
-        words, descriptions = ARGUMENTS[name]
-        own = self._word(words, 0.15).replace("NOUN", self._noun).split("_")
-        return {"name": self._name(own), "description": self._text(descriptions)}
-
-    def _token_argument(self) -> str:
-        word = self._token if self._rng.chance(0.65) else self._word(WORDS["token"], 0.6)
-        return self._name([*self._sometimes(WORDS["expected"], 0.85), word])
-
     def _conflict(self) -> dict[str, Any]:
         rng = self._rng
         if self._split == "train" and rng.chance(0.15):
@@ -132,23 +119,3 @@ class _Drawing:
 
     def _renames(self) -> bool:
         return self._rng.chance(self._renaming)
-
-    def _pick(self, choices: Choices) -> str:
-        return self._rng.pick(choices.training if self._split == "train" else choices.held_out)
-
-    def _sometimes(self, choices: Choices, chance: float) -> list[str]:
-        return [self._pick(choices)] if self._rng.chance(chance) else []
-
-    def _word(self, choices: Choices, arbitrary: float) -> str:
-        """Now and then any word, so that only the description tells what is meant."""
-        word = draw_word(self._rng, self._split) if self._rng.chance(arbitrary) else None
-        return self._pick(choices) if word is None or word in OF_TRAINING else word
-
-    def _text(self, choices: Choices) -> str:
-        return self._pick(choices).replace("NOUN", self._noun).replace("TOKEN", self._token)
-
-    def _name(self, words: list[str], letters: str | None = None) -> str:
-        while (name := styled(words, letters or self._letters)) in self._taken:
-            words = [*words, draw_word(self._rng, self._split)]
-        self._taken.add(name)
-        return name

@@ -269,6 +269,71 @@ OTHER_TOOLS = _phrases(
     "ring_bell|Calls a person over.",
 )
 
+SHAPES = {
+    "scope": _phrases(
+        "project|Name of the project. / bucket|The bucket. / namespace|Namespace of the NOUN. / tenant|Whose data. / "
+        "workspace|The workspace to use. / collection|Collection that holds the NOUN. / env|Which environment. / "
+        "db|Database name. / team|The team's handle. / site|Which site.",
+        "realm|The realm to act in. / shelf|Shelf on which the NOUN lies. / division|Part of the company.",
+    ),
+    "about": _phrases("Use / Work in / Everything is in", "Stay within / Your area is"),
+    "place": _words("location target ref resource", "coordinates spot"),
+    "options": _words("options precondition conditions params control", "safeguard proviso"),
+    "edits": _words("changes replacements operations updates hunks patches", "alterations swaps"),
+    "filler": _phrases(
+        "comment|Why you made the change. / summary|One line for the history. / note|Shown in the audit log. / "
+        "change_reason|What the change is for.",
+        "rationale|A few words for the record. / memo_line|Kept beside the change.",
+    ),
+    "ignored": _phrases(
+        "notify|Tell the watchers. / minor|Mark it as a small change. / pretty|Indent the answer. / "
+        "wait_for_sync|Return once it is on disk.",
+        "quietly|Send no alert. / urgent|Jump the queue.",
+    ),
+    "all": _phrases(
+        "replace_all|Replace every occurrence. / all|Change all matches. / multiple|Allow several matches.",
+        "everywhere|At each place where it occurs.",
+    ),
+    "dry run": _phrases(
+        "preview|Show the result, and save nothing. / check_only|Only test whether it applies.",
+        "rehearse|Try it with no effect.",
+    ),
+    "head": _phrases(
+        "limit|At most this many lines. / max_lines|Stop after so many lines. / lines|How many lines to return.",
+        "opening_lines|Only so many, from the top.",
+    ),
+    "patch": _phrases(
+        "patch|The whole patch. / input|Text of the patch. / diff|The patch.", "delta|The patch in full."
+    ),
+    "patch tool": _phrases(
+        "Apply a patch. Its lines: '*** Begin Patch', '*** Update File: PATH', '@@', old lines led by -, new lines "
+        "led by +, '*** End Patch'.",
+        "Changes a NOUN by a patch. Open with '*** Begin Patch', '*** Update File: PATH' and '@@', mark lines with - "
+        "or +, and close with '*** End Patch'.",
+    ),
+    "guarded": _phrases(
+        "Save a NOUN. Fails if it has changed since you read it. / Write a NOUN that you have just read.",
+        "Stores a NOUN, unless somebody has touched it after your last look.",
+    ),
+    "next token": _phrases(
+        "The TOKEN that you read, plus one. / The next TOKEN: one more than the current.",
+        "Count the TOKEN up by one.",
+    ),
+    "heading": _phrases(
+        "NAME: ROLE / $address (NAME ROLE): / Loaded $address. Its NAME is ROLE. / [NAME=ROLE]",
+        "Here is $address, at NAME ROLE. / -- NAME ROLE --",
+    ),
+    "done": _phrases(
+        "OK. / Saved. / Updated $address. / The NOUN has been changed. / Success.", "That went through. / All stored."
+    ),
+    "decoy": _words("request_id trace_id created_by_id node_id", "receipt origin_mark"),
+    "wrapper": _words("data result item response", "outcome parcel"),
+    "error key": _words("error err failure problem", "fault trouble"),
+    "command": _words("command action op operation mode method", "verb directive"),
+    "tool": _words("tool editor api manager store", "desk console"),
+}
+"""For dialects that vary in shape. A phrase with `|` is an argument's name and its description."""
+
 URIS = _words(
     "{{name}} /{word}/{{name}} ./{{name}} {word}/{{name}} https://{word}.example.com/v1/{{name}} "
     "s3://{word}/{{name}} {word}:{{name}} {{name}}-{number} file:///home/{word}/{{name}} /srv/{word}/{number}/{{name}} "

@@ -1,0 +1,35 @@
+"""Checking arguments against a third party's JSON Schema."""
+
+from functools import cached_property
+from typing import Any
+
+SHOWN_CHARACTERS = 200
+
+
+class SchemaCheck:
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = schema
+
+    @cached_property
+    def _validator(self) -> Any:
+        from jsonschema import Draft202012Validator, validators  # the game needs it only for such tools
+        from referencing import Registry
+
+        kind = validators.validator_for(self._schema, Draft202012Validator)
+        return kind(self._schema, registry=Registry())  # with an empty one, no `$ref` is fetched
+
+    def fault(self) -> tuple[tuple[str | int, ...], str] | None:
+        """Where and why it is no JSON Schema."""
+        from jsonschema import SchemaError
+
+        try:
+            self._validator.check_schema(self._schema)
+        except SchemaError as error:
+            return tuple(error.absolute_path), error.message[:SHOWN_CHARACTERS]
+        return None
+
+    def misfit(self, arguments: object) -> str | None:
+        for error in self._validator.iter_errors(arguments):
+            cause = error.message if len(error.message) <= SHOWN_CHARACTERS else f"it fails {error.validator}"
+            return f"{'.'.join(map(str, error.absolute_path))}: {cause}".removeprefix(": ")
+        return None

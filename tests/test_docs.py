@@ -36,7 +36,7 @@ def commands(program):
 SUBCOMMANDS = get_command(app).commands
 COMMANDS = [words for words in commands("lost-update") if words and words[0] in SUBCOMMANDS]
 NEEDS_MORE = re.compile(
-    r"MODEL|Qwen|SmolLM2|generalist|reference|warm-start|://|runs/(demo|qwen|teacher|prompts|mine)|ceiling|^train|^serve"
+    r"MODEL|Qwen|SmolLM2|generalist|reference|warm-start|://|runs/(demo|qwen|teacher|prompts|mine)|ceiling|npx|^train|^serve"
     r"|^sweep \w+$|^play --|^audit$"
 )
 """A model, a server, an earlier command's files, a person at the keyboard, or minutes."""

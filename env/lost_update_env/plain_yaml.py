@@ -29,6 +29,8 @@ ANY_SPELLING: Spellings = {
     r"[-+]?\.(inf|nan)": lambda word: float(word.replace(".", "")),
 }
 _TAB_AFTER_KEY = re.compile(r"^( *(?:- +)?\w+:)\t+")
+_JSON_EMOJI = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+"""How pasted JSON spells one. YAML takes no surrogates."""
 _OPENS_A_BLOCK = re.compile(r"(:|^\s*-)\s+[|>][-+0-9]*(\s+#.*)?\s*$")
 
 
@@ -67,6 +69,7 @@ def yaml_data(given: Path | str, source: object) -> Iterator[Any]:
     reader = _Reader()
     try:
         text = given if isinstance(given, str) else _text_of(given)
+        text = _JSON_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
         data = reader.document(yaml.parse("\n".join(_without_layout_tabs(text)), yaml.CBaseLoader))
         yield data
     except yaml.MarkedYAMLError as error:

@@ -38,12 +38,14 @@ def tools_in(file: Path, chosen: list[str] | None) -> Tools:
     for key in ("result", "tools"):
         data = data.get(key, data) if isinstance(data, dict) else data
     found: Tools = {}
-    for number, entry in enumerate(data if isinstance(data, list) else [data], 1):
+    for entry in data if isinstance(data, list) else [data]:
         tool = entry.get("function", entry) if isinstance(entry, dict) else entry
         if not (isinstance(tool, dict) and isinstance(tool.get("name"), str)):
-            raise BadInput(f"entry {number} of {file} is no tool with a name and a schema")
+            continue  # a provider's own tool, such as a web search
         schema = tool.get("inputSchema") or tool.get("input_schema") or tool.get("parameters")
         found[tool["name"]] = tool | {"inputSchema": schema or {"type": "object", "properties": {}}}
+    if not found:
+        raise BadInput(f"{file} holds no tool with a name and a schema")
     if unknown := [name for name in chosen or () if name not in found]:
         raise BadInput(f"{file} has no tool {unknown[0]}.{suggestion(unknown[0], found)}")
     return {name: tool for name, tool in found.items() if not chosen or name in chosen}

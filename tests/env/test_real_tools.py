@@ -7,14 +7,16 @@ from contextlib import suppress
 import pytest
 from jsonschema import validate
 
-from lost_update_env import BASELINES, SPLITS, TIERS, Options, make_env, run_script, scripts_for
+from lost_update_env import BASELINES, SPLITS, TIERS, Options, Refusal, make_env, run_script, scripts_for
 from lost_update_env.baselines.advice import take_over
 from lost_update_env.dialects.api_parsing import check_api
+from lost_update_env.dialects.patches import hunks_of, parse_patch, patched, replacing_patch
 from lost_update_env.dialects.shipped import REAL, SHAPED
 from lost_update_env.dialects.templates import constants_in
 from lost_update_env.generate.dialects.drawing import dialect_of
 from lost_update_env.generate.dialects.words import SHAPES
 from lost_update_env.options import FORMATS
+from lost_update_env.text.edits import differing_lines
 from lost_update_env.tools.tool_set import offered, step
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.rollout import EpisodeKey, Rollout
@@ -160,6 +162,14 @@ def test_a_harness_that_remembers_reads_refuses_a_stale_write_and_notes_a_stale_
     assert "changed since you read it" in run_script(BASELINES["blind_write"], env)[1][1]
 
 
+def test_the_oracles_patch_cannot_land_on_a_line_that_differs_only_in_its_indentation():
+    text = "a:\n  b:\n    - x\nc:\n  - x\n"
+    old, new = differing_lines(text, text.replace("    - x", "    - y"), loosely=True)
+    [file] = parse_patch(replacing_patch("f", old, new))
+    with pytest.raises(Refusal):
+        patched(text.replace("    - x", "    - z"), hunks_of(file))
+
+
 def test_an_insert_goes_by_position():
     env, call = started("text-editor", format="markdown")
     tool, path = "str_replace_based_edit_tool", env.episode.uri
@@ -202,6 +212,28 @@ def test_no_value_that_passes_a_lax_schema_breaks_the_game(dialect, monkeypatch)
         assert 0 <= rollout.env.reward <= 1
 
 
+def test_a_pasted_schema_may_hold_what_only_javascript_reads_and_a_rule_that_the_game_breaks_is_named(cli, tmp_path):
+    why = r'why: {"pattern": "^\\p{L}", "description": "\ud83d\ude00"}, child: {$ref: "#"}'
+    (file := tmp_path / "a.yaml").write_text(NOTES.replace("why: {type: string}", why))
+    assert "reward 1.00" in cli("play", "oracle", "--dialect", file)
+    (file := tmp_path / "b.yaml").write_text(NOTES.replace("data: {type: string}", "data: {maxLength: 20}"))
+    assert "put's schema refuses" in cli("eval", "oracle", "--dialect", file, status=2)
+
+
+def test_a_token_in_another_form_is_no_overwrite(tmp_path):
+    text = (
+        NOTES.replace("If-Match: $token", "If-Match: W/$token")
+        + "      - write: {id: $address, data: $base64, why: $any}"
+    )
+    (file := tmp_path / "a.yaml").write_text(text)
+    env, call = started(file, "T1")
+    assert "If-Match" in call("put", id=env.episode.uri, data="e30=", why="", **{"If-Match": "r1"})
+    assert not env.history.commits
+    env, call = started("consul")
+    [read] = json.loads(call("kv_get", key=env.episode.uri))
+    assert call("kv_put", key=env.episode.uri, value="{}", cas=float(read["ModifyIndex"])) == "true"
+
+
 def test_a_users_file_is_scored_and_replays_without_it(cli, tmp_path):
     (file := tmp_path / "notes.yaml").write_bytes(("\ufeff" + NOTES).replace("\n", "\r\n").encode())
     (_, read), (put, conflict), *_ = played(make_env("T1", dialect=file), "oracle", 0)
@@ -226,6 +258,9 @@ def test_a_users_file_is_scored_and_replays_without_it(cli, tmp_path):
         ("data: $base64, If", 'data: "SET a = $content", If', "line 14: a text of a call can hold only"),
         (" If-Match: $token,", "", "line 2: no play can be safe"),
         (", v: $token", "", "line 2: no tool reads the document"),
+        ("why: $any", "why: $any, sql: a = 1", "line 14: sql takes a predicate"),
+        ("If-Match: $token", "If-Match: $Token", "line 14: \\$Token is no role"),
+        ("why: {type: string}", "why: {type: string}}\n      $schema: []\n      x: {", "line 12: this is no JSON"),
         ("why: $any", "wy: $any", "line 14: put has no argument wy"),
         ("why: $any", "why: $old", "line 14: \\$old has no meaning in a call to write"),
         ("why: $any", "why: null", "line 14: why needs a \\$role or a value"),

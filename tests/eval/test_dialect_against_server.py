@@ -88,7 +88,7 @@ SCHEMA = {"type": "object", "properties": {"no": {"enum": ["010", "true", 1.5, T
         [{"type": "function", "function": {"name": "get", "parameters": SCHEMA}}],
         {"tools": [{"type": "function", "name": "get", "parameters": SCHEMA}]},
         {"result": {"tools": [{"name": "get", "inputSchema": SCHEMA}]}},
-        [{"name": "get", "input_schema": SCHEMA}],
+        [{"type": "web_search"}, {"name": "get", "input_schema": SCHEMA}],
     ],
 )
 def test_a_draft_keeps_the_schemas_of_a_list_of_tools(cli, data):
@@ -101,7 +101,7 @@ def test_a_draft_keeps_the_schemas_of_a_list_of_tools(cli, data):
 
 def test_what_is_no_list_of_tools_is_refused(cli):
     Path("a.json").write_text('[{"type": "web_search"}]')
-    assert "entry 1" in cli("dialect", "mine.yaml", "--from", "a.json", status=2)
+    assert "holds no tool" in cli("dialect", "mine.yaml", "--from", "a.json", status=2)
     assert "cannot read" in cli("dialect", "mine.yaml", "--from", "b.json", status=2)
     assert "one of" in cli("dialect", "mine.yaml", status=2)
     assert not Path("mine.yaml").exists()

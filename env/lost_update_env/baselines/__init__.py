@@ -12,6 +12,7 @@ from ..calls import SUBMIT as SUBMIT
 from ..core.registry import TASKS
 from ..core.task import Moves, Script
 from ..edits import force_all
+from ..errors import BadInput
 from ..generate.episodes import Episode
 from ..state.leaves import Document
 from ..tools.tool import Step
@@ -152,6 +153,10 @@ def script_turns(script: Script, env: ToolSet, take: Callable[[str, Call], Step]
         else:
             call, note = own, "\n".join(filter(None, notes))
             result, done, malformed = take(note, call) if take else _step(env, call)
+            if malformed and dialect and dialect.api:
+                raise BadInput(
+                    f"{call.name}'s schema refuses this game's calls, so drop that rule or set `uri`: {result}"
+                )
             if malformed:  # it spends nothing, so a script could repeat it for ever
                 raise TypeError(f"a script's call fits no tool: {result}")
             yield Turn(note, call, result)

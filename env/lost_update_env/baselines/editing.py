@@ -24,7 +24,7 @@ def read_text(episode: Episode) -> Text:
 
 
 def small_edit(episode: Episode, text: str, wanted: str) -> Call:
-    old, new = differing_lines(text, wanted)
+    old, new = differing_lines(text, wanted, loosely=episode.options.has_api)  # a real editor may ignore indentation
     return Call("edit", {"uri": episode.uri, "old_text": old, "new_text": new})
 
 

@@ -45,7 +45,7 @@ def parse_api(place: Place, value: object) -> Api:
     api = Api(tuple(_tool((*place, name), name, each) for name, each in sorted(given.items())))
     found = api.for_scripts
     if "read" not in found:
-        shown = "$content and $token" if any(api.operations("read")) and api.roles & TOKENS else "$content"
+        shown = "both $content and $token" if any(api.operations("read")) and api.roles & TOKENS else "$content"
         raise Invalid(place, f"no tool reads the document: one needs `does` with a `read` whose result shows {shown}")
     if (edits := next(api.operations(*EDITING), None)) and api.roles & TOKENS:
         raise Invalid((*place, edits.tool), "a token beside text edits cannot be expressed: leave out one of the two")
@@ -60,9 +60,9 @@ def parse_error(place: Place, value: object) -> object:
     return _result(place, value, "error")
 
 
-def check_token_argument(place: Place, name: object) -> None:
+def refuse_predicate(place: Place, name: object) -> None:
     if _PREDICATE.search(str(name)):
-        raise Invalid(place, f"{name} takes a predicate that the caller writes, which cannot be expressed as a token")
+        raise Invalid(place, f"{name} takes a predicate that the caller writes, which cannot be expressed")
 
 
 def check_api(api: Api, told: str) -> None:
@@ -85,7 +85,10 @@ def check_api(api: Api, told: str) -> None:
         place = ("api", tool.name, "does", tool.operations.index(operation), operation.action)
         assert call
         if (misfit := SchemaCheck(_without_text_rules(tool.schema)).misfit(call.arguments)) is not None:
-            hint = "Give each required argument a value or $any, and write $number for a token that is an integer"
+            hint = (
+                "Give each required argument a value or $any, since scripts leave out optional roles. "
+                "An address is text. For a token that is an integer, write $number"
+            )
             raise Invalid(place, f"such a call does not pass the schema ({misfit}). {hint}")
         if next(each for each in tool.operations if Match(each.call, call.arguments)) is not operation:
             raise Invalid(place, "an earlier entry of `does` takes every such call: put this one ahead of it")
@@ -95,7 +98,7 @@ def _leads_somewhere(schema: Any, target: str) -> bool:
     schema = json.loads(json.dumps(schema).replace("$", ""))
     for key in target.split("/")[1:]:
         schema = dict(_parts(schema)).get(key)
-    return target.startswith("#/") and isinstance(schema, dict) and "ref" not in schema
+    return target.partition("/")[0] == "#" and isinstance(schema, dict) and "ref" not in schema
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
@@ -104,7 +107,7 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _without_text_rules(schema: Any) -> Any:
-    """A sample cannot fit those. The oracle then holds a real episode's calls against them."""
+    """A sample cannot fit those. A script whose call breaks one says so."""
     if not isinstance(schema, dict):
         return list(map(_without_text_rules, schema)) if isinstance(schema, list) else schema
     rules = ("pattern", "minLength", "maxLength")
@@ -176,8 +179,10 @@ def _call(place: Place, action: str, value: object) -> dict[str, Any]:
             )
         if (where[-1] == REST) and role != "object":
             raise Invalid(where, f"{REST} stands for the fields of $object")
-        if role in TOKENS:
-            check_token_argument(where, where[-1])
+    for where, part in (*found, *constants_in(call, place)) if action != "read" else ():
+        refuse_predicate(where, where[-1])
+        if isinstance(part, str) and (typo := re.fullmatch(r"\$[A-Z]\w*", part)):
+            raise Invalid(where, f"{typo[0]} is no role: write {typo[0].lower()}")
     roles = [role for _, role in found if role not in OPTIONAL]
     for group in (*needed, TOKENS):
         count = sum(role in group for role in roles)

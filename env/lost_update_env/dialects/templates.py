@@ -103,6 +103,7 @@ class Match:
         if role and value.startswith(start) and value[len(start) :].endswith(end):
             self.values[role].append(value[len(start) : len(value) - len(end)])
         elif role or value != start:
+            self.values[role or ""].append(value)  # it was given, though in another form
             self.differing.append(place)
 
 

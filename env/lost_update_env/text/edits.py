@@ -91,15 +91,19 @@ def _is_once(piece: str, text: str) -> bool:
     return 0 <= text.find(piece) == text.rfind(piece)
 
 
-def differing_lines(text: str, wanted: str) -> tuple[str, str]:
-    """The whole lines that differ, on each side, with enough of those around them to occur only once in `text`."""
+def differing_lines(text: str, wanted: str, loosely: bool = False) -> tuple[str, str]:
+    """The whole lines that differ, on each side, with enough of those around them to occur only once in `text`.
+
+    With `loosely`, that holds at any indentation.
+    """
+    compared = (lambda some: "\n".join(map(str.strip, some.split("\n")))) if loosely else str
     before, after = text.split("\n")[:-1], wanted.split("\n")[:-1]
     start, end = common_ends(before, after)
     context = 0
     while True:
         first, kept = max(0, start - context), max(0, end - max(0, context - start))
         old, new = ("".join(f"{line}\n" for line in lines[first : len(lines) - kept]) for lines in (before, after))
-        if old and _is_once(old, text):
+        if old and _is_once(compared(old), compared(text)):
             return old, new
         context = 2 * context or 1
 

@@ -93,7 +93,8 @@ class _Call:
                 break
         nearest = min(tried, key=lambda each: (len(each.differing), len(each.missing)))
         if nearest.differing:
-            raise Refusal(404, "not_found", message=f"Nothing fits this {'.'.join(map(str, nearest.differing[0]))}.")
+            wrong = ".".join(map(str, nearest.differing[0]))
+            raise Refusal(404, "not_found", message=f"The value of {wrong} is not one that works here.")
         missing = ".".join(map(str, nearest.missing[0])) if nearest.missing else "The precondition"
         raise Refusal(400, "invalid_argument", message=f"{missing} is missing.")
 
@@ -150,6 +151,8 @@ class _Call:
         text = whole = engine.read(self._uri)["content"]
         engine.last_reads[self._uri] = engine.revision_of(self._uri)
         lines, start = whole.split("\n"), max(first - 1, 0)
+        if start >= len(lines):
+            raise Refusal(400, "invalid_argument", message="It does not have that many lines.")
         if head or tail or first or last:
             start = max(len(lines) - tail, 0) if tail else start
             text = "\n".join(lines[start : start + head if head else last if last > 0 else None])
@@ -160,7 +163,8 @@ class _Call:
         operation, match, engine = self._operation, self._match, self._engine
         content, revision = self._content(), UNUSED
         if role := next(iter(operation.takes & TOKENS), None):
-            self._values["sent"] = sent = match.first(role)
+            sent = match.first(role)
+            self._values["sent"] = sent = int(sent) if isinstance(sent, float) and sent.is_integer() else sent
             is_number = role == "number+1" and str(sent).isdecimal() and len(str(sent)) < 20
             revision = str(int(sent) - 1) if is_number else str(sent)
         elif operation.needs == "fresh_read" and engine.revision_of(self._uri):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..calls import Result
 from ..core.engine import UNUSED
-from ..dialects.api_parsing import check_token_argument
+from ..dialects.api_parsing import refuse_predicate
 from ..dialects.dialect import TOKEN_ARGUMENT, Dialect, Wording
 from ..dialects.shipped import DEFAULT
 from ..plain_data import Invalid
@@ -85,7 +85,7 @@ def check_names(dialect: Dialect, tool_sets: Iterable[type]) -> None:
         if name == "edit" and dialect.style != "edit":
             raise Invalid(("tools", name), "the tool edit needs `style: edit`")
         if wording and (token := wording.arguments.get(TOKEN_ARGUMENT)):
-            check_token_argument(("tools", name, "arguments", TOKEN_ARGUMENT), token.name)
+            refuse_predicate(("tools", name, "arguments", TOKEN_ARGUMENT), token.name)
         for argument in wording.arguments.keys() - known[name] if wording else ():
             cause = f"{name} has no argument {argument!r}: it has {', '.join(sorted(known[name])) or 'none'}"
             raise Invalid(("tools", name, "arguments", argument), cause)

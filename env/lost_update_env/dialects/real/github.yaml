@@ -37,7 +37,7 @@ api:
         result: *committed
         conflict: "Error: $address exists, so its SHA is needed."
   push_files:
-    description: Commit several files at once.
+    description: Commit a list of files. Here it may hold only one.
     inputSchema:
       type: object
       properties:

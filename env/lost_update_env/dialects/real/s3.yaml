@@ -23,6 +23,7 @@ api:
         IfMatch: {type: string, description: Store it only if the object still has this ETag.}
         IfNoneMatch: {type: string, enum: ["*"], description: Store it only if the key is unused.}
       required: [Bucket, Key, Body]
+      not: {required: [IfMatch, IfNoneMatch]}
     does:
       - write: {Bucket: team-data, Key: $address, Body: $content, IfMatch: $token}
         result: {ETag: $token}

@@ -134,7 +134,7 @@ def test_contention_stays_outside_the_intent_and_within_six_writes():
 
 @pytest.mark.parametrize(
     "options",
-    [{"contention": float("nan")}, {"contention": True}, {"dialect": "s3"}, {"hints": None}, {"documents": ""}],
+    [{"contention": float("nan")}, {"contention": True}, {"dialect": "ftp"}, {"hints": None}, {"documents": ""}],
 )
 def test_a_bad_variation_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):

@@ -115,7 +115,7 @@ def test_two_evaluations_cannot_share_a_folder(cli, tmp_path):
 
 def test_fail_under(cli):
     cli(*SCRIPTS, "--tiers", "T0", "--fail-under", 1)
-    assert "naive_retry on T1 (0.000)" in cli(*SCRIPTS, "--fail-under", 0.5, status=1)
+    assert "naive_retry fails the gate: mean reward on T1 is 0.000" in cli(*SCRIPTS, "--fail-under", 0.5, status=1)
 
 
 def test_the_python_policy_in_the_docs(cli, tmp_path, monkeypatch):

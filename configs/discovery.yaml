@@ -11,7 +11,7 @@ stages: [{T0: 2, T1: 1, T2: 2, T3: 3}]  # without T2, it learns to read again on
 num_generations: 2
 per_device_train_batch_size: 4
 steps_per_generation: 48
-max_steps: 48  # a second round at this rate, with more of its signal from plain groups, made the model worse
+max_steps: 48  # a second round made the model worse, at this rate and at a quarter of it
 save_steps: 48
 validate_every: 0
 

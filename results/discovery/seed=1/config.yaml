@@ -1,6 +1,6 @@
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
 adapter: t0-only
-dtype: float32
+dtype: bfloat16
 final_dtype: float32
 lora_r: 16
 lora_alpha: 32
@@ -56,23 +56,22 @@ card: auto
 adam_beta1: 0.8
 adam_beta2: 0.95
 beta: 0.0
-bf16: false
+bf16: true
 gradient_checkpointing: false
 learning_rate: 0.0006
 loss_type: dapo
-lr_scheduler_kwargs: {num_cycles: 2}
-lr_scheduler_type: cosine_with_restarts
+lr_scheduler_type: cosine
 max_completion_length: 2230
 max_grad_norm: 0.03
-max_steps: 96
+max_steps: 48
 num_generations: 2
-output_dir: runs/discovery-0
+output_dir: runs/discovery/seed=1
 per_device_train_batch_size: 4
-report_to: none
+report_to: wandb
 save_steps: 48.0
 save_total_limit: 4
 scale_rewards: none
-seed: 0
+seed: 1
 steps_per_generation: 48
 temperature: 1.0
 use_cpu: true

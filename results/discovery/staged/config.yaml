@@ -1,6 +1,6 @@
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
-adapter: runs/discovery-warm-start/final
-dtype: float32
+adapter: t0-only
+dtype: bfloat16
 final_dtype: float32
 lora_r: 16
 lora_alpha: 32
@@ -16,7 +16,31 @@ dialect: default
 format: json
 vocabulary: fixed
 documents: null
+stages:
+- {T0: 1.0}
+- {T0: 1.0, T1: 3.0}
+- {T0: 1.0, T1: 1.0, T2: 3.0}
+- {T0: 1.0, T1: 1.0, T2: 1.0, T3: 4.0}
+promote_at: null
+demote_drop: null
+window: 16
+stage_max_steps: 12
+focus: 0
+forks: 1
+expert: 0
+turn_cost: 0.1
+most_repeats: 3
+stop_at_submit: true
+prefix_cache: true
+draft_tokens: 16
+merge_adapter: true
+pack_update: true
+sparse_logits: true
+skip_tied: true
+token_budget: 4000
+cpu_threads: null
 documents_digest: null
+log_documents: false
 rival: null
 rival_attempts: 3
 warm_start_steps: 0
@@ -27,45 +51,31 @@ warm_start_learning_rate: 0.0015
 warm_start_careless: 0.5
 warm_start_mix: {T0: 2, T1: 1, T2: 2, T3: 5}
 warm_start_episodes: null
-stages:
-- {T0: 1}
-- {T0: 1, T1: 3}
-- {T0: 1, T1: 1, T2: 3}
-- {T0: 1, T1: 1, T2: 1, T3: 4}
-promote_at: 0.7
-demote_drop: null
-window: 16
-stage_max_steps: 4
-focus: 0
+check_warm_start: true
 anchor: 0
 validate_every: 0
 validation_episodes: 4
-log_documents: false
-stop_at_submit: true
-prefix_cache: true
-draft_tokens: 16
-merge_adapter: true
-pack_update: true
-sparse_logits: true
-skip_tied: true
-token_budget: 4000
-cpu_threads: null
+card: auto
+adam_beta1: 0.8
+adam_beta2: 0.95
 beta: 0.0
-bf16: false
+bf16: true
 gradient_checkpointing: false
-learning_rate: 0.00015
+learning_rate: 0.0006
 loss_type: dapo
-lr_scheduler_type: constant_with_warmup
+lr_scheduler_type: cosine
 max_completion_length: 2230
-max_steps: 16
-num_generations: 16
-output_dir: runs/discovery
-per_device_train_batch_size: 64
-report_to: none
-save_steps: 4.0
+max_grad_norm: 0.03
+max_steps: 48
+num_generations: 2
+output_dir: runs/staged
+per_device_train_batch_size: 4
+report_to: wandb
+save_steps: 48.0
 save_total_limit: 4
 scale_rewards: none
 seed: 0
+steps_per_generation: 12
 temperature: 1.0
 use_cpu: true
 warmup_steps: 2.0

@@ -1,6 +1,6 @@
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
-adapter: runs/discovery-warm-start/final
-dtype: float32
+adapter: t0-only
+dtype: bfloat16
 final_dtype: float32
 lora_r: 16
 lora_alpha: 32
@@ -16,7 +16,28 @@ dialect: default
 format: json
 vocabulary: fixed
 documents: null
+stages:
+- {T0: 2.0, T1: 1.0, T2: 2.0, T3: 3.0}
+promote_at: 0.7
+demote_drop: null
+window: 16
+stage_max_steps: 4
+focus: 0
+forks: 0
+expert: 0
+turn_cost: 0
+most_repeats: null
+stop_at_submit: true
+prefix_cache: true
+draft_tokens: 16
+merge_adapter: true
+pack_update: true
+sparse_logits: true
+skip_tied: true
+token_budget: 4000
+cpu_threads: null
 documents_digest: null
+log_documents: false
 rival: null
 rival_attempts: 3
 warm_start_steps: 0
@@ -27,39 +48,24 @@ warm_start_learning_rate: 0.0015
 warm_start_careless: 0.5
 warm_start_mix: {T0: 2, T1: 1, T2: 2, T3: 5}
 warm_start_episodes: null
-stages:
-- {T0: 1.0, T1: 1.0, T2: 1.0, T3: 1.0}
-promote_at: 0.7
-demote_drop: null
-window: 16
-stage_max_steps: 4
-focus: 0
+check_warm_start: true
 anchor: 0
 validate_every: 0
 validation_episodes: 4
-log_documents: false
-stop_at_submit: true
-prefix_cache: true
-draft_tokens: 16
-merge_adapter: true
-pack_update: true
-sparse_logits: true
-skip_tied: true
-token_budget: 4000
-cpu_threads: null
+card: auto
 beta: 0.0
-bf16: false
+bf16: true
 gradient_checkpointing: false
 learning_rate: 0.00015
 loss_type: dapo
 lr_scheduler_type: constant_with_warmup
 max_completion_length: 2230
-max_steps: 16
+max_steps: 52
 num_generations: 16
-output_dir: runs/discovery-flat
+output_dir: runs/plain
 per_device_train_batch_size: 64
-report_to: none
-save_steps: 4.0
+report_to: wandb
+save_steps: 20.0
 save_total_limit: 4
 scale_rewards: none
 seed: 0

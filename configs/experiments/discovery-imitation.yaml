@@ -1,4 +1,4 @@
-# A control for `discovery-expert`: plain imitation of the oracle, for as long.
+# A control for `discovery` with the expert in the place of forks: plain imitation of the oracle.
 extends: cpu
 adapter: t0-only
 warm_start_steps: 26

@@ -72,7 +72,8 @@ def trainer_of(quitter, folder, signal, speed=None, **settings):
 
 FORKS = SignalSettings(forks=1, turn_cost=0.1, most_repeats=3)
 EXPERT = SignalSettings(expert=0.5)
-LEARNING = {"max_steps": 12, "learning_rate": 5e-3, "lr_scheduler_type": "constant"}
+LEARNING = {"max_steps": 18, "learning_rate": 2e-3, "lr_scheduler_type": "constant"}
+"""At a higher rate, rounding decides whether so small a model keeps what it has found."""
 
 
 @pytest.mark.parametrize(("signal", "source"), [(SignalSettings(), None), (FORKS, "forks"), (EXPERT, "expert")])

@@ -178,23 +178,36 @@ def test_a_win_that_never_submits_is_taught_to_and_is_no_contrast(chat):
     assert '"submit"' in chat.tokenizer.decode(ids[turns[2].start :]) and weight == 1
 
 
-@pytest.mark.parametrize(
-    ("tier", "script", "labels"),
-    [
-        ("T1", "oracle", []),
-        ("T1", "naive_retry", ["read", "update", "read"]),  # after its second update, nothing can be won
-        ("T1", "noop", ["read"]),
-        ("versioned", "noop", None),  # an oracle that is no expert
-    ],
-)
-def test_the_expert_labels_the_states_that_can_still_be_won(chat, tier, script, labels):
+def played_as(chat, script, tier, like="T1"):
     rollout = Rollout(EpisodeKey(tier, 1), Options(size="small"))
-    turns = script_turns(chat, script, 1, "T1")
-    prompts_in_evaluation(rollout, chat, turns, [chat.tokenizer.eos_token_id])
-    lessons = corrections(rollout, chat, 1)
-    named = [re.search(r'"name": "(\w+)"', chat.tokenizer.decode(ids[turn.start :]))[1] for ids, [turn], _ in lessons]
-    first = Rollout(rollout.key, Options(size="small")).follow(TASKS[tier].oracle).turns[0]
-    assert named == ([first["tool_calls"][0]["function"]["name"]] if labels is None else labels)
+    prompts_in_evaluation(rollout, chat, script_turns(chat, script, 1, like), [chat.tokenizer.eos_token_id])
+    return rollout
+
+
+def tools_taught(chat, lessons):
+    texts = (chat.tokenizer.decode(ids[turn.start : turn.stop]) for ids, turns, _ in lessons for turn in turns)
+    return " ".join(re.search(r'"name": "(\w+)"', text)[1] for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("tier", "script"),
+    [("T1", "naive_retry"), ("T1", "noop"), ("versioned", "noop")],  # the last has an oracle that is no expert
+)
+def test_the_expert_plays_on_from_the_first_mistake_and_labels_nothing_that_is_lost(chat, tier, script):
+    rollout = played_as(chat, script, tier)
+    [lessons] = corrections([rollout], chat, 1)
+    oracle = Rollout(rollout.key, Options(size="small")).follow(TASKS[tier].oracle, notes=True)
+    assert tools_taught(chat, lessons).split() == [turn["tool_calls"][0]["function"]["name"] for turn in oracle.turns]
+    (ids, turns, _), whole = lessons[-1], chat.tokenized(oracle.messages, oracle.env)
+    assert ids[turns[0].start :] == whole.ids[whole.turns[-len(turns)].start :]
+
+
+def test_each_corrected_rollout_brings_one_that_agrees(chat):
+    right, wrong = played_as(chat, "oracle", "T0", "T0"), played_as(chat, "noop", "T1")
+    assert corrections([right, right], chat, 1) == []
+    found = [tools_taught(chat, lessons) for lessons in corrections([right, right, wrong], chat, 1)]
+    assert found == ["read update read update submit", "read update submit"]
+    assert len(corrections([wrong, right, wrong], chat, 1)) == 3
 
 
 @pytest.mark.parametrize("name", ["read", "read_file", "call", "get-page", "x"])

@@ -110,5 +110,5 @@ def test_the_expert_teaches_the_answer_in_words(chat):
     rollout = rollout.fork(2, 0)
     rollout.take(rollout.turns[0])
     rollout.tokens.ids, rollout.tokens.turns = chat.tokenized(rollout.messages, rollout.env)
-    ids, [turn], _ = corrections(rollout, chat, 1)[-1]
+    ids, [turn], _ = corrections([rollout], chat, 1)[0][-1]
     assert chat.tokenizer.decode(ids[turn.start :], skip_special_tokens=True).endswith("Done.")

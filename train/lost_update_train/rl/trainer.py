@@ -171,9 +171,9 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
     def _corrected(self) -> list[list[Lesson]]:
         if not (weight := self.signal.expert):
             return []
-        found = [corrections(rollout, self._chat, weight) for rollout in self.rollouts]
-        self._log_sums({"signal/expert": weight * sum(map(bool, found))})
-        return list(filter(None, found))
+        found = corrections(self.rollouts, self._chat, weight)
+        self._log_sums({"signal/expert": weight * len(found)})
+        return found
 
     def _log_sums(self, counts: dict[str, float]) -> None:
         """Over all processes."""

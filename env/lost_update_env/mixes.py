@@ -33,7 +33,7 @@ class GameMix:
         self.weights = {name: each for name, each in weights.items() if len(each) > 1}
         """Of the options that have several values."""
         self._variants = {
-            values: resolved(replace(fixed, **dict(zip(self.weights, values, strict=True))))
+            values: _variant(fixed, dict(zip(self.weights, values, strict=True)), self.weights)
             for values in product(*self.weights.values())
         }
 
@@ -62,6 +62,16 @@ class GameMix:
     def labels(self, options: Options) -> tuple[str, ...]:
         """Such as `format=yaml`, for each option that varies."""
         return tuple(f"{name}={getattr(options, name)}" for name in self.weights)
+
+
+def _variant(fixed: Options, values: dict[str, Any], weights: Mapping[str, Mapping[str, float]]) -> Options:
+    """A dialect that can take only an option's default, as `couchdb` takes only JSON, gets that if the mix has it."""
+    if "dialect" in values:
+        alone = resolved(Options(dialect=values["dialect"]))
+        tied = {"conflict_detail": alone.has_api, "format": (own := alone.fixed_dialect) and own.needs_json}
+        defaults = {name: OPTIONS[name].default for name in tied if tied[name]}
+        values |= {name: value for name, value in defaults.items() if value in weights.get(name, ())}
+    return resolved(replace(fixed, **values))
 
 
 def _drawn(name: str, weights: dict[str, float], seed: int) -> str:

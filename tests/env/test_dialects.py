@@ -177,7 +177,10 @@ def test_a_mix_draws_by_its_weights():
     assert drawn == pytest.approx(expected, abs=120)
     assert all(mix.options(seed) is mix.options(seed + VARIANTS) for seed in range(9))
     with pytest.raises(ValueError, match="kubernetes dialect"):
-        GameMix(dialect=["default", "kubernetes"], format=["json", "yaml"])
+        GameMix(dialect=["default", "kubernetes"], format=["toml", "yaml"])
+    mix = GameMix(dialect=["default", "couchdb"], format=["json", "yaml"], conflict_detail=["revision", "none"])
+    drawn = {(each.dialect, each.format, each.conflict_detail) for each in map(mix.options, range(200))}
+    assert len(drawn) == 5 and {each for each in drawn if "couchdb" in each} == {("couchdb", "json", "revision")}
 
 
 @pytest.mark.parametrize("opener", ["a:\n- |", "a: |  # why"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 from random import Random
 from statistics import fmean
 
@@ -12,6 +13,7 @@ from transformers import AutoModelForCausalLM, set_seed
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, tools_of
 from lost_update_env.baselines import update
+from lost_update_env.tools.tool_set import restarted, script_messages
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.models import load_chat, save_chat
@@ -104,16 +106,28 @@ def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, signal, speed, pa
 
     chat, env = load_chat(Weights(quitter)), make_env("T1", size="small")
     env.reset(EPISODE[1])
-    ids, turns = chat.transcript(BASELINES["oracle"], env)
-    # A fork finds the one way to win, with a return of 1 against 0. The expert labels the three
-    # states of each of the four rollouts.
-    lessons = [(1.0, ids, turns)] if signal.forks else [(0.5, ids, turns[:3])] * 4
+    plain, noted = (script_messages(BASELINES["oracle"], restarted(env), notes) for notes in (False, True))
+    ids, turns = chat.tokenized(plain, env)
+    # A fork finds the one way to win, with a return of 1 against 0. The expert finishes each of the four rollouts.
+    lessons = [(1.0, ids, turns)] if signal.forks else [(0.5, *chat.tokenized(plain[:6] + noted[6:], env))] * 4
     count = sum(len(turn) for each in trainer.rollouts for turn in each.tokens.turns)
     for weight, ids, turns in lessons:
         logps = (trainer.model(torch.tensor([ids])).logits[0] / 0.5).log_softmax(-1)
         (-weight * sum(logps[at - 1, ids[at]] for turn in turns for at in turn) / count).backward()
     plain = torch.cat([each.grad.flatten() for each in trainer.model.parameters() if each.requires_grad])
     assert (gradient - plain).norm() <= 1e-3 * plain.norm() and plain.norm() > 0
+
+
+def test_the_first_steps_learn_from_the_expert_alone_and_the_rest_from_reward(quitter, tmp_path):
+    scores = cycle([0.0, 1.0])
+    trainer = trainer_of(quitter, tmp_path, SignalSettings(forks=1, expert_steps=1), max_steps=2, learning_rate=0.0)
+    trainer.reward_funcs[0] = lambda rollout, **_: [next(scores) for _ in rollout]
+    trainer.train()
+    signals = [
+        {source for source in ("groups", "forks", "expert") if step.get(f"signal/{source}")}
+        for step in trainer.state.log_history[:-1]
+    ]
+    assert signals == [{"expert"}, {"groups", "forks"}]
 
 
 def test_a_resumed_run_with_forks_repeats_the_whole_one_also_when_rollouts_serve_two_steps(quitter, tmp_path):

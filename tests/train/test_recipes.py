@@ -35,6 +35,7 @@ def shrunk(name):
         "dtype": "float32",
         "max_steps": min(2, grpo["max_steps"]),
         "warm_start_steps": min(2, recipe.warm_start_steps),
+        "expert_steps": min(1, recipe.expert_steps),
         "warm_start_batch_size": 1,
         "check_warm_start": False,
         "num_generations": 2,
@@ -67,6 +68,7 @@ def test_every_recipe_takes_two_steps(name, tiny, tmp_path, monkeypatch):
 
     run = Run(tmp_path)
     assert len(run.read_metrics()) == smaller["max_steps"]
+    assert run.corrected.is_dir() == bool(smaller["expert_steps"])
     weights = load_file(run.final / "adapter_model.safetensors")
     assert all(value.any() for key, value in weights.items() if "lora_B" in key)
     if smaller["max_steps"] and smaller["warm_start_steps"]:
@@ -144,7 +146,9 @@ def test_the_qwen_recipes_train_on_the_broad_mix_and_on_no_held_out_dialect(tmp_
     assert set(broad["dialect"]) == {"default", "edit", "random", "random-edit"}
     for name in [name for name in recipe_names() if name.startswith("qwen")]:
         assert game_mix(load_config(name).recipe).weights == broad
-    for name in [name for name in recipe_names() if name.startswith("generalist")]:
+    for name in [name for name in recipe_names() if name.startswith("generalist-")]:
         assert game_mix(load_config(name).recipe).weights["dialect"].keys() == broad["dialect"].keys()
+    held_out = {"http", "mcp", "etcd", "kubernetes", "github", "gitlab", "confluence", "consul", "mcp-filesystem"}
+    assert not held_out & game_mix(load_config("generalist").recipe).weights["dialect"].keys()
     own = load_config("qwen3-1.7b", {"documents": str(ROOT / "examples")}).recipe
     assert (own.format, own.vocabulary, set(own.dialect)) == ("json", "fixed", set(broad["dialect"]))

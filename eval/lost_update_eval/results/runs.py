@@ -39,6 +39,11 @@ class Run:
         return self.folder / "warm-start-checkpoints"
 
     @property
+    def corrected(self) -> Path:
+        """The adapter after `expert_steps`."""
+        return self.folder / "corrected"
+
+    @property
     def best(self) -> Path:
         return self.folder / "best"
 
@@ -74,7 +79,7 @@ class Run:
 
     def adapters(self) -> list[Path]:
         numbered = (*self.checkpoints().values(), *self.earlier_finals().values())
-        return [path for path in (self.warm_start, *numbered, self.final, self.best) if path.is_dir()]
+        return [path for path in (self.warm_start, self.corrected, *numbered, self.final, self.best) if path.is_dir()]
 
 
 def whole_checkpoints(parent: Path, *also_needed: str) -> dict[int, Path]:

@@ -56,7 +56,7 @@ def origin_of(name: str) -> Origin:
     if run.exists() and adapter.resolve() in run.adapters():
         config = run.read_manifest()["config"]
         numbered = (*run.checkpoints().items(), *run.earlier_finals().items(), (0, run.warm_start))
-        steps = {folder: step for step, folder in numbered}
+        steps = {folder: step for step, folder in numbered} | {run.corrected: config.get("expert_steps", 0)}
         return Origin(weights, adapter.parent, run, config, steps.get(adapter.resolve(), _step(adapter, config)))
     if (adapter / TRAINING_CONFIG).is_file():  # it has been published before
         config = yaml.safe_load((adapter / TRAINING_CONFIG).read_bytes())

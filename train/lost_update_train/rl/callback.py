@@ -16,7 +16,7 @@ from lost_update_eval.results.runs import CURRICULUM_STATE, Run
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.models import save_chat
 
-from ..lora import gathered
+from ..lora import gathered, save_adapter
 from ..run.best import drop_previous_best, save_if_best
 from ..run.logger import MetricsLogger
 from ..settings.recipe import Recipe, game_mix, tasks_of
@@ -65,7 +65,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._logger.start(state.global_step)
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
         rollouts, self._rollouts = self._rollouts, []
         size = args.num_generations
 
@@ -91,7 +91,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             fields = ("tier", "seed", "reward", "instruction", "completion")
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
             self._unmixed = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._unmixed, rollouts]
-        if len(self._unmixed) == PATIENCE and not (self._recipe.forks or self._recipe.expert):
+        if len(self._unmixed) == PATIENCE and not self._recipe.has_lessons:
             cause = why_zero_variance([each for step in self._unmixed for each in step])
             self._logger.note(
                 f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"
@@ -101,6 +101,10 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             mix = ", ".join(self.curriculum.mix)
             self._logger.note(f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}.")
 
+        if state.global_step == self._recipe.expert_steps:
+            with gathered(model):
+                if args.should_save:
+                    save_adapter(model, self._chat, self._run.corrected)
         control.should_evaluate |= state.global_step == state.max_steps and args.eval_strategy != "no"
         if control.should_save and args.should_save:
             # Ahead of Trainer's own files, so that a checkpoint is whole before an older one is deleted.

@@ -22,7 +22,8 @@ from .lessons import Lesson
 
 def corrections(rollouts: Sequence[Rollout], chat: Chat, weight: float) -> list[list[Lesson]]:
     """For each rollout that counts."""
-    corrected, agreeing = [], []
+    corrected: list[list[Lesson]] = []
+    agreeing: list[list[Lesson]] = []
     for rollout in rollouts:
         labels, own = dict(_labels(rollout)), rollout.turns
         ids, spans = rollout.tokens.ids, rollout.tokens.turns

@@ -82,8 +82,8 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         if self.pop_callback(WandbCallback):
             self.add_callback(PublicWandbCallback)
         self.regulariser, self.speed = regulariser, allowed_speed(speed or SpeedSettings(), self)
-        if (self.signal.forks or self.signal.expert) and not self.speed.sparse_logits:
-            raise BadInput("forks and the expert need `sparse_logits`, which this run cannot have: set both to 0")
+        if self.signal.has_lessons and not self.speed.sparse_logits:
+            raise BadInput("forks and the expert need `sparse_logits`, which this run cannot have: set them to 0")
         self._lessons: list[list[Lesson]] = []
         """Of the latest rollouts, by rollout. The micro-batches of those take turns with them."""
         self._as_sampled: list[list[float]] | None = None
@@ -149,9 +149,13 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
     def _batches_a_generation(self) -> int:
         return int(self.args.steps_per_generation * self.num_iterations)
 
+    @property
+    def _only_corrects(self) -> bool:
+        return bool(self.state.global_step < self.signal.expert_steps)
+
     def _forked(self, groups: list[tuple[Play, ...]], first: int, seed: int) -> list[Lesson]:
         """Of each group whose scores are all equal, the process that has its first rollout forks its shortest."""
-        if not self.signal.forks:
+        if not self.signal.forks or self._only_corrects:
             return []
 
         def play_all(branches: list[Rollout]) -> object:
@@ -169,7 +173,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         return dice.sample(lessons, len(lessons))
 
     def _corrected(self) -> list[list[Lesson]]:
-        if not (weight := self.signal.expert):
+        if not (weight := self.signal.expert or float(self._only_corrects)):
             return []
         found = corrections(self.rollouts, self._chat, weight)
         self._log_sums({"signal/expert": weight * len(found)})
@@ -224,6 +228,8 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
         batch = dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))
         if self.model.training:
+            if self._only_corrects:
+                batch["advantages"].zero_()
             self._log_sums({"signal/groups": batch["advantages"].abs().sum().item()})
             self._in_order = batch if self.args.steps_per_generation > self.args.gradient_accumulation_steps else None
         return batch

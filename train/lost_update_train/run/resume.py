@@ -44,7 +44,14 @@ def has_started(run: Run) -> bool:
 
 
 def _made_by_training(run: Run) -> list[Path]:
-    folders = [*run.folder.glob("checkpoint-*"), run.warm_start, run.warm_start_checkpoints, run.best, run.final]
+    folders = [
+        *run.folder.glob("checkpoint-*"),
+        run.warm_start,
+        run.warm_start_checkpoints,
+        run.corrected,
+        run.best,
+        run.final,
+    ]
     return [*folders, run.metrics]
 
 

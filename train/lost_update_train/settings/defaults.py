@@ -45,7 +45,7 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
     speed, why = settled_speed(
         config.recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin)
     )
-    lessons, costs = {"forks": 0, "expert": 0}, {"turn_cost": 0, "most_repeats": None}
+    lessons, costs = {"forks": 0, "expert": 0, "expert_steps": 0}, {"turn_cost": 0, "most_repeats": None}
     apart = args.multi_objective_aggregation == "normalize_then_sum"
     obstacles: list[tuple[object, Mapping[str, Any]]] = [
         (config.recipe.thinking and "A lesson has no thought, so it would train the model to stop thinking.", lessons),

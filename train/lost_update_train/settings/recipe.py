@@ -72,10 +72,16 @@ class SignalSettings:
     """The branches that start over, where a failing group with no signal is forked. 0 turns forks off."""
     expert: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     """The weight of the expert's corrections, beside advantages that lie between -1 and 1."""
+    expert_steps: Count = 0
+    """The first steps, which learn from the expert's corrections alone."""
     turn_cost: Annotated[float, Field(ge=0, lt=0.5)] = 0
     """The share of its score that a spare turn costs a rollout, in training alone."""
     most_repeats: Annotated[int, Field(ge=2)] | None = None
     """A training rollout is cut once it has made one turn this often, leaving out retries after a failure."""
+
+    @property
+    def has_lessons(self) -> bool:
+        return bool(self.forks or self.expert or self.expert_steps)
 
 
 @dataclass(frozen=True)

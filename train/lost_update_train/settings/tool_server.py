@@ -18,8 +18,8 @@ def started_server(recipe: Recipe) -> ToolServer | None:
         if recipe.mcp_tools:
             raise BadInput("mcp_tools needs mcp_server")
         return None
-    if recipe.expert or recipe.rival:
-        raise BadInput("no script knows the tools of mcp_server: set expert to 0, and rival to null")
+    if recipe.expert or recipe.expert_steps or recipe.rival:
+        raise BadInput("no script knows the tools of mcp_server: set expert and expert_steps to 0, and rival to null")
     names = [word.partition("=")[0] for word in command_words(command, "mcp_server") if word[:1] == "-" or "=" in word]
     if without_keys(command) != command or any(map(SECRET_NAME.search, names)):
         raise BadInput("mcp_server is stored with the run, so give the server its key in a variable")

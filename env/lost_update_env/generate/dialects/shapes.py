@@ -4,12 +4,14 @@ from typing import Any
 
 from ..vocabulary import draw_word
 from .naming import Naming
-from .words import CONFLICTS, OTHER_TOOLS, PHRASES, SHAPES, TOOLS, URIS, WORDS
+from .words import ARGUMENTS, CONFLICTS, OTHER_TOOLS, PHRASES, SHAPES, TOOLS, URIS, WORDS
 
 Field = tuple[str, dict[str, Any], Any, bool]
 """An argument's name, its schema, its template, and whether it is required."""
 Entry = tuple[str, list[Field], dict[str, Any]]
 """An action, its arguments, and the rest of its entry under `does`."""
+_OBVIOUS = {word.replace("_", gap) for words, _ in ARGUMENTS.values() for word in words.training for gap in ("_", "")}
+"""The names of arguments that a tool's author may leave without a description."""
 
 
 class Shaping(Naming):
@@ -19,6 +21,7 @@ class Shaping(Naming):
 
     def definition(self) -> dict[str, Any]:
         rng, self._about = self._rng, ""
+        self._is_terse, self._is_wordy = rng.chance(0.2), rng.chance(0.25)
         self._is_json = rng.chance(0.35 if self._style == "edit" else 0.7)
         self._address, self._content = self._where(), self._plain("content", "$content")
         self._shown_token = self._name([*self._sometimes(WORDS["token prefix"], 0.35), self._token])
@@ -44,7 +47,9 @@ class Shaping(Naming):
 
     def _plain(self, kind: str, role: str) -> Field:
         argument = self._argument(kind)
-        return argument["name"], {"type": "string", "description": argument["description"]}, role, True
+        is_obvious = self._is_terse and argument["name"].lower() in _OBVIOUS
+        described = {} if is_obvious else {"description": argument["description"]}
+        return argument["name"], {"type": "string"} | described, role, True
 
     def _field(self, table: str, kind: str, template: Any, required: bool = False) -> Field:
         name, description = self._text(SHAPES[table]).split("|")
@@ -150,8 +155,9 @@ class Shaping(Naming):
         noun = [self._noun] if kind != "submit" and self._rng.chance(0.8) else []
         name = self._name([self._word(TOOLS[kind][0], 0.2), *noun], self._tool_letters)
         does = [{action: _template(fields)} | rest for action, fields, rest in entries]
+        more = [self._text(PHRASES["more"]) for _ in range(self._rng.pick((1, 2)) * self._is_wordy)]
         return name, {
-            "description": self._describe(kind, entries[0]),
+            "description": " ".join([self._describe(kind, entries[0]), *dict.fromkeys(more)]),
             "inputSchema": _schema(entries[0][1]),
             "does": does,
         }

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, set_seed
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, tools_of
 from lost_update_env.baselines import update
-from lost_update_env.tools.tool_set import restarted, script_messages
+from lost_update_env.tools.tool_set import restarted
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.models import load_chat, save_chat

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from .packing import Pack
 
-CPU_LOGITS, GPU_LOGITS = 1 << 22, 1 << 25
+CPU_LOGITS, GPU_LOGITS = 1 << 23, 1 << 25
 """How many are computed at once."""
 
 
@@ -44,7 +44,8 @@ def score(
     )
     outputs = []
     with model.base_model.register_forward_hook(lambda module, arguments, output: outputs.append(output)):
-        wrapped(**pack.inputs, use_cache=False, logits_to_keep=1)
+        # An index, since a slice is not contiguous, and a CPU would copy the whole head to multiply with it.
+        wrapped(**pack.inputs, use_cache=False, logits_to_keep=unique.new_zeros(1))
     hidden = outputs[0].last_hidden_state.flatten(0, 1)
     hidden = (layout.join(-1, hidden) if (layout := pack.inputs.get("layout")) else hidden)[unique[:, 0]]
     temperature = head_temperature(model.config, temperature)

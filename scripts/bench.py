@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from bench_commands import commands_table, time_commands
 from lost_update_env.errors import reported
 from lost_update_env.terminal import quiet_libraries, say
 from lost_update_eval.report.tables import Table, print_table
@@ -232,6 +233,10 @@ class Bench:
         self.metrics["oracle_episodes_per_second"] = rate = self.run(oracle_rate, 3000)
         return Table("The game on one core", ["", "a second"], [["oracle episodes, standard size", f"{rate:,.0f}"]])
 
+    def commands(self) -> Table:
+        self.metrics["commands"] = time_commands()
+        return commands_table(self.metrics["commands"])
+
     def measure(self, parts: list[str], save_to: Path | None, checkout: Path | None = None) -> None:
         gpu = torch.cuda.is_available()
         self.metrics |= {
@@ -251,7 +256,7 @@ class Bench:
                 save_to.write_text(json.dumps(self.metrics, indent=1) + "\n")
 
 
-PARTS = ["game", "step", "evaluation", "alone", "growth"]
+PARTS = ["game", "commands", "step", "evaluation", "alone", "growth"]
 
 
 def main() -> None:

@@ -64,13 +64,18 @@ class GameMix:
         return tuple(f"{name}={getattr(options, name)}" for name in self.weights)
 
 
+def at_default_under(dialect: str) -> set[str]:
+    """The options of which this dialect takes only the default, as `couchdb` takes only JSON."""
+    alone = resolved(Options(dialect=dialect))
+    tied = {"conflict_detail": alone.has_api, "format": (own := alone.fixed_dialect) and own.needs_json}
+    return {name for name in tied if tied[name]}
+
+
 def _variant(fixed: Options, values: dict[str, Any], weights: Mapping[str, Mapping[str, float]]) -> Options:
-    """A dialect that can take only an option's default, as `couchdb` takes only JSON, gets that if the mix has it."""
-    if "dialect" in values:
-        alone = resolved(Options(dialect=values["dialect"]))
-        tied = {"conflict_detail": alone.has_api, "format": (own := alone.fixed_dialect) and own.needs_json}
-        defaults = {name: OPTIONS[name].default for name in tied if tied[name]}
-        values |= {name: value for name, value in defaults.items() if value in weights.get(name, ())}
+    """One of several dialects gets such a default if the mix has it."""
+    for name in at_default_under(values["dialect"]) if "dialect" in values else ():
+        if (default := OPTIONS[name].default) in weights.get(name, ()):
+            values[name] = default
     return resolved(replace(fixed, **values))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from lost_update_env import Options
 from lost_update_env.core.registry import parse_tiers
@@ -13,7 +13,6 @@ from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.options import RULES_VERSION, one_of
 from lost_update_env.terminal import say
 from lost_update_runtime.options import ModelOptions
-from lost_update_runtime.shipped import shipped
 
 from .evaluation import evaluate
 from .policies.by_name import is_program, resolve
@@ -22,53 +21,11 @@ from .report.tables import Table, prompt_note
 from .report.verdicts import verdict_on
 from .results.merging import merged_by_number
 from .results.records import Record, episodes_file, read_records
-from .results.summary import PolicyResult, Section, overall_reward, summarise
+from .results.suite import FOLDER, rows
+from .results.summary import PolicyResult, Section, mean_reward, summarise
 
 if TYPE_CHECKING:
     from lost_update_runtime.weights import Weights
-
-FOLDER = "transfer"
-
-
-class SuiteRow(NamedTuple):
-    description: str
-    options: dict[str, Any]
-    tiers: str = "T1,T2,T3"
-    seeds: int = 34
-    """For each task. A row then has at least 100 episodes."""
-
-
-def _in_checkout(relative: str) -> str:
-    """Records hold this path, so it is relative where it can be."""
-    path = shipped(relative)
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def rows() -> dict[str, SuiteRow]:
-    small = {"size": "small"}
-    files = {"documents": _in_checkout("examples"), "all_documents": True}
-    return {
-        "small": SuiteRow("The default tools, on JSON of five fields", small),
-        "http": SuiteRow("Tools with ETags, as in HTTP", small | {"dialect": "http"}),
-        "mcp": SuiteRow("Tools as in a draft for MCP", small | {"dialect": "mcp"}),
-        "etcd": SuiteRow("Tools as in etcd", small | {"dialect": "etcd"}),
-        "kubernetes": SuiteRow("The revision inside the document, as in Kubernetes", small | {"dialect": "kubernetes"}),
-        "random": SuiteRow("Tools with random names", small | {"dialect": "random"}),
-        "random-edit": SuiteRow("Text-editing tools with random names", small | {"dialect": "random-edit"}),
-        "unseen": SuiteRow("New kinds of document, and new wordings", small | {"unseen": True}),
-        "standard": SuiteRow("Larger JSON, with up to two edits", {}),
-        "yaml": SuiteRow("Larger YAML, written back whole", {"format": "yaml"}),
-        "yaml-edit": SuiteRow("Larger YAML, with a text-editing tool", {"format": "yaml", "dialect": "edit"}),
-        "markdown": SuiteRow("Larger Markdown, written back whole", {"format": "markdown"}),
-        "markdown-edit": SuiteRow(
-            "Larger Markdown, with a text-editing tool", {"format": "markdown", "dialect": "edit"}
-        ),
-        "hazards": SuiteRow("Hazards, such as a write that times out", small, "hazards", 16),
-        "sharing": SuiteRow("Other ways to share state, such as leases", small, "sharing", 13),
-        # Last, since an adapter that was trained on these files is refused, which ends the suite.
-        "examples": SuiteRow("The files in examples/, written back whole", files),
-        "examples-edit": SuiteRow("The files in examples/, with a text-editing tool", files | {"dialect": "edit"}),
-    }
 
 
 def play_rows(
@@ -141,7 +98,7 @@ def transfer_table(found: Sequence[tuple[str, Section]]) -> Table:
         for policy in section.rows:
             verdict = verdict_on(policy)
             finished = percent(verdict.finished / verdict.episodes) if verdict.episodes else NOTHING
-            figures = [interval(overall_reward(policy)), finished, f"{verdict.lost} of {verdict.conflicts}"]
+            figures = [interval(mean_reward(policy.records)), finished, f"{verdict.lost} of {verdict.conflicts}"]
             covered = len(tasks & policy.cells.keys())
             part = f" ({covered} of the {len(tasks)} tasks)" if covered < len(tasks) else ""
             lines.append([name, played + part, _label(policy), str(verdict.episodes), *figures])

@@ -1,4 +1,4 @@
-"""What differs between families of models. docs/models.md lists them."""
+"""What differs between families of models. docs/gpu.md lists them."""
 
 import math
 from dataclasses import dataclass

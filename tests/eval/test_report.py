@@ -4,19 +4,24 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from lost_update_env import OUTCOMES, TASKS, Options, scripts_for
+from lost_update_env import OUTCOMES, TASKS, Options, make_episode, scripts_for
 from lost_update_env.core.game import Game
 from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.policies.scripted import script_policy
 from lost_update_eval.policy import Policy
 from lost_update_eval.report import glossary
+from lost_update_eval.report.causes import CAUSES
+from lost_update_eval.report.files import write_report
+from lost_update_eval.report.overview import overview
 from lost_update_eval.report.rounding import number
 from lost_update_eval.report.tables import Table, print_table
-from lost_update_eval.report.timeline import failed_check, timeline
-from lost_update_eval.report.verdicts import verdicts
+from lost_update_eval.report.timeline import failed_check, mistake_note, timeline
+from lost_update_eval.report.verdicts import verdicts, who_is_best
+from lost_update_eval.results.mistakes import mistake_in
 from lost_update_eval.results.records import Conditions, make_record
 from lost_update_eval.results.replay import replay
 from lost_update_eval.results.summary import summarise
+from lost_update_runtime.messages import call_message
 from lost_update_runtime.rollout import Rollout
 from support.hostile import NASTY, nasty_play
 
@@ -146,8 +151,10 @@ def test_a_rival_that_overwrites_the_agent_is_shown_after_it():
 
 
 def test_every_term_has_an_explanation():
-    assert glossary.OUTCOME_ENTRIES.keys() >= set(OUTCOMES)
-    assert all(all(glossary.OUTCOME_ENTRIES[kind]) for kind in OUTCOMES if kind != "success")
+    assert glossary.OUTCOME_MEANINGS.keys() >= set(OUTCOMES)
+    [record] = played("noop", "T1")
+    for outcome in set(OUTCOMES) - {"success"}:
+        assert all(CAUSES[mistake_in(record.model_copy(update={"outcome": outcome, "file_history": []})).cause])
     for name, task in TASKS.items():
         assert glossary.task_entry(name).right_play
         assert bool(task.check) == (getattr(task.game, "check", Game.check) is not Game.check), name
@@ -170,3 +177,82 @@ def test_a_labelled_script_is_not_the_reference():
     [script] = played("oracle", "T0")
     others = ({"policy": "good", "source": "oracle"}, {"policy": "model", "weights": "0" * 64})
     assert summarise(script.model_copy(update=each) for each in others)[0].reference == "model"
+
+
+@pytest.mark.parametrize("dialect", ["default", "random", "github"])
+@pytest.mark.parametrize(
+    ("script", "cause", "turn"),
+    [("noop", "early_stop", 0), ("blind_write", "unconditional_write", 1), ("naive_retry", "write_without_read", 2)],
+)
+def test_a_failure_is_marked_where_it_left_the_oracles_play(script, cause, turn, dialect):
+    if (script, dialect) == ("blind_write", "github"):
+        dialect = "s3"  # GitHub has no unconditional write
+    oracle = played("oracle", "T1", 6, dialect=dialect)
+    for record, right in zip(played(script, "T1", 6, dialect=dialect), oracle, strict=True):
+        mistake = mistake_in(record)
+        assert mistake.turn == turn
+        assert mistake.expected._asdict() == right.messages[2 + 2 * turn]["tool_calls"][0]["function"]
+        assert mistake.cause == cause or dialect != "default"
+
+
+def test_every_tasks_usual_mistake_is_marked():
+    for task in TASKS.keys() - {"T0"}:
+        failed = [record for record in played("careless", task, 6, size="small") if record.reward < 1]
+        assert failed and all(mistake_in(record).expected is not None for record in failed), task
+
+
+def with_calls(tier, change):
+    """The oracle's first episode, with `change` made to its list of calls."""
+    [right] = played("oracle", tier, size="small")
+    calls = [each["tool_calls"][0]["function"] for each in right.messages if each["role"] == "assistant"]
+    rollout = Rollout(right.key, Options(size="small"))
+    for call in change(calls):
+        rollout.take(call_message(**call))
+    return make_record(rollout, Policy("model", iter))
+
+
+def test_a_detour_is_no_mistake_and_a_wrong_edit_shows_the_right_value():
+    def unchanged(calls):
+        read, update, submit = calls
+        document = make_episode(2_000_000_000, "T0", Options(size="small")).document
+        idle = update | {"arguments": update["arguments"] | {"content": json.dumps(document)}}
+        return [read | {"name": "stat"}, read, idle, submit]
+
+    mistake = mistake_in(with_calls("T0", unchanged))
+    assert (mistake.cause, mistake.turn) == ("wrong_value", 2)
+    [change] = mistake.wrong_values
+    assert f"should be {json.dumps(change['before'])}, and is" in mistake_note(mistake)
+
+
+def test_reading_one_page_again_and_again_is_marked_with_the_next_page():
+    mistake = mistake_in(with_calls("truncated", lambda calls: calls[:1] * 16))
+    assert (mistake.cause, mistake.turn, mistake.expected.arguments["page"]) == ("repeated_call", 1, 2)
+
+
+def test_each_task_says_who_is_best_and_on_which_seeds():
+    good, bad = played("oracle", "T3", 20), played("naive_retry", "T3", 30)
+    [clear] = summarise([*as_model("hasty", bad), *as_model("careful", good)])
+    assert re.fullmatch(
+        r"careful is best, beyond noise: ahead of hasty by 1.00 .*, on the 20 test seeds that both played.",
+        who_is_best(clear, "T3"),
+    )
+    [close] = summarise([*clear.rows[0].records, *as_model("a", good), *as_model("b", bad[:1] + good[1:])])
+    assert who_is_best(close, "T3").startswith("No policy is best beyond noise: a minus b is +0.05")
+
+
+def test_a_report_takes_in_the_transfer_rows_and_names_each_by_what_sets_it_apart(cli, tmp_path):
+    cli("transfer", "careless", "--rows", "small,http,yaml-edit,hazards,examples", "--episodes", "2", "--out", "out")
+    lines = overview(write_report([tmp_path / "out"], tmp_path / "out"))
+    assert [line.name.partition(" in ")[0] for line in lines] == [
+        "T1-T3: small json",
+        "hazards: small json",
+        "T1-T3: http tools, small json",
+        "T1-T3: edit tools, standard yaml",
+        "T1-T3: files",
+    ]
+    cell = lines[0].cells["careless"]
+    assert (cell.reward.mean, cell.lost_updates, cell.main_cause) == (
+        0,
+        "lost 6 of 6",
+        "write without a read in 6 of 6",
+    )

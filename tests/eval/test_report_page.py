@@ -73,7 +73,7 @@ LAYOUT_FAULTS = """() => {
   const outside = shown.filter(e => e.getBoundingClientRect().right > innerWidth);
   const overprinted = [...document.querySelectorAll(".score")].filter(score =>
     score.children[0].getBoundingClientRect().right > score.children[1].getBoundingClientRect().left);
-  const splitFigures = [...document.querySelectorAll("td")].filter(cell => {
+  const splitFigures = [...document.querySelectorAll("details td")].filter(cell => {
     const found = /\\d\\.\\d\\d/.exec(cell.textContent), range = new Range();
     if (!found || cell.cellIndex === 0) return false;
     range.setStart(cell.firstChild, found.index);
@@ -94,12 +94,18 @@ def test_nothing_is_cut_off_at_any_width(page):
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * len(TASKS)
 
 
-def test_it_opens_with_the_verdict_and_explains_its_terms(page):
-    expect(page.locator("h2").first).to_have_text("Verdict")
+def test_it_opens_with_one_table_and_explains_its_terms(page):
+    expect(page.locator("#results")).to_be_in_viewport()
+    names = ["T0", "T1-T3", "hazards", "sharing"]
+    expect(page.locator("#results td:first-child")).to_have_text(
+        [*(f"{n}: small json" for n in names), "T3: standard yaml"]
+    )
+    page.locator(".setting > summary").first.click()
     expect(page.locator(".verdict").nth(1)).to_contain_text("It lost another writer's update in")
-    expect(page.locator(".failure", has_text="stale_resend")).to_contain_text("In the tools:")
+    expect(page.locator(".failure", has_text="write without a read")).to_contain_text("In the tools:")
     card = page.locator(".task", has=page.get_by_role("heading", name="T3", exact=True)).first
     expect(card).to_contain_text("Right play:")
+    expect(card.locator(".best")).to_contain_text("on the 3 test seeds that both played")
     expect(card.locator(".bar")).to_have_count(9)
     expect(card.locator(".scripts")).to_contain_text("careless 0.00. Here careless means: On a conflict, send the")
     colours = page.eval_on_selector_all(".verdict h3 i", "marks => marks.map(mark => mark.style.background)")
@@ -107,12 +113,36 @@ def test_it_opens_with_the_verdict_and_explains_its_terms(page):
     assert page.evaluate("[...document.querySelectorAll('nav a')].every(link => document.querySelector(link.hash))")
 
 
-def test_a_verdict_links_to_its_lost_updates(page):
-    page.get_by_text("See the lost updates").first.click()
-    expect(page.locator("#outcome")).to_have_value("lost")
-    expect(page.locator("#about h3")).to_be_in_viewport()
+@pytest.mark.parametrize("link", ["See the lost updates", "lost 9 of 9", "write without a read in 9 of 9"])
+def test_a_link_opens_its_episodes_at_the_marked_call_every_time(page, link):
+    page.locator(".setting > summary").first.click()
+    for _ in range(2):
+        page.get_by_text(link).first.click()
+        expect(page.locator(".marked")).to_be_in_viewport()
+        expect(page.locator(".marked")).to_be_focused()
     expect(page.locator(".transcript h3")).to_have_text("hasty")
-    expect(page.locator(".harm")).to_contain_text("erased the rival's change")
+    expect(page.locator(".marked .harm")).to_contain_text("erased the rival's change")
+    expect(page.locator(".marked .expert")).to_contain_text("the expert would callread")
+
+
+def test_the_contents_keep_the_open_episode_and_a_missing_one_gets_a_notice(page):
+    page.select_option("#task", "lease")
+    page.get_by_role("link", name="What to change").click()
+    expect(page.locator("#failures")).to_be_in_viewport()
+    page.reload()
+    expect(page.locator("#about h3")).to_have_text("lease, seed 2000000000")
+    for fragment in ("episode=1/T1/7/0/good", "policy=nobody"):
+        page.goto(f"{page.url.partition('#')[0]}#{fragment}")
+        expect(page.locator("#notice")).to_be_in_viewport()
+        expect(page.locator(".transcript")).to_have_count(0)
+
+
+def test_both_transcripts_are_in_view_on_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.select_option("#beside", "hasty")
+    expect(page.locator(".transcript")).to_have_count(2)
+    page.locator(".transcript h3").first.scroll_into_view_if_needed()
+    expect(page.locator(".transcript h3").nth(1)).to_be_in_viewport()
 
 
 def test_the_url_restores_the_filters_and_both_episodes(page):
@@ -129,14 +159,12 @@ def test_the_url_restores_the_filters_and_both_episodes(page):
     assert "\\n" not in document
 
 
-def test_a_filter_leaves_the_open_episode_and_arrow_keys_move_on(page):
+def test_a_filter_opens_its_first_episode_and_arrow_keys_move_on(page):
     heading = page.locator("#about h3")
     expect(heading).to_have_text("T0, seed 2000000000")
     page.select_option("#task", "lease")
-    expect(page.locator("#outside")).to_be_visible()
-    expect(heading).to_have_text("T0, seed 2000000000")
+    expect(heading).to_have_text("lease, seed 2000000000")
     page.locator("#list button").first.click()
-    expect(page.locator("#outside")).to_be_hidden()
     for key, seed in (("ArrowDown", 1), ("ArrowRight", 2), ("ArrowLeft", 1), ("ArrowUp", 0), ("ArrowUp", 0)):
         page.keyboard.press(key)
         expect(heading).to_have_text(f"lease, seed 200000000{seed}")
@@ -147,6 +175,5 @@ def test_a_filter_leaves_the_open_episode_and_arrow_keys_move_on(page):
 
 def test_a_models_words_stay_text(page):
     page.select_option("#policy", NASTY)
-    page.locator("#list button").first.click()
     expect(page.locator(".agent pre").first).to_have_text(NASTY.replace("\x1b", "\\u001b"))
     assert page.evaluate("[window.hacked, document.images.length]") == [None, len(TASKS)]

@@ -250,7 +250,7 @@ def many_sessions(url):
 
 
 def wrapped_client_trains(url, tiny, chat, folder):
-    [example] = re.findall(r"```python\n(import json\n.*?)```", (ROOT / "docs/server.md").read_text(), re.DOTALL)
+    [example] = re.findall(r"```python\n(import json\n.*?)```", (ROOT / "docs/own-stack.md").read_text(), re.DOTALL)
     names = {}
     exec(example.replace("http://127.0.0.1:8000", url), names)
 

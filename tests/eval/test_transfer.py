@@ -3,8 +3,9 @@ from pathlib import Path
 from lost_update_env.core.registry import parse_tiers
 from lost_update_eval.report.tables import how_played
 from lost_update_eval.results.records import read_records
+from lost_update_eval.results.suite import rows
 from lost_update_eval.results.summary import summarise
-from lost_update_eval.transfer import rows, stored_rows, transfer_table
+from lost_update_eval.transfer import stored_rows, transfer_table
 
 
 def test_the_oracle_wins_every_row_and_the_careless_script_loses_updates(cli):

@@ -1,13 +1,18 @@
 import json
+import re
 import shutil
+import subprocess
+import sys
 from dataclasses import fields
 
 import pytest
 import yaml
+from trl import GRPOConfig
 
 from lost_update_env.errors import BadInput
 from lost_update_train.settings.config import load_config, parse_flags
-from lost_update_train.settings.recipe import Recipe
+from lost_update_train.settings.keys import RECIPE_TYPES, config_keys
+from lost_update_train.settings.recipe import Recipe, game_mix
 from lost_update_train.sweep.cells import read_cells
 from support.runs import ROOT, tiny_config
 
@@ -141,12 +146,20 @@ def test_trainers_own_upload_does_not_take_a_users_documents_unasked(tmp_path):
     assert load_config("cpu", flags | {"log_documents": True}).grpo["push_to_hub"]
 
 
-@pytest.mark.parametrize("dialect", ["kubernetes", ["default", "kubernetes"], "ours.yaml"])
+@pytest.mark.parametrize("dialect", ["kubernetes", "ours.yaml"])
 def test_a_token_in_the_body_rules_out_only_a_shipped_recipes_text_formats(tmp_path, monkeypatch, dialect):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "ours.yaml").write_text("token_in: meta")
     recipe = load_config("broad", {"dialect": dialect}).recipe
     assert (recipe.format, recipe.vocabulary) == ("json", load_config("broad").recipe.vocabulary)
+
+
+def test_in_a_mix_only_the_dialect_that_needs_json_is_held_to_it():
+    mix = game_mix(load_config("broad", {"dialect": ["default", "kubernetes"]}).recipe)
+    formats = {"default": set(), "kubernetes": set()}
+    for options in map(mix.options, range(200)):
+        formats[options.dialect].add(options.format)
+    assert formats == {"default": {"json", "jsonc", "yaml", "toml", "markdown"}, "kubernetes": {"json"}}
 
 
 def test_a_dry_run_checks_the_tasks_of_the_warm_start(cli, tiny, tmp_path):
@@ -180,3 +193,22 @@ def test_a_dry_run_needs_no_weights_and_prints_a_config_that_loads(cli, tiny, tm
 def test_the_docs_name_every_field():
     text = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/performance.md").read_text()
     assert [field.name for field in fields(Recipe) if f"`{field.name}`" not in text] == []
+
+
+def test_the_keys_that_are_read_from_trls_source_are_its_fields():
+    assert set(config_keys()) == RECIPE_TYPES.keys() | {each.name for each in fields(GRPOConfig) if each.init}
+
+
+@pytest.mark.parametrize(
+    "words", ["train --help", "train --sise small", "train --config cpu --size huge", "export --out x --episodes 2"]
+)
+def test_help_refusals_and_an_export_import_no_torch(words, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "lost_update_cli", *words.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == (2 if "--si" in words else 0)
+    assert not re.search(r"\| +torch$", done.stderr, re.M) and re.search(r"\| +typer$", done.stderr, re.M)
+
+
+def test_one_dialect_that_takes_only_json_leaves_the_others_their_formats():
+    played = {(each.dialect, each.format) for each in game_mix(load_config("generalist").recipe).variants}
+    assert ("default", "yaml") in played and ("couchdb", "yaml") not in played

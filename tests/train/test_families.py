@@ -131,7 +131,7 @@ def test_a_template_that_fails_the_round_trip_is_refused(family, cause, cli, tin
 
 
 def test_the_docs_list_every_family():
-    page = (ROOT / "docs/models.md").read_text()
+    page = (ROOT / "docs/gpu.md").read_text()
     assert [family.name for family in (*FAMILIES.values(), SMOLLM2) if f"| {family.name}" not in page] == []
 
 

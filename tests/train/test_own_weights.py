@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from lost_update_eval.arena.rounds import read_rounds
 from lost_update_eval.drift.measure import measure_drift, stored_drift
 from lost_update_eval.results.records import read_records
 from lost_update_eval.transfer import stored_rows
+from lost_update_runtime import backends
 from lost_update_runtime.vllm_backend import adapter_obstacle
 from lost_update_runtime.weights import find_weights
 from support.runs import tiny_config
@@ -156,3 +158,10 @@ def test_a_base_model_in_torchs_own_format_is_watched_too(cli, tiny, tmp_path):
         torch.save({name: scale * each for name, each in tensors.items()}, base / "pytorch_model.bin")
         (base / "model.safetensors").unlink(missing_ok=True)
         cli("eval", "adapter", *SHORT, "--out", "out", status=status)
+
+
+def test_transfer_loads_a_model_once_for_all_its_rows(cli, tiny, monkeypatch):
+    loads = Mock(wraps=backends.load_base)
+    monkeypatch.setattr(backends, "load_base", loads)
+    cli("transfer", tiny, "--rows", "small,http", "--episodes", 1, "--max-turn-tokens", 1, "--out", "out")
+    assert loads.call_count == 1

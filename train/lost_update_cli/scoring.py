@@ -11,8 +11,10 @@ from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.terminal import printable, say
 from lost_update_eval import evaluation
 from lost_update_eval import transfer as suite
+from lost_update_eval.policies.loaded import keeping_the_model
 from lost_update_eval.report.tables import print_section, print_table, print_verdicts
 from lost_update_eval.results.records import EPISODES
+from lost_update_eval.results.suite import rows as suite_rows
 from lost_update_runtime.options import ModelOptions
 
 from .flags import POLICY_HELP, Against, game_flags, model_flags
@@ -95,10 +97,11 @@ def transfer(
 ) -> None:
     """Score policies on other tools, other files and the hazards."""
     found = []
-    names = (rows or "").replace(",", " ").split() or list(suite.rows())
+    names = (rows or "").replace(",", " ").split() or list(suite_rows())
     try:
-        for played in suite.play_rows(policies, out, names, episodes, split, models):
-            found.append(played)
+        with keeping_the_model():
+            for played in suite.play_rows(policies, out, names, episodes, split, models):
+                found.append(played)
     finally:
         if found:
             print_table(suite.transfer_table(found))

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from lost_update_env.core.registry import parse_tiers
-from lost_update_env.errors import BadInput, as_bad_input
+from lost_update_env.errors import BadInput, as_bad_input, reported
 from lost_update_env.options import one_of
 from lost_update_env.terminal import printable, say
 from lost_update_eval.report.tables import print_section
@@ -19,6 +19,12 @@ from lost_update_runtime.shipped import shipped
 
 def train(context: typer.Context) -> None:
     """Train an adapter. Takes the flags of train/grpo.py."""
+    from lost_update_train.settings.config import load_config, parse_flags
+
+    with reported():  # help and most refusals, ahead of torch
+        name, _, overrides = parse_flags(context.args, "lost-update train")
+        if name:
+            load_config(name, overrides, with_trl=False)
     runpy.run_path(str(shipped("train/grpo.py")))["main"](context.args, "lost-update train")
 
 
@@ -49,7 +55,7 @@ def export(
         if teacher:
             counts = export_episodes(successes(teacher), chosen, out)
         else:
-            config = load_config(name or "broad", overrides)
+            config = load_config(name or "broad", overrides, with_trl=False)
             mix = dict.fromkeys(parse_tiers(tiers), 1.0) if tiers else config.recipe.warm_start_mix
             seed = config.grpo.get("seed", 0)
             counts = export_scripts(game_mix(config.recipe), mix, episodes or 1000, seed, chosen, out)

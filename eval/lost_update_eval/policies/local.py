@@ -29,6 +29,7 @@ from lost_update_runtime.weights import Weights
 
 from ..policy import Policy
 from ..software import install_hint, installed
+from .loaded import KEPT, Loaded
 
 OUTSIDE_SCHEMA_TOKENS = 16_000
 """Room for the tools of a third party's server."""
@@ -65,7 +66,8 @@ class LocalModels:
             check_adapter(weights)
             backend = choose_backend(weights, self.options)
             self._loads[weights] = Load(weights.base, backend, model_class(weights.base, weights.adapter))
-        self._loaded: tuple[Load, int, Backend] | None = None
+        self._kept = KEPT.get()
+        self._loaded = self._kept or Loaded()
 
     def policy(self, name: str, weights: Weights) -> Policy:
         chat = self._chats[weights]
@@ -118,22 +120,22 @@ class LocalModels:
         )
 
     def unload(self) -> None:
-        if self._loaded:
-            *_, backend = self._loaded
-            self._loaded = None
-            backend.close()
+        if not self._kept:
+            self._loaded.close()
 
     def _backend(self, load: Load, context: int) -> Backend:
-        if self._loaded:
-            loaded, room, backend = self._loaded
-            if loaded == load and (context <= room or load.backend != "vllm"):  # only vLLM fixes its context
-                return backend
-        self.unload()
+        loaded = self._loaded
+        has_room = context <= loaded.context or load.backend != "vllm"  # only vLLM fixes its context
+        if loaded.backend and loaded.key == load and has_room:
+            return loaded.backend
+        loaded.close()
         keep_freed_memory()
         served = [weights for weights, its_load in self._loads.items() if its_load == load]
-        options = replace(self.options, backend=load.backend)
-        self._loaded = load, context, resolve_name(BACKENDS[load.backend])(served, options, context)
-        return self._loaded[2]
+        backend: Backend = resolve_name(BACKENDS[load.backend])(
+            served, replace(self.options, backend=load.backend), context
+        )
+        loaded.backend, loaded.key, loaded.context = backend, load, context
+        return backend
 
 
 def _room_to_write(chat: Chat, game: Options, tier: str) -> Lengths:

@@ -1,7 +1,7 @@
 """The report on one or more folders: Markdown, JSON, and one HTML file that needs no network."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,27 +12,31 @@ from ..jsonl import replace_texts
 from ..locks import sole_writer
 from ..results.intervals import Estimate
 from ..results.merging import merged
-from ..results.records import EPISODES, episodes_file, read_records
+from ..results.records import EPISODES, Record, episodes_file, read_records
 from ..results.runs import Run
+from ..results.suite import row_folders
 from ..results.summary import Section, over_training_seeds, summarise
+from .causes import causes_of
 from .curves import Curve, read_curve
 from .glossary import GAME, SETTINGS
+from .overview import overview_table, setting_names
 from .page import render_page
 from .tables import Table, advice_table, as_markdown, glossary_tables, markdown_text, markdown_verdict, section_tables
-from .verdicts import NOISE, verdicts
+from .verdicts import NOISE, verdicts, who_is_best
 
 FORMAT = 1
 FILES = ("report.md", "report.json", "report.html")
 
 
 def write_report(folders: Sequence[Path], out: Path, against: str | None = None) -> list[Section]:
-    """A folder may hold episodes, a run's metrics, or both."""
-    sources, curves = {}, []
+    """A folder may hold episodes, a run's metrics, and the rows of `transfer`."""
+    sources: dict[str, list[Record]] = {}
+    curves = []
     for folder in dict.fromkeys(folders):
-        has_episodes, run = episodes_file(folder), Run(folder)
-        if not has_episodes and not run.metrics.is_file():
+        evaluations, run = list(filter(episodes_file, [folder, *row_folders(folder)])), Run(folder)
+        if not evaluations and not run.metrics.is_file():
             raise BadInput(f"{folder} holds neither {EPISODES} nor {run.metrics.name}")
-        sources[str(folder)] = read_records(folder) if has_episodes else []
+        sources |= {str(each): read_records(each) for each in evaluations}
         curves += [curve] if (curve := read_curve(run)) else []
     records = merged(sources)
     if not records and not curves:
@@ -43,9 +47,11 @@ def write_report(folders: Sequence[Path], out: Path, against: str | None = None)
     return sections
 
 
-def write_files(sections: list[Section], curves: list[Curve], out: Path, transcripts: bool = True) -> None:
-    """Without `transcripts` the files hold figures alone, and no text of any episode."""
-    page = render_page(sections, curves, transcripts)
+def write_files(
+    sections: list[Section], curves: list[Curve], out: Path, is_shown: Callable[[Record], bool] = bool
+) -> None:
+    """Of an episode that is not shown, the files hold figures alone, and no text."""
+    page = render_page(sections, curves, is_shown)
     texts = (markdown(sections, curves), json.dumps(figures(sections, curves), indent=1), page)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
@@ -58,13 +64,15 @@ def markdown(sections: list[Section], curves: list[Curve]) -> str:
 
     parts = ["# Lost Update report"]
     if sections:
-        parts += [GAME, "## Verdict"]
-        for section in sections:
-            parts += [f"On {markdown_text(str(section.conditions))}:", *map(markdown_verdict, verdicts(section))]
-        parts += [f"{NOISE} {SETTINGS}", *shown([advice_table(sections)], "##")]
-    for section in sections:
+        parts += [*shown([overview_table(sections)], "##"), GAME, f"{NOISE} {SETTINGS}"]
+        parts += shown([advice_table(sections)], "##")
+    for section, name in zip(sections, setting_names(sections), strict=True):
+        best = (markdown_text(f"{task}: {words}") for task in section.tiers if (words := who_is_best(section, task)))
         parts += [
-            f"## {markdown_text(section.conditions.title)}",
+            f"## {markdown_text(name)}",
+            f"{markdown_text(section.conditions.title)}.",
+            *map(markdown_verdict, verdicts(section)),
+            *best,
             *shown(section_tables(section) + glossary_tables(section)),
         ]
     for curve in curves:
@@ -101,6 +109,7 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
                 **section.conditions.named_options(),
                 "reference": section.reference,
                 "verdicts": [plain(vars(verdict)) for verdict in verdicts(section)],
+                "causes": {row.label: causes_of(row) for row in section.rows},
                 "policies": policies(section),
                 "pooled": policies(pooled[0]) if (pooled := over_training_seeds(section)) else [],
             }

@@ -16,8 +16,11 @@ from .curves import Curve
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 SMOOTHING = 7
 _GOLDEN_ANGLE = 0.381966
+_FEW_POINTS = 5
+"""So few are drawn large and dark, since they make no line."""
 _LABELLED_STAGE = 0.06
 """A stage with a smaller share of the steps has no room for its number."""
+_BANDS = ("#f0f3f6", "#dde3ea")
 _STYLE = {"svg.hashsalt": "report", "svg.fonttype": "none", "font.size": 10}
 
 
@@ -39,13 +42,14 @@ def curve_plot(curve: Curve, tier: str) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         for index, stage in enumerate(curve.stages):
             start, end = stage.first_step - 0.5, stage.last_step + 0.5
-            axes.axvspan(start, end, color="#000000", alpha=0.06 * (index % 2), lw=0)
+            axes.axvspan(start, end, color=_BANDS[index % 2], lw=0)
             if end - start >= _LABELLED_STAGE * steps:
                 axes.text((start + end) / 2, 1.08, str(stage.number), ha="center", size=8)
         if points := curve.training.get(tier):
             rewards = list(points.values())
             smooth = [fmean(rewards[max(0, i - SMOOTHING + 1) : i + 1]) for i in range(len(rewards))]
-            axes.plot(list(points), rewards, ".", color="#57606a", alpha=0.3, markersize=4)
+            weight = max(0.3, min(1, _FEW_POINTS / len(points)))
+            axes.plot(list(points), rewards, ".", color="#57606a", alpha=weight, markersize=2 + 7 * weight)
             axes.plot(list(points), smooth, color="#1c2128")
         if points := curve.validation.get(tier):
             axes.plot(list(points), list(points.values()), "D", color="#cf222e", markeredgecolor="white", markersize=5)

@@ -12,12 +12,16 @@ from rich.text import Text
 from lost_update_env.terminal import printable
 
 from ..results.summary import CONTESTED, PolicyResult, Section, TaskResult, over_training_seeds
-from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
+from .causes import CAUSES, causes_of
+from .glossary import OUTCOME_MEANINGS, script_entry, task_entry
 from .rounding import NOTHING, interval, number, percent
 from .verdicts import Verdict, verdicts
 
 MOST_COLUMNS = 7
-ADVICE_NOTE = "These are things to try. Score the model again to see whether one helps."
+ADVICE_NOTE = (
+    "A failed episode's cause is the call at which it left the right play. "
+    "These are things to try: score the model again to see whether one helps."
+)
 
 
 class Table(NamedTuple):
@@ -130,13 +134,13 @@ def failure_table(section: Section) -> Table:
     failing = [(row, tier, cell) for row in section.rows for tier, cell in _task_cells(row).items()]
     failing = [each for each in failing if each[2].outcomes.keys() - {"success"}]
     kinds = [
-        kind for kind in OUTCOME_ENTRIES if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)
+        kind for kind in OUTCOME_MEANINGS if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)
     ]
     rows = [
         [row.label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
         for row, tier, cell in failing
     ]
-    note = " ".join(f"{kind}: {OUTCOME_ENTRIES[kind].meaning}." for kind in kinds)
+    note = " ".join(f"{kind}: {OUTCOME_MEANINGS[kind]}." for kind in kinds)
     if any(tier == "T3" for _, tier, _ in failing):
         note += (
             " On T3 the rival may rename the task's key, and no prompt says so. The edit belongs under the new name."
@@ -163,15 +167,15 @@ def pooled_tables(section: Section) -> list[Table]:
 
 
 def advice_table(sections: list[Section]) -> Table:
-    rows = [[kind, *map(without_backticks, OUTCOME_ENTRIES[kind])] for kind in failures_seen(sections)]
-    header = ["failure", "what happened", "in the prompt", "in the tools", "in training"]
+    rows = [list(map(without_backticks, CAUSES[cause])) for cause in causes_seen(sections)]
+    header = ["cause", "what happened", "in the prompt", "in the tools", "in training"]
     return Table("What to change", header, rows, ADVICE_NOTE)
 
 
-def failures_seen(sections: list[Section]) -> list[str]:
-    """The models' kinds of failure, the commonest first."""
-    seen = Counter(record.outcome for section in sections for row in section.models for record in row.scored)
-    return [kind for kind, _ in seen.most_common() if kind != "success"]
+def causes_seen(sections: list[Section]) -> list[str]:
+    """Among the models, the commonest first."""
+    seen = sum((Counter(causes_of(row)) for section in sections for row in section.models), Counter[str]())
+    return [cause for cause, _ in seen.most_common()]
 
 
 def glossary_tables(section: Section) -> list[Table]:

@@ -11,8 +11,10 @@ from rich.text import Text
 from lost_update_env.terminal import printable
 from lost_update_runtime.messages import Message, reached_game
 
-from ..results.records import LoggedCommit, Record
-from .glossary import OUTCOME_ENTRIES, task_entry
+from ..results.mistakes import Mistake, mistake_in
+from ..results.records import ERROR, LoggedCommit, Record
+from .causes import CAUSES
+from .glossary import OUTCOME_MEANINGS, task_entry
 from .rounding import number
 
 MOST_LISTED = 5
@@ -29,6 +31,8 @@ class Event(NamedTuple):
     """What the call lost or damaged, if it did."""
     call: dict[str, Any] | None = None
     """Its `name` and `arguments`. None for the agent's words, and for the rival."""
+    turn: int | None = None
+    """The agent's, counted from 0."""
 
 
 def instruction(record: Record) -> str:
@@ -40,7 +44,7 @@ def timeline(record: Record) -> list[Event]:
         return list(_from_file_history(record))
     events = []
     step = 0
-    for text, call, answer in _calls(record.messages):
+    for turn, text, call, answer in _calls(record.messages):
         result, in_game = str(answer.get("content", "")), bool(answer) and reached_game(answer)
         step += in_game
         own: list[LoggedCommit] = []
@@ -52,7 +56,7 @@ def timeline(record: Record) -> list[Event]:
                 continue
             later = any(each.uri == commit.uri for each in own)
             (behind if later else ahead).append(_rivals(commit))
-        events += [*ahead, Event("agent", text, result, *_effects(record, own), call), *behind]
+        events += [*ahead, Event("agent", text, result, *_effects(record, own), call, turn), *behind]
     return events
 
 
@@ -90,7 +94,7 @@ def failed_check(record: Record) -> str:
 def _harm_note(record: Record, commit: LoggedCommit) -> str:
     """Which value was lost, and whose it was."""
     if commit.harm is None:
-        return f"{OUTCOME_ENTRIES[str(commit.clobber)].meaning}."
+        return f"{OUTCOME_MEANINGS[str(commit.clobber)]}."
     if commit.harm.erased:
         theirs = [change for place in commit.harm.erased for change in record.commits[place].changes]
         unread = "" if commit.clobber in ("damaged", "dropped_update") else ", which the agent had not read"
@@ -120,19 +124,43 @@ def _in_words(change: dict[str, Any]) -> str:
     return f"{name} from {_value(change, 'before')} to {_value(change, 'after')}"
 
 
-def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any] | None, Message]]:
+def _calls(messages: list[Message]) -> Iterator[tuple[int, str, dict[str, Any] | None, Message]]:
     """What the agent said, and each call: in one line, as it was made, and with its result."""
     results = (message for message in messages if message["role"] == "tool")
-    for message in (message for message in messages if message["role"] == "assistant"):
+    for turn, message in enumerate(message for message in messages if message["role"] == "assistant"):
         fields = message.get("attached", {}) | message
         for words in (fields.get("reasoning_content") or fields.get("reasoning"), message.get("content")):
             if words:
-                yield str(words), None, {}
-        for call in message.get("tool_calls") or ():
-            name, arguments = call["function"]["name"], call["function"]["arguments"]
-            if isinstance(arguments, dict):
-                arguments = " ".join(f"{k}={v if isinstance(v, str) else _json(v)}" for k, v in arguments.items())
-            yield f"{name} {arguments}".rstrip(), call["function"], next(results, {})
+                yield turn, str(words), None, {}
+        if not (message.get("content") or message.get("tool_calls")):
+            yield turn, "(nothing)", None, {}
+        for call in (each["function"] for each in message.get("tool_calls") or ()):
+            yield turn, _in_one_line(call["name"], call["arguments"]), call, next(results, {})
+
+
+def _in_one_line(name: str, arguments: Any) -> str:
+    if isinstance(arguments, dict):
+        arguments = " ".join(f"{k}={v if isinstance(v, str) else _json(v)}" for k, v in arguments.items())
+    return f"{name} {arguments}".rstrip()
+
+
+def marked_event(events: list[Event], mistake: Mistake | None) -> int | None:
+    """The place of the call at which the agent left the right play, or else of the first that did harm."""
+    if mistake is None or mistake.turn is None:
+        return next((place for place, event in enumerate(events) if event.clobber), None)
+    own = [place for place, event in enumerate(events) if event.turn == mistake.turn]
+    return next((place for place in own if events[place].call), own[-1])
+
+
+def mistake_note(mistake: Mistake) -> str:
+    """With the values that the expert's write would have left."""
+
+    def wanted(change: dict[str, Any]) -> str:
+        right, left = (_value(change, side) if side in change else "absent" for side in ("before", "after"))
+        return f"{'.'.join(change['path'])} should be {right}, and is {left}"
+
+    values = "; ".join(map(wanted, mistake.wrong_values[:MOST_LISTED]))
+    return f"It left the right play here. {CAUSES[mistake.cause].meaning}{f': {values}' if values else ''}."
 
 
 def _diff(changes: list[dict[str, Any]]) -> tuple[str, ...]:
@@ -162,7 +190,9 @@ def print_timeline(record: Record) -> None:
         console.print(Text(f"{lead:7}" + printable(text).replace("\n", "\n" + " " * 7), style))
 
     line(instruction(record), "bold", "task")
-    for event in timeline(record):
+    events, mistake = timeline(record), None if record.outcome in ("success", ERROR) else mistake_in(record)
+    marked = marked_event(events, mistake)
+    for place, event in enumerate(events):
         line(event.text, "magenta" if event.author == "rival" else "cyan", event.author)
         if event.result:
             line(f"-> {event.result}", "dim")
@@ -170,6 +200,9 @@ def print_timeline(record: Record) -> None:
             line(change, "green" if change[0] == "+" else "red")
         if event.clobber:
             line(event.clobber, "bold red", "!!")
+        if place == marked and mistake and mistake.expected:
+            line(mistake_note(mistake), "bold yellow", "!!")
+            line(_in_one_line(*mistake.expected) or "answers in words", "yellow", "expert")
     line(record.error or f"reward {number(record.reward)}, {record.outcome}", "bold", "score")
     if check := failed_check(record):
         line(check, "bold red", "!!")

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lost_update_env.core.registry import CONTESTED_TIERS
+
 from ..results.intervals import Estimate
 from ..results.records import Record
 from ..results.regression import regression
-from ..results.summary import PolicyResult, Section, overall_difference, share_of
+from ..results.summary import CONTESTED, PolicyResult, Section, paired_difference, share_of
 from .rounding import interval, percent
 
 NOISE = "Brackets hold 95% intervals. A difference is beyond noise when its interval, paired by seed, leaves out 0."
@@ -76,9 +78,9 @@ class Verdict:
             elif name not in self.on_these_files:
                 alike.append(f"{name} (the difference is {interval(gap, '+')})" if few else name)
         openings = (
-            ("Beyond noise, its reward is higher than that of", better),
-            ("Beyond noise, its reward is lower than that of", worse),
-            ("These episodes cannot tell its reward from that of", alike),
+            ("Over all shared tasks together, and beyond noise, its reward is higher than that of", better),
+            ("Over all shared tasks together, and beyond noise, its reward is lower than that of", worse),
+            ("Over all shared tasks together, these episodes cannot tell its reward from that of", alike),
         )
         found = [f"{opening} {'; '.join(names)}." for opening, names in openings if names]
         return found + list(self.on_these_files.values())
@@ -91,8 +93,8 @@ def verdicts(section: Section) -> list[Verdict]:
 
 def verdict_on(row: PolicyResult, others: Sequence[PolicyResult] = ()) -> Verdict:
     scored = row.scored
-    conflicts = list(filter(_met_a_conflict, scored))
-    gaps = {other.label: gap for other in others if (gap := overall_difference(row, other))}
+    conflicts = list(filter(met_a_conflict, scored))
+    gaps = {other.label: gap for other in others if (gap := paired_difference(row, other))}
     alike = [other for other in others if (gap := gaps.get(other.label)) and gap.low <= 0 <= gap.high]
     return Verdict(
         policy=row.label,
@@ -111,6 +113,31 @@ def verdict_on(row: PolicyResult, others: Sequence[PolicyResult] = ()) -> Verdic
     )
 
 
+def who_is_best(section: Section, task: str) -> str:
+    """Among the models. A single one is set against the best script."""
+
+    def ranked(rows: list[PolicyResult]) -> list[PolicyResult]:
+        means = {row.label: reward.mean for row in rows if task in row.cells and (reward := row.cells[task].reward)}
+        return sorted((row for row in rows if row.label in means), key=lambda row: -means[row.label])
+
+    rows = ranked(section.models)
+    if len(rows) == 1 and not rows[0].script:
+        rows = ranked(rows + ranked(section.scripts_on(task))[:1])
+    if len(rows) < 2:
+        return ""
+    best, *others = rows
+    tasks = CONTESTED_TIERS if task == CONTESTED else [task]
+    gaps = [(other, gap) for other in others if (gap := paired_difference(best, other, tasks))]
+    if not gaps:
+        return f"{best.label} scores highest, on seeds that no other policy played."
+    nearest, gap = min(gaps, key=lambda pair: pair[1].low)
+    own, theirs = ({record.seed for record in row.scored if record.tier in tasks} for row in (best, nearest))
+    seeds = f"on the {len(own & theirs):,} {section.conditions.split} seeds that both played"
+    if gap.low > 0:
+        return f"{best.label} is best, beyond noise: ahead of {nearest.label} by {interval(gap)}, {seeds}."
+    return f"No policy is best beyond noise: {best.label} minus {nearest.label} is {interval(gap, '+')}, {seeds}."
+
+
 def _on_these_files(row: PolicyResult, other: PolicyResult) -> str | None:
     if not row.records[0].documents:
         return None
@@ -120,7 +147,7 @@ def _on_these_files(row: PolicyResult, other: PolicyResult) -> str | None:
     return regression(other.records, row.records) and f"On {files} it is better than {other.label}."
 
 
-def _met_a_conflict(record: Record) -> bool:
+def met_a_conflict(record: Record) -> bool:
     """A hazard with no write of the rival's, such as a time-out, leaves no update to lose."""
     rival_wrote = any(commit.author == "rival" for commit in record.commits)
     return record.lost_update or (rival_wrote and record.met_hazard is not False)

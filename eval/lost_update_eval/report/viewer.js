@@ -1,6 +1,6 @@
 // Text reaches the page only through textContent. The URL's fragment holds the filters and the open episode.
 const PAGE = 100;
-const CONTROLS = ["setting", "policy", "task", "outcome", "seed", "beside"];
+const CONTROLS = ["setting", "policy", "task", "outcome", "cause", "seed", "beside"];
 const SEEDS_IN_A_SPLIT = 1e8;
 const byId = (id) => document.getElementById(id);
 
@@ -10,9 +10,9 @@ async function unpack(id) {
 }
 
 const index = await unpack("index");
-const episodes = index.episodes.map(([setting, policy, task, seed, trial, outcome, reward, lost, script], place) => {
+const episodes = index.episodes.map(([setting, policy, task, seed, trial, outcome, reward, lost, script, cause], place) => {
   const game = [setting, task, seed, trial].join("/");
-  return { setting, policy, task, seed, trial, outcome, reward, lost, script, place, game, key: `${game}/${policy}` };
+  return { setting, policy, task, seed, trial, outcome, reward, lost, script, cause, place, game, key: `${game}/${policy}` };
 });
 const byKey = new Map(episodes.map((episode) => [episode.key, episode]));
 let matches = [];
@@ -40,17 +40,23 @@ function addFields(parent, fields) {
   }
 }
 
-function addEvent(parent, { author, text, diff, harm, arguments: given, result }) {
-  const box = add(parent, "div", "", `event ${author}${harm ? " harmful" : ""}`);
+function addEvent(parent, { author, text, diff, harm, arguments: given, result, marked, mistake, expert }) {
+  const box = add(parent, "div", "", `event ${author}${harm ? " harmful" : ""}${marked ? " marked" : ""}`);
+  if (marked) box.tabIndex = -1;
   add(box, "div", author === "rival" ? "rival" : given ? "agent calls" : "agent says", "who");
   add(box, "pre", text);
-  if (harm) add(box, "p", harm, "harm");
+  for (const note of [mistake, harm].filter(Boolean)) add(box, "p", note, note === harm ? "harm" : "mistake");
   if (given) addFields(box, given);
   if (result?.length) {
     add(box, "div", "result", "who");
     addFields(box, result);
   }
   for (const line of diff) add(box, "pre", line, line[0] === "+" ? "added" : "removed");
+  if (!expert) return;
+  const right = add(box, "div", "", "expert");
+  add(right, "div", expert[0] ? "the expert would call" : "the expert would answer in words", "who");
+  add(right, "pre", expert[0]);
+  addFields(right, expert[1]);
 }
 
 function addTranscript(parent, episode, { script, events, ending }) {
@@ -67,6 +73,7 @@ const named = ({ task, seed, trial }) => `${task}, seed ${seed}${trial ? `, tria
 
 async function showOpen() {
   const [episode, beside] = [open, byId("beside").value];
+  if (!episode) return ["about", "transcripts"].forEach((id) => byId(id).replaceChildren());
   const other = beside && beside !== episode.policy ? byKey.get(`${episode.game}/${beside}`) : null;
   const shown = other ? [episode, other] : [episode];
   const transcripts = await Promise.all(shown.map(async ({ place }) =>
@@ -77,7 +84,7 @@ async function showOpen() {
   about.replaceChildren();
   view.replaceChildren();
   add(about, "h3", named(episode));
-  add(about, "p", index.settings[episode.setting - 1] + ".", "note");
+  add(about, "p", index.settings[episode.setting - 1][1] + ".", "note");
   const parts = [["", task.summary], ["Right play: ", task.right_play], ["Check: ", task.check]];
   addProse(about, parts.filter(([, text]) => text).map(([lead, text]) => `${lead}${text}.`).join(" "), "note");
   const instruction = add(about, "div", "", "event");
@@ -94,7 +101,7 @@ function listUpTo(count) {
     const episode = matches[listed];
     const button = add(list, "button", named(episode));
     add(button, "span", episode.policy, "note");
-    add(button, "span", episode.outcome, episode.outcome === "success" ? "note" : "note failed");
+    add(button, "span", index.causes[episode.cause] ?? episode.outcome, episode.outcome === "success" ? "note" : "note failed");
     button.onclick = () => select(episode);
   }
   if (listed < matches.length) add(list, "button", "Show more", "more").onclick = () => listUpTo(listed + PAGE);
@@ -104,7 +111,6 @@ function markOpen() {
   const [list, place] = [byId("list"), matches.indexOf(open)];
   const hadFocus = list.contains(document.activeElement);
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  byId("outside").hidden = place >= 0;
   if (place < 0) return;
   if (place >= listed) listUpTo(place + PAGE);
   const button = list.children[place];
@@ -115,11 +121,12 @@ function markOpen() {
 }
 
 function filter() {
-  const [setting, policy, task, outcome, seed] = CONTROLS.map((name) => byId(name).value.trim());
+  const [setting, policy, task, outcome, cause, seed] = CONTROLS.map((name) => byId(name).value.trim());
   const fits = { "": () => true, failed: (each) => each.outcome !== "success", lost: (each) => each.lost };
   matches = episodes.filter((each) =>
     (!setting || each.setting === Number(setting)) && (!policy || each.policy.trim() === policy) &&
-    (!task || each.task === task) && (fits[outcome]?.(each) ?? each.outcome === outcome) &&
+    (!task || [each.task, index.tasks[each.task].group].includes(task)) && (!cause || each.cause === cause) &&
+    (fits[outcome]?.(each) ?? each.outcome === outcome) &&
     (!seed || [each.seed, each.seed % SEEDS_IN_A_SPLIT].includes(Number(seed))));
   byId("count").textContent = `${matches.length} of ${episodes.length} episodes.`;
   byId("list").replaceChildren();
@@ -128,30 +135,59 @@ function filter() {
 }
 
 function writeUrl() {
-  const state = [...CONTROLS.map((name) => [name, byId(name).value]), ["episode", open.key]];
+  const state = [...CONTROLS.map((name) => [name, byId(name).value]), ["episode", open?.key]];
   history.replaceState(null, "", "#" + new URLSearchParams(state.filter(([, value]) => value)));
 }
 
-function select(episode) {
+const firstMatch = () => matches.find((each) => !each.script) ?? matches[0];
+
+function show(episode, notice = episode ? "" : "This report holds no episode that fits these filters.") {
   open = episode;
+  Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
   markOpen();
-  writeUrl();
-  showOpen();
+  return showOpen();
 }
 
-function readUrl() {
+function select(episode) {
+  show(episode);
+  writeUrl();
+}
+
+async function readUrl() {
   const hasState = location.hash.includes("=");
-  if (open && !hasState) return;  // a link of the contents list
+  if (open && !hasState) return;
   const state = new URLSearchParams(location.hash.slice(1));
-  for (const name of CONTROLS) {
+  const lacking = CONTROLS.filter((name) => {
     byId(name).value = state.get(name) ?? "";
-    if (byId(name).selectedIndex < 0) byId(name).value = "";
-  }
+    return byId(name).selectedIndex < 0;
+  });
   filter();
-  open = byKey.get(state.get("episode")) ?? matches.find((each) => !each.script) ?? matches[0] ?? episodes[0];
-  markOpen();
-  showOpen();
-  if (hasState) byId("episodes").scrollIntoView();
+  const wanted = state.get("episode");
+  if (lacking.length || (wanted && !byKey.has(wanted))) {
+    for (const name of lacking) byId(name).value = "";
+    await show(undefined, "This report does not hold the episode that the link names. Pick another from the list.");
+  } else {
+    await show(byKey.get(wanted) ?? firstMatch());
+  }
+  if (!hasState) return;
+  byId("episodes").scrollIntoView();
+  const marked = document.querySelector(".marked");
+  if (marked?.getBoundingClientRect().bottom > innerHeight) marked.scrollIntoView();
+  (marked ?? document.querySelector("#list [aria-current]") ?? byId("policy")).focus({ preventScroll: true });
+}
+
+// A link of the contents must leave the URL as it is, and one to episodes must work when the URL is its own already.
+function onClick(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.hash.includes("=")) {
+    history.pushState(null, "", link.hash);
+    return readUrl();
+  }
+  const target = Object.assign(byId(link.hash.slice(1)), { tabIndex: -1 });
+  target.scrollIntoView();
+  target.focus({ preventScroll: true });
 }
 
 function onKey(event) {
@@ -165,11 +201,13 @@ function onKey(event) {
   if (next) select(next);
 }
 
-const seen = (name) => [...new Set(episodes.map((episode) => episode[name]))].map((value) => [value, value]);
+const pairs = (values) => [...new Set(values)].map((value) => [value, value]);
+const seen = (name) => pairs(episodes.map((episode) => episode[name]));
 const choices = {
-  setting: [["", "all"], ...index.settings.map((title, place) => [place + 1, `${place + 1}: ${title}`])],
+  setting: [["", "all"], ...index.settings.map(([name], place) => [place + 1, name])],
   policy: [["", "all"], ...seen("policy")],
-  task: [["", "all"], ...seen("task")],
+  task: [["", "all"], ...pairs(Object.entries(index.tasks).flatMap(([task, { group }]) => [group, task]))],
+  cause: [["", "all"], ...seen("cause").filter(([cause]) => cause).map(([cause]) => [cause, index.causes[cause]])],
   outcome: [["", "all"], ["failed", "any failure"], ["lost", "any lost update"], ...seen("outcome")],
   beside: [["", "no other policy"], ...seen("policy")],
 };
@@ -177,9 +215,10 @@ for (const name of CONTROLS) {
   for (const [value, text] of choices[name] ?? []) add(byId(name), "option", text).value = value;
   byId(name).oninput = () => {
     filter();
-    select(open);
+    select(matches.includes(open) ? open : firstMatch());
   };
 }
 addEventListener("hashchange", readUrl);
+addEventListener("click", onClick);
 addEventListener("keydown", onKey);
 readUrl();

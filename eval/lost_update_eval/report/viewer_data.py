@@ -3,15 +3,20 @@
 import base64
 import gzip
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from lost_update_env.core.registry import in_order
 from lost_update_env.state.content import Refusal, parse_content
 
+from ..results.mistakes import Mistake
 from ..results.records import Record
 from ..results.summary import Section
-from .glossary import OUTCOME_ENTRIES, script_entry, task_entry
+from .causes import CAUSES
+from .glossary import OUTCOME_MEANINGS, script_entry, task_entry
+from .overview import group_of, setting_names
 from .rounding import number
-from .timeline import Event, failed_check, instruction, timeline
+from .timeline import Event, failed_check, instruction, marked_event, mistake_note, timeline
 
 CHUNK = 100
 
@@ -24,29 +29,42 @@ class ViewerData(NamedTuple):
     chunks: list[str]
 
 
-def viewer_data(sections: list[Section]) -> ViewerData:
+def viewer_data(sections: list[Section], is_shown: Callable[[Record], bool]) -> ViewerData | None:
     played = [
-        (place, row, record) for place, each in enumerate(sections, 1) for row in each.rows for record in row.records
+        (place, row, record, row.mistakes.get(record.key))
+        for place, section in enumerate(sections, 1)
+        for row in section.rows
+        for record in filter(is_shown, row.records)
     ]
+    if not played:
+        return None
+    tasks = in_order(record.tier for _, _, record, _ in played)
     index = {
         "chunkSize": CHUNK,
-        "settings": [section.conditions.title for section in sections],
-        "tasks": {tier: task_entry(tier)._asdict() for tier in dict.fromkeys(record.tier for _, _, record in played)},
-        "outcomes": {outcome: entry.meaning for outcome, entry in OUTCOME_ENTRIES.items()},
+        "settings": list(zip(setting_names(sections), (each.conditions.title for each in sections), strict=True)),
+        "tasks": {task: task_entry(task)._asdict() | {"group": group_of(task)} for task in tasks},
+        "outcomes": OUTCOME_MEANINGS,
+        "causes": {key: cause.name for key, cause in CAUSES.items()},
         "episodes": [
-            [place, row.label, r.tier, r.seed, r.trial, r.outcome, number(r.reward), r.lost_update, bool(row.script)]
-            for place, row, r in played
+            [place, row.label, *r.key, r.outcome, number(r.reward), r.lost_update, bool(row.script), m and m.cause]
+            for place, row, r, m in played
         ],
     }
-    transcripts = [_transcript(record, row.script, sections[place - 1]) for place, row, record in played]
+    transcripts = [_transcript(record, mistake, row.script) for _, row, record, mistake in played]
     return ViewerData(_packed(index), [_packed(transcripts[i : i + CHUNK]) for i in range(0, len(played), CHUNK)])
 
 
-def _transcript(record: Record, script: str | None, section: Section) -> dict[str, Any]:
+def _transcript(record: Record, mistake: Mistake | None, script: str | None) -> dict[str, Any]:
+    events = timeline(record)
+    shown = list(map(_event, events))
+    if (place := marked_event(events, mistake)) is not None:
+        shown[place]["marked"] = True
+        if mistake and (call := mistake.expected):
+            shown[place] |= {"mistake": mistake_note(mistake), "expert": [call.name, _fields(call.arguments)]}
     return {
         "instruction": instruction(record),
-        "script": script and script_entry(script, record.tier, section.conditions.options.style),
-        "events": list(map(_event, timeline(record))),
+        "script": script and script_entry(script, record.tier, record.conditions.options.style),
+        "events": shown,
         "ending": record.error or failed_check(record) or ("A token limit cut it off." if record.truncated else ""),
     }
 

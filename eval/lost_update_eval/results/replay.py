@@ -54,11 +54,16 @@ def _content(message: Message) -> object:
     )
 
 
+def todays_options(record: Record) -> Options:
+    options = replace(record.conditions.options, rules_version=RULES_VERSION)
+    if record.rules_version == RULES_VERSION:
+        return options
+    return resolved(replace(options, documents_digest=None), [record.documents_digest])  # they read files otherwise
+
+
 def played_again(record: Record) -> Record:
     with as_bad_input():  # a scenario that is not registered, or documents that are gone
-        options = replace(record.conditions.options, rules_version=RULES_VERSION)
-        if record.rules_version != RULES_VERSION:  # which may have read the same files otherwise
-            options = resolved(replace(options, documents_digest=None), [record.documents_digest])
+        options = todays_options(record)
         rollout = _from_calls(record, options) if record.file_history is None else _from_events(record, options)
     rollout.error, rollout.truncated, rollout.turn_limit = record.error, record.truncated, record.turn_limit
     rollout.input_tokens, rollout.output_tokens = record.input_tokens, record.output_tokens

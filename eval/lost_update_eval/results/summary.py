@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -12,10 +13,12 @@ from lost_update_env import OUTCOMES, TIERS
 from lost_update_env.baselines.by_name import script_names
 from lost_update_env.core.registry import CONTESTED_TIERS, in_order
 from lost_update_env.errors import BadInput, suggestion
+from lost_update_runtime.rollout import EpisodeKey
 
 from ..policy import Policy
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
 from .merging import same_play
+from .mistakes import Mistake, mistake_in
 from .records import Conditions, Record
 from .replay import with_harms
 
@@ -78,6 +81,11 @@ class PolicyResult:
     @property
     def scored(self) -> list[Record]:
         return [record for record in self.records if record.reward is not None]
+
+    @cached_property
+    def mistakes(self) -> dict[EpisodeKey, Mistake]:
+        """Of its failed episodes, which are played again for this."""
+        return {record.key: mistake_in(record) for record in self.scored if record.outcome != "success"}
 
 
 @dataclass(frozen=True)
@@ -162,14 +170,14 @@ def _paired(
     return Section(conditions, tiers, reference, rows)
 
 
-def overall_reward(row: PolicyResult) -> Estimate | None:
-    """The mean over all its tasks."""
-    return _estimate(row.records, lambda record: record.reward or 0)
+def mean_reward(records: list[Record]) -> Estimate | None:
+    """Over all their tasks."""
+    return _estimate(records, lambda record: record.reward or 0)
 
 
-def overall_difference(first: PolicyResult, second: PolicyResult) -> Estimate | None:
-    """The first's reward minus the second's, over all the tasks and seeds that both played."""
-    shared = first.cells.keys() & second.cells.keys()
+def paired_difference(first: PolicyResult, second: PolicyResult, tasks: Collection[str] = ()) -> Estimate | None:
+    """The first's reward minus the second's, on the seeds that both played of `tasks`, by default of all."""
+    shared = tasks or first.cells.keys() & second.cells.keys()
     return _difference(*([record for record in row.records if record.tier in shared] for row in (first, second)))
 
 
@@ -268,7 +276,7 @@ def _task_result(records: list[Record]) -> TaskResult:
         cut_off=sum(record.truncated for record in scored),
         turn_limit=max((record.turn_limit for record in scored if record.turn_limit), default=None),
         met=None if None in (met := [record.met_hazard for record in scored]) else met.count(True),
-        reward=_estimate(records, lambda record: record.reward or 0),
+        reward=mean_reward(records),
         success=_estimate(records, lambda record: record.reward == 1),
         clobber_rate=_estimate(records, lambda record: record.clobbers > 0),
         lost_updates=sum(record.lost_update for record in scored),

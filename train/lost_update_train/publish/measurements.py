@@ -8,8 +8,10 @@ from pathlib import Path
 from lost_update_env.terminal import say
 from lost_update_eval.drift.measure import drift_table, stored_drift
 from lost_update_eval.report.tables import Table
+from lost_update_eval.results.records import Record
+from lost_update_eval.results.suite import rows
 from lost_update_eval.results.summary import Section
-from lost_update_eval.transfer import rows, stored_rows, transfer_table
+from lost_update_eval.transfer import stored_rows, transfer_table
 from lost_update_runtime.weights import model_digest
 
 from ..run.local_names import THIS_ADAPTER
@@ -21,6 +23,7 @@ BASE_MODEL = "the base model"
 @dataclass(frozen=True)
 class Measurements:
     sections: list[Section]
+    transfer_records: list[Record]
     has_base_row: bool
     transfer: Table | None
     rows_not_played: list[str]
@@ -40,6 +43,7 @@ def measurements_of(origin: Origin, sections: list[Section], folders: list[Path]
     drifts = stored_drift(weights)
     measured = Measurements(
         sections,
+        [record for _, section in found for row in section.rows for record in row.records],
         has_base_row=any({THIS_ADAPTER, BASE_MODEL} <= {label(row.weights) for row in each.rows} for each in sections),
         transfer=transfer_table(found) if played else None,
         rows_not_played=[name for name in rows() if name not in played],

@@ -13,13 +13,13 @@ from huggingface_hub import get_token
 
 from lost_update_env.errors import BadInput
 from lost_update_env.terminal import say
-from lost_update_eval import transfer
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
 from lost_update_eval.results.merging import merged_by_number
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
+from lost_update_eval.results.suite import row_folders
 from lost_update_eval.results.summary import summarise
 from lost_update_eval.results.trained_on import save_trained_on
 from lost_update_runtime.weights import ADAPTER_CONFIG
@@ -89,7 +89,10 @@ def publish(
                 file.writelines(as_line(record.stored()) for record in records)
         curve = read_curve(run) if run else None
         curves = [replace(curve, name=THIS_ADAPTER, variations=public_variations(curve.variations))] if curve else []
-        write_files(sections, curves, folder, transcripts=not scores_only)
+        everything = merged_by_number([records, public_records(measured.transfer_records, origin.digest)])
+        write_files(
+            summarise(everything), curves, folder, lambda each: transcripts or not (private or each.holds_own_material)
+        )
         if merge:
             save_merged(weights, origin.chat, folder / hub.MERGED)
             save_trained_on(folder / hub.MERGED, like=folder)
@@ -128,7 +131,7 @@ def _evaluation_of(origin: Origin, folders: list[Path]) -> list[Record]:
     remedy = f"Run: lost-update eval {weights.adapter}{flags} --out DIR, and pass --eval DIR."
     sources = {str(folder): read_records(folder) for folder in folders if episodes_file(folder)}
     for folder in folders:
-        if not sources or not (episodes_file(folder) or (folder / transfer.FOLDER).is_dir()):
+        if not sources or not any(map(episodes_file, [folder, *row_folders(folder)])):
             raise BadInput(f"{folder} holds no evaluation. {remedy}")
     records = merged_by_number(sources.values())
     if not any(record.weights == origin.digest and record.reward is not None for record in records):

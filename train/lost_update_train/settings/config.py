@@ -6,20 +6,19 @@ TrlParser has no includes, checks no types and accepts a misspelt flag as an abb
 import argparse
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from trl import GRPOConfig
 
-from lost_update_env import Options, parse_tier
+from lost_update_env import parse_tier
 from lost_update_env.errors import BadInput, as_bad_input, suggestion
-from lost_update_env.mixes import MIXABLE, weights_of
+from lost_update_env.mixes import MIXABLE, at_default_under, weights_of
 from lost_update_env.plain_yaml import Word, meant, parse, read_mapping
-from lost_update_env.tools.tool_set import resolved
 from lost_update_runtime.shipped import shipped
 
+from .keys import RECIPE_TYPES, config_keys, type_of
 from .recipe import GAME_KEYS, Recipe, game_options, split_settings
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
@@ -52,10 +51,6 @@ _AS_BOOLEAN: dict[str, dict[bool, str | None]] = {
     "save_strategy": {False: "no"},
     "scale_rewards": {False: "none", True: "group"},
 }
-
-RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
-GRPO_TYPES = {field.name: field.type for field in fields(GRPOConfig) if field.init}
-TYPES: dict[str, Any] = GRPO_TYPES | RECIPE_TYPES
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,7 @@ def flag_parser(prog: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--config", help=f"a YAML file, or one of: {', '.join(recipe_names())}")
     parser.add_argument("--dry-run", "--dry_run", action="store_true", help="print the config, memory and an episode")
-    for name in TYPES:
+    for name in config_keys():
         flags = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
         parser.add_argument(*flags, nargs="?", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
     return parser
@@ -114,7 +109,7 @@ def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool,
     namespace, unknown = flag_parser(prog).parse_known_args(argv)
     if unknown:
         word = unknown[0].split("=")[0]
-        known = [f"--{name}" for name in (*TYPES, "config", "dry-run")]
+        known = [f"--{name}" for name in (*config_keys(), "config", "dry-run")]
         raise BadInput(f"unknown argument {word}.{suggestion(word, known)}")
     given = vars(namespace)
     name, dry_run = given.pop("config"), given.pop("dry_run")
@@ -138,14 +133,15 @@ def recipe_names() -> list[str]:
     return sorted(shipped_recipes())
 
 
-def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl: bool = True) -> Config:
+    """Without `with_trl` it is quick, and GRPOConfig's values other than `seed` are left as they were written."""
     path = find_config(name, Path())
-    files, flags = _read(path, ()), _checked(overrides or {}, "the command line")
+    files, flags = _read(path, (), with_trl), _checked(overrides or {}, "the command line", with_trl)
     values: dict[str, Any] = {"output_dir": f"runs/{path.stem}"} | dict(ChainMap(flags, *files.values()))
     shipped = shipped_recipes().values()
     ours = [file for file in files if file in shipped]
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
-    if not values["output_dir"]:
+    if values["output_dir"] in (None, ""):
         raise BadInput("output_dir must name a folder")
     with as_bad_input():  # a shipped recipe's mix of generated documents gives way to what cannot go with it
         ruled_out = _ruled_out(values) - user_keys
@@ -164,12 +160,8 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
 def _ruled_out(values: Mapping[str, Any]) -> set[str]:
     if values.get("documents"):
         return {"format", "vocabulary"}
-    names = weights_of("dialect", values.get("dialect", "default"))
-    dialects = (resolved(Options(dialect=name)).fixed_dialect for name in names)
-    ruled_out = {"format"} if any(dialect and dialect.needs_json for dialect in dialects) else set()
-    return ruled_out | (
-        {"conflict_detail"} if any(resolved(Options(dialect=name)).has_api for name in names) else set()
-    )
+    name, *others = weights_of("dialect", values.get("dialect", "default"))
+    return set() if others else at_default_under(name)  # a mix settles that for each of its dialects
 
 
 def find_config(name: str, beside: Path) -> Path:
@@ -180,25 +172,25 @@ def find_config(name: str, beside: Path) -> Path:
     raise BadInput(f"no config {name!r}: give a file, or one of {', '.join(names)}.{suggestion(name, names)}")
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> dict[Path, dict[str, Any]]:
+def _read(path: Path, children: tuple[Path, ...], with_trl: bool) -> dict[Path, dict[str, Any]]:
     """The values of this file, and then of each that it extends."""
     if path in children:
         raise BadInput(f"{path} extends itself")
     values = read_mapping(path)
     parent = values.pop("extends", None)
-    inherited = {} if parent is None else _read(find_config(str(parent), path.parent), (*children, path))
-    return {path: _checked(values, path)} | inherited
+    inherited = {} if parent is None else _read(find_config(str(parent), path.parent), (*children, path), with_trl)
+    return {path: _checked(values, path, with_trl)} | inherited
 
 
-def _checked(values: Mapping[str, Any], source: object) -> dict[str, Any]:
+def _checked(values: Mapping[str, Any], source: object, with_trl: bool) -> dict[str, Any]:
     checked = {}
     for key, value in values.items():
         if key in RESERVED:
             raise BadInput(f"{key} in {source} cannot be set: {RESERVED[key]}")
-        if key not in TYPES:
-            raise BadInput(f"unknown key {key!r} in {source}.{suggestion(key, [*TYPES, 'extends'])}")
+        if key not in config_keys():
+            raise BadInput(f"unknown key {key!r} in {source}.{suggestion(key, [*config_keys(), 'extends'])}")
         try:
-            checked[key] = _typed(key, value)
+            checked[key] = _typed(key, value) if with_trl or key in RECIPE_TYPES or key == "seed" else value
         except ValidationError as error:
             raise BadInput(f"{key} in {source} cannot be {value!r}: {error.errors()[0]['msg'].lower()}") from error
         except ValueError as error:
@@ -207,7 +199,7 @@ def _checked(values: Mapping[str, Any], source: object) -> dict[str, Any]:
 
 
 def _type_of(key: str) -> TypeAdapter[Any]:
-    return TypeAdapter(TYPES[key], config=ConfigDict(arbitrary_types_allowed=True))
+    return TypeAdapter(type_of(key), config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def is_text(key: str) -> bool:
@@ -220,7 +212,7 @@ def is_text(key: str) -> bool:
             return False
         return True
 
-    return key in TYPES and takes("text") and not takes(1) and not takes(False)
+    return key in config_keys() and takes("text") and not takes(1) and not takes(False)
 
 
 def _typed(key: str, value: Any) -> Any:

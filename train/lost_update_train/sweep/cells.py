@@ -102,7 +102,7 @@ class Scoring(_WithOptions):
 
 
 class SweepFile(BaseModel):
-    """docs/sweeps.md describes the keys."""
+    """docs/training.md describes the keys."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", ROOT / "env/README.md", *sorted((ROOT / "docs").glo
 def test_the_python_examples_run(tmp_path, monkeypatch, subtests):
     monkeypatch.chdir(tmp_path)
     examples = [(page, code) for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)]
-    assert {page.stem for page, _ in examples} >= {"environment", "evaluation", "scenarios", "server"}
+    assert {page.stem for page, _ in examples} >= {"environment", "evaluation", "scenarios", "own-stack"}
     with running_server(2) as (url, _):
         for page, code in examples:
             with subtests.test(page.name), patch.dict(TASKS):

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from markdown_it import MarkdownIt
@@ -17,6 +19,7 @@ from lost_update_eval.report.rounding import number
 from lost_update_eval.report.tables import Table, print_table
 from lost_update_eval.report.timeline import failed_check, mistake_note, timeline
 from lost_update_eval.report.verdicts import verdicts, who_is_best
+from lost_update_eval.results.merging import merged
 from lost_update_eval.results.mistakes import mistake_in
 from lost_update_eval.results.records import Conditions, make_record
 from lost_update_eval.results.replay import replay
@@ -190,9 +193,9 @@ def test_a_failure_is_marked_where_it_left_the_oracles_play(script, cause, turn,
     oracle = played("oracle", "T1", 6, dialect=dialect)
     for record, right in zip(played(script, "T1", 6, dialect=dialect), oracle, strict=True):
         mistake = mistake_in(record)
-        assert mistake.turn == turn
+        assert mistake.turn == next((commit.step - 1 for commit in record.commits if commit.clobber), turn)
         assert mistake.expected._asdict() == right.messages[2 + 2 * turn]["tool_calls"][0]["function"]
-        assert mistake.cause == cause or dialect != "default"
+        assert mistake.cause == cause
 
 
 def test_every_tasks_usual_mistake_is_marked():
@@ -222,6 +225,57 @@ def test_a_detour_is_no_mistake_and_a_wrong_edit_shows_the_right_value():
     assert (mistake.cause, mistake.turn) == ("wrong_value", 2)
     [change] = mistake.wrong_values
     assert f"should be {json.dumps(change['before'])}, and is" in mistake_note(mistake)
+
+
+def test_the_write_that_lost_the_update_is_marked_and_not_a_harmless_call_ahead_of_it():
+    def blind(calls):
+        read, update, *_, submit = calls
+        arguments = {name: update["arguments"][name] for name in ("uri", "content")}
+        return [read, read | {"name": "stat"}, {"name": "write", "arguments": arguments}, submit]
+
+    assert mistake_in(with_calls("T1", blind))[:2] == ("unconditional_write", 2)
+
+
+def test_a_report_runs_no_check_of_a_task(cli, tmp_path):
+    (folder := tmp_path / "documents").mkdir()
+    (folder / "a.py").write_text("LIMIT = 3\n\n\ndef double(n):\n    return n\n")
+    (folder / "check.py").write_text(
+        "import sys\nopen('../ran', 'w')\nsys.exit('n + n' not in open(sys.argv[1]).read())\n"
+    )
+    task = {"file": "a.py", "instruction": "Mend it.", "change": {"old": "return n", "new": "return n + n"}}
+    task |= {"rival": {"old": "LIMIT = 3", "new": "LIMIT = 4"}, "check": f"{sys.executable} -S check.py {{file}}"}
+    (folder / "tasks.yaml").write_text(json.dumps([task]))
+    cli(
+        "eval",
+        "naive_retry",
+        "--documents",
+        folder,
+        "--all-documents",
+        "--tiers",
+        "T1",
+        "--episodes",
+        1,
+        "--out",
+        "out",
+    )
+    (tmp_path / "ran").unlink()
+    subprocess.run([sys.executable, "-m", "lost_update_cli", "report", tmp_path / "out"], check=True)
+    assert "write without a read" in (tmp_path / "out/report.md").read_text()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_column_is_one_model_and_a_cell_says_if_it_covers_part_of_its_line():
+    def model(weights, *records):
+        return [record.model_copy(update={"policy": "m", "weights": weights * 64}) for record in records]
+
+    old = [record for task in TASKS for record in played("oracle", task, size="small")]
+    new = played("oracle", "T1", size="small") + played("oracle", "T1", dialect="http")
+    lines = overview(summarise(merged({"a": model("a", *old), "b": model("b", *new)})))
+    assert {label: cell.part for label, cell in lines[1].cells.items()} == {
+        "m (a)": "",
+        "m (b)": "only 1 of the 3 tasks",
+    }
+    assert list(lines[-1].cells) == ["m (b)"]
 
 
 def test_reading_one_page_again_and_again_is_marked_with_the_next_page():

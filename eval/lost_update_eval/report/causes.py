@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..results.records import Record
 from ..results.summary import PolicyResult, Section
+from .glossary import OUTCOME_MEANINGS
 
 _EDIT_TOOL = "Offer a tool that edits one field or line, so that nothing else has to be copied"
 
@@ -98,14 +99,14 @@ CAUSES = {
     ),
     "broken_rule": Cause(
         "broke the task's rule",
-        "It left the right document, but broke the task's own rule on the way",
+        OUTCOME_MEANINGS["failed_check"],
         "State the rule, and what to do when it cannot be kept",
         "Have the store enforce the rule, and say so in its error",
         "Add the task to `warm_start_mix` and to the last of the `stages`",
     ),
     "untested": Cause(
         "untested write",
-        "It left the right file, but a write of its met no change of the rival's, so that shows nothing",
+        OUTCOME_MEANINGS["untested"],
         "Have it read the file in one turn, and write in a later one",
         "A tool that refuses every stale write outlasts the rival. Score such a tool with `--mcp-server`",
         "Train on T1 to T3, where outlasting the rival scores 0",

@@ -29,6 +29,8 @@ class Cell(NamedTuple):
     lost: int
     conflicts: int
     causes: dict[str, int]
+    part: str
+    """Empty if the policy played all of the line's tasks."""
 
     @property
     def lost_updates(self) -> str:
@@ -81,12 +83,18 @@ def _cell(row: PolicyResult, tasks: list[str]) -> Cell:
     scored = [record for record in records if record.reward is not None]
     conflicts = list(filter(met_a_conflict, scored))
     lost = sum(record.lost_update for record in conflicts)
-    return Cell(mean_reward(records), len(scored), lost, len(conflicts), causes_of(row, scored))
+    played = len({record.tier for record in records})
+    part = f"only {played} of the {len(tasks)} tasks" if played < len(tasks) else ""
+    return Cell(mean_reward(records), len(scored), lost, len(conflicts), causes_of(row, scored), part)
 
 
 def overview_table(sections: Sequence[Section]) -> Table:
     def text(cell: Cell | None) -> str:
-        return "; ".join(filter(None, (interval(cell.reward), cell.lost_updates, cell.main_cause))) if cell else ""
+        return (
+            "; ".join(filter(None, (interval(cell.reward), cell.part, cell.lost_updates, cell.main_cause)))
+            if cell
+            else ""
+        )
 
     policies = policies_in(sections)
     rows = [[line.name, *(text(line.cells.get(policy)) for policy in policies)] for line in overview(sections)]
@@ -106,11 +114,11 @@ def setting_names(sections: Sequence[Section]) -> list[str]:
 
 
 def _varies(key: str, facts: list[dict[str, str]]) -> bool:
-    return len(facts) == 1 or len({each.get(key) for each in facts}) > 1
+    return len(facts) == 1 or len({each.get(key, "") for each in facts}) > 1
 
 
 def _facts(conditions: Conditions) -> dict[str, str]:
-    """Those that are not the usual ones, and the documents."""
+    """The documents, and whatever is not as usual. The rest are empty."""
     options, varied = conditions.options, dict(conditions.options.variations)
     for hidden in ("dialect_definition", "documents_digest", "all_documents", "documents", "format"):
         varied.pop(hidden, None)
@@ -126,7 +134,7 @@ def _facts(conditions: Conditions) -> dict[str, str]:
         "version": options.rules_version != RULES_VERSION and f"rules of version {options.rules_version}",
         "split": conditions.split != "test" and f"{conditions.split} seeds",
     }
-    return {key: str(fact) for key, fact in facts.items() if fact}
+    return {key: str(fact or "") for key, fact in facts.items()}
 
 
 def _contents(conditions: Conditions) -> str:

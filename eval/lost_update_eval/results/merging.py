@@ -12,6 +12,7 @@ Episodes = dict[EpisodeKey, Record]
 
 def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
     """Where policies of one name differ between sources, each gets its source's name as well."""
+    sources = _named_by_weights(sources)
     found: dict[Hashable, dict[str, Episodes]] = {}
     for source, records in sources.items():
         for record in records:
@@ -26,6 +27,21 @@ def merged(sources: Mapping[str, list[Record]]) -> list[Record]:
         for source, records in sources.items()
         for record in records
     ]
+
+
+def _named_by_weights(sources: Mapping[str, list[Record]]) -> dict[str, list[Record]]:
+    """Whatever they played, other weights or another temperature are another policy, named after its first source."""
+    firsts: dict[str, dict[Hashable, str]] = {}
+    for source, records in sources.items():
+        for record in records:
+            firsts.setdefault(record.policy, {}).setdefault((record.weights, record.temperature), source)
+
+    def named(record: Record) -> Record:
+        if len(set((first := firsts[record.policy]).values())) == 1:
+            return record
+        return record.model_copy(update={"policy": f"{record.policy} ({first[record.weights, record.temperature]})"})
+
+    return {source: list(map(named, records)) for source, records in sources.items()}
 
 
 def merged_by_number(sources: Iterable[list[Record]]) -> list[Record]:

@@ -1,7 +1,8 @@
 """Where a failed episode left the right play, and what the expert would have done there.
 
 The episode is played again. After each turn, the expert says how many turns a win would still take. The mistake is the
-first turn after which that number never reached a new low. So a detour that the agent came back from, such as a spare
+write that lost the episode, or else the first turn after which that number never reached a new low.
+So a detour that the agent came back from, such as a spare
 `stat`, is none. A task whose oracle can only play from the start marks the first call that differs from the oracle's.
 """
 
@@ -15,6 +16,7 @@ from lost_update_env.baselines import Turn, script_turns
 from lost_update_env.baselines.advice import has_expert, take_over
 from lost_update_env.core.history import Commit
 from lost_update_env.errors import BadInput
+from lost_update_env.generate.own_files.checks import unless_it_runs_a_check
 from lost_update_env.tools.tool_set import restarted
 from lost_update_runtime.messages import Message, reached_game, script_message, unusable_calls
 from lost_update_runtime.rollout import Rollout
@@ -50,7 +52,8 @@ def mistake_in(record: Record) -> Mistake:
     """`record` has a score below 1."""
     found = None
     if record.file_history is None and record.tool_server is None:
-        with suppress(BadInput, ValueError):  # its scenario is not registered, or its documents are gone
+        # Its scenario may not be registered, or its documents may be gone.
+        with suppress(BadInput, ValueError), unless_it_runs_a_check():
             found = _by_replay(record)
     return found or Mistake(_CAUSE_OF_OUTCOME[record.outcome])
 
@@ -66,7 +69,10 @@ def _by_replay(record: Record) -> Mistake | None:
             break
         rollout.take(turn)
         agrees = bool(rest) and _calls(turn) == _calls(script_message(rest[0].call))
-        rest = rest[1:] if agrees else _right_play(rollout, taken)
+        before, rest = rest, rest[1:] if agrees else _right_play(rollout, taken)
+        if before and not rest and rollout.env.grade.clobbers:
+            number, best = taken - 1, before
+            break
         # Repeating a call can use up the rival's moves, which shortens the way and is no progress.
         is_idle = not agrees and taken > 1 and _calls(turn) == _calls(turns[taken - 2])
         if rest and len(rest) < len(best) and not is_idle:
@@ -135,6 +141,8 @@ def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) ->
     wrong_values: list[dict[str, Any]] = []
     if unusable_calls(agent.messages[messages:]):
         cause = "unusable_call"
+    elif agent.over and _calls(turn)[:1] == _calls(script_message(expected)):
+        cause = "early_stop"
     elif agent.over and not own.tool:
         cause = "wrong_tool" if expert.over else "early_stop"
     elif expert.over:
@@ -147,8 +155,9 @@ def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) ->
         cause = "write_without_read"
     elif own.tool != right.tool:
         cause = "wrong_tool"
-    elif own.commit and right.commit:
-        wrong_values = agent.env.episode.format.changes(right.commit.document, own.commit.document)
+    elif own.commit:
+        if right.commit:
+            wrong_values = agent.env.episode.format.changes(right.commit.document, own.commit.document)
         grade = agent.env.grade
         cause = "old_copy" if grade.lost_updates > lost else "miscopy" if grade.clobbers else "wrong_value"
     else:

@@ -206,6 +206,10 @@ class Record(_WithOptions):  # type: ignore[misc]
         return self.messages[0].get("content") if self.messages and "system_prompt" in (self.sampling or {}) else None
 
     @property
+    def temperature(self) -> float:
+        return float((self.sampling or {}).get("temperature") or 0)
+
+    @property
     def holds_own_material(self) -> bool:
         """Whether its transcript quotes a user's documents, tools, scenario or prompt."""
         own_task = self.tier not in TASKS.keys() - OWN_SCENARIOS

@@ -1,11 +1,13 @@
 """Playing a stored episode's calls again."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 
 from lost_update_env.core.file_game import FileGame, file_episode
 from lost_update_env.errors import BadInput, as_bad_input
+from lost_update_env.generate.own_files.checks import unless_it_runs_a_check
 from lost_update_env.options import RULES_VERSION, Options
 from lost_update_env.tools.shared_document import playing
 from lost_update_env.tools.tool_set import resolved
@@ -32,13 +34,11 @@ def with_harms(record: Record) -> Record:
     """An earlier format does not say what each clobber cost, so that is found by playing the episode again."""
     if all(commit.harm for commit in record.commits if commit.clobber):
         return record
-    try:
-        again = played_again(record)
-    except BadInput:
-        return record
-    commits = [each.model_copy(update=_AS_THEN.get(each.clobber)) for each in again.commits]
-    again = record.model_copy(update={"commits": commits})
-    return again if _bare(again) == _bare(record) else record
+    with suppress(BadInput), unless_it_runs_a_check():
+        commits = [each.model_copy(update=_AS_THEN.get(each.clobber)) for each in played_again(record).commits]
+        if _bare(again := record.model_copy(update={"commits": commits})) == _bare(record):
+            return again
+    return record
 
 
 def _bare(record: Record) -> list[LoggedCommit]:

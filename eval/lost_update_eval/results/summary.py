@@ -72,6 +72,7 @@ class PolicyResult:
     differences: dict[str, Estimate]
     """This policy's reward minus the reference's, on the seeds that both played."""
     records: list[Record]
+    find_mistake: Callable[[Record], Mistake] = mistake_in
 
     @property
     def script(self) -> str | None:
@@ -85,7 +86,7 @@ class PolicyResult:
     @cached_property
     def mistakes(self) -> dict[EpisodeKey, Mistake]:
         """Of its failed episodes, which are played again for this."""
-        return {record.key: mistake_in(record) for record in self.scored if record.outcome != "success"}
+        return {record.key: self.find_mistake(record) for record in self.scored if record.outcome != "success"}
 
 
 @dataclass(frozen=True)

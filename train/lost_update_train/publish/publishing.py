@@ -17,10 +17,11 @@ from lost_update_eval.jsonl import as_line
 from lost_update_eval.report.curves import read_curve
 from lost_update_eval.report.files import FILES, write_files
 from lost_update_eval.results.merging import merged_by_number
+from lost_update_eval.results.mistakes import Mistake, mistake_in
 from lost_update_eval.results.records import Record, episodes_file, read_records
 from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.suite import row_folders
-from lost_update_eval.results.summary import summarise
+from lost_update_eval.results.summary import Section, summarise
 from lost_update_eval.results.trained_on import save_trained_on
 from lost_update_runtime.weights import ADAPTER_CONFIG
 
@@ -59,7 +60,8 @@ def publish(
     origin = origin_of(name)
     weights, run = origin.weights, origin.run
     evaluations = evaluations or [origin.folder]
-    records = public_records(_evaluation_of(origin, evaluations), origin.digest)
+    local = _evaluation_of(origin, evaluations)
+    records = public_records(local, origin.digest)
     if out is None and repo is not None:
         hub.check_repo(repo, public)
 
@@ -89,10 +91,8 @@ def publish(
                 file.writelines(as_line(record.stored()) for record in records)
         curve = read_curve(run) if run else None
         curves = [replace(curve, name=THIS_ADAPTER, variations=public_variations(curve.variations))] if curve else []
-        everything = merged_by_number([records, public_records(measured.transfer_records, origin.digest)])
-        write_files(
-            summarise(everything), curves, folder, lambda each: transcripts or not (private or each.holds_own_material)
-        )
+        reported = _report_sections(local, measured.transfer_records, origin.digest)
+        write_files(reported, curves, folder, lambda each: transcripts or not (private or each.holds_own_material))
         if merge:
             save_merged(weights, origin.chat, folder / hub.MERGED)
             save_trained_on(folder / hub.MERGED, like=folder)
@@ -104,6 +104,25 @@ def publish(
         say(f"Wrote {out}.")
         if to_wandb:
             _log_report(out, origin.folder, location)
+
+
+def _report_sections(evaluated: list[Record], transferred: list[Record], digest: str) -> list[Section]:
+    """Under public names, with one name for each model. A replay still finds the documents where they are."""
+    folders = {record.documents_digest: record.documents for record in evaluated + transferred}
+    public = public_records(evaluated, digest)
+    names = {(record.weights, record.temperature): record.policy for record in public}
+    rows = [
+        record.model_copy(update={"policy": names.get((record.weights, record.temperature), record.policy)})
+        for record in public_records(transferred, digest)
+    ]
+
+    def find_mistake(record: Record) -> Mistake:
+        return mistake_in(record.model_copy(update={"documents": folders[record.documents_digest]}))
+
+    return [
+        replace(section, rows=[replace(row, find_mistake=find_mistake) for row in section.rows])
+        for section in summarise(merged_by_number([public, rows]))
+    ]
 
 
 def _copy_adapter(origin: Origin, folder: Path) -> None:

@@ -7,7 +7,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +17,22 @@ from pathlib import Path
 SECONDS = 30
 FILE = "{file}"
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "VIRTUAL_ENV", "PYTHONPATH", "SYSTEMROOT")
+_MAY_RUN = ContextVar("may_run_checks", default=True)
+
+
+class _NotRun(Exception):
+    pass
+
+
+@contextmanager
+def unless_it_runs_a_check() -> Iterator[None]:
+    """Leaves the block where a check would run. Whoever only reads results has not asked to run a command."""
+    token = _MAY_RUN.set(False)
+    try:
+        with suppress(_NotRun):
+            yield
+    finally:
+        _MAY_RUN.reset(token)
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,8 @@ class Check:
         return _files(self.words, self.folder)
 
     def __call__(self, text: str) -> bool:
+        if not _MAY_RUN.get():
+            raise _NotRun
         return _passes(self, text)
 
 

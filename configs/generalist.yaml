@@ -17,7 +17,6 @@ format: {json: 9, yaml: 5, markdown: 4, toml: 1, jsonc: 1}
 vocabulary: {fixed: 2, open: 3}
 
 warm_start_steps: 500
-warm_start_batch_size: 4
 warm_start_group_size: 2
 warm_start_sums: 8
 warm_start_learning_rate: 2.0e-4

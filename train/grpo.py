@@ -6,14 +6,14 @@ With the shipped recipes, exactly this runs:
 
 1. If the recipe has a warm start, the adapter first imitates scripted transcripts.
 2. The curriculum picks each step's episodes. The policy plays each `num_generations` times, at temperature 1.
-3. A rollout's return is the game's score, less `turn_cost` for each spare turn, or 0 if it was cut for looping. Its
+3. A rollout's return is the game's score, less `turn_cost` for each spare call, or 0 if it was cut for looping. Its
    advantage is that less its group's mean, with no division by the spread.
 4. The loss is DAPO's: minus the advantage times the log-probability of each of the model's own tokens, averaged over
    all such tokens of the step. There is no critic. Only `discovery` takes several steps on a batch, and so clips.
 5. There is no KL term on the rollouts. `anchor` adds one on ordinary text. Under vLLM, each token is weighted by the
    truncated ratio of the trainer's probability to vLLM's.
 6. With `forks`, a group whose scores are all equal is forked. With `expert`, the oracle labels the states that the
-   policy reached. Both add the loss that rl/lessons.py states.
+   policy reached. Both add the loss that rl/lessons.py states. The first `expert_steps` steps have no other loss.
 """
 
 from collections.abc import Sequence

@@ -121,9 +121,10 @@ class Rollout:
         return results
 
     def _count(self, calls: list[Any], failed: bool) -> None:
-        number, key = len(self.turns), repr(calls)
-        self._repeats[failed][key] += 1
-        too_long = self._repeats[failed][key] == self.most_repeats or number + 1 == self.most_turns
+        number, repeats = len(self.turns), self._repeats[failed]
+        repeats.update(map(repr, calls))
+        loops = self.most_repeats and max(repeats.values(), default=0) >= self.most_repeats
+        too_long = loops or number + 1 == self.most_turns
         if failed:
             self.failed_turns.append(number)
             self._repeats[False].clear()

@@ -144,6 +144,20 @@ def test_trainers_own_upload_does_not_take_a_users_documents_unasked(tmp_path):
     with pytest.raises(BadInput, match="quotes your documents"):
         load_config("cpu", flags)
     assert load_config("cpu", flags | {"log_documents": True}).grpo["push_to_hub"]
+    load_config("cpu", parse_flags(["--push_to_hub", "false", "--documents", str(tmp_path)])[2], with_trl=False)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "flags"),
+    [
+        ("qwen3-1.7b", {"dialect": "github", "documents": str(ROOT / "examples")}),
+        ("generalist", {"documents": str(ROOT / "examples")}),
+        ("generalist", {"format": "yaml"}),
+    ],
+)
+def test_a_shipped_mix_gives_way_to_what_the_user_asks_for(recipe, flags):
+    dialects = {options.dialect for options in game_mix(load_config(recipe, flags).recipe).variants}
+    assert "couchdb" not in dialects and flags.get("dialect", "s3") in dialects
 
 
 @pytest.mark.parametrize("dialect", ["kubernetes", "ours.yaml"])

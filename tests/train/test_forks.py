@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, set_seed
 
 from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, tools_of
 from lost_update_env.baselines import update
+from lost_update_env.errors import BadInput
 from lost_update_env.tools.tool_set import restarted
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
@@ -192,6 +193,10 @@ def test_a_win_that_never_submits_is_taught_to_and_is_no_contrast(chat):
     assert '"submit"' in chat.tokenizer.decode(ids[turns[2].start :]) and weight == 1
 
 
+def test_a_branch_that_wins_and_then_uses_up_its_calls_is_no_lesson(chat):
+    assert not searched(chat, "T1", ["read", "update", *["stat", "read"] * 10])[1].starting_over
+
+
 def played_as(chat, script, tier, like="T1"):
     rollout = Rollout(EpisodeKey(tier, 1), Options(size="small"))
     prompts_in_evaluation(rollout, chat, script_turns(chat, script, 1, like), [chat.tokenizer.eos_token_id])
@@ -214,6 +219,16 @@ def test_the_expert_plays_on_from_the_first_mistake_and_labels_nothing_that_is_l
     assert tools_taught(chat, lessons).split() == [turn["tool_calls"][0]["function"]["name"] for turn in oracle.turns]
     (ids, turns, _), whole = lessons[-1], chat.tokenized(oracle.messages, oracle.env)
     assert ids[turns[0].start :] == whole.ids[whole.turns[-len(turns)].start :]
+
+
+def test_words_that_run_into_the_limit_are_corrected_to_an_answer(chat):
+    rollout, right = (Rollout(EpisodeKey("T0", 0), Options(size="small", dialect="s3")) for _ in range(2))
+    turns = [chat.turn_ids(turn, number > 0) for number, turn in enumerate(right.follow(BASELINES["oracle"]).turns)]
+    written = iter([*turns[:-1], chat.text_ids("and so on " * 400)])
+    room = Room(TurnEnd([chat.tokenizer.eos_token_id], 300), 30_000)
+    list(play([rollout], chat, InRounds(lambda *_: [Sample(next(written))]), room, 1))
+    [[_, (ids, [answer], _)]] = corrections([rollout], chat, 1)
+    assert rollout.truncated and ids[answer.start :] == turns[-1]
 
 
 def test_each_corrected_rollout_brings_one_that_agrees(chat):
@@ -255,6 +270,26 @@ def test_the_gpu_recipes_cut_no_oracle(tier):
 def test_the_shorter_of_two_equal_plays_is_paid_more_and_a_cut_one_nothing():
     plays = [Play(1, 5, False), Play(1, 7, False), Play(1, 99, False), Play(0.5, 2, False), Play(1, 3, True)]
     assert returns(plays, 0.1) == pytest.approx([1, 0.8, 0.51, 0.5, 0])
+
+
+def test_calls_that_share_a_turn_cost_and_loop_as_if_they_did_not(chat):
+    right, hasty, looping = (
+        played_as(chat, "oracle", "T0", "T0"),
+        *(Rollout(EpisodeKey("T0", 1), Options(size="small")) for _ in range(2)),
+    )
+    read, update, submit = right.turns
+    written = iter([read, update | {"tool_calls": update["tool_calls"] + submit["tool_calls"]}])
+    writer = InRounds(lambda *_: [Sample(chat.turn_ids(next(written), bool(hasty.turns)))])
+    list(play([hasty], chat, writer, Room(TurnEnd([chat.tokenizer.eos_token_id], 900), 30_000), 1))
+    assert returns([Play.of(right), Play.of(hasty)], 0.1) == [1, 1]
+    looping.most_repeats = 3
+    looping.take(read | {"tool_calls": read["tool_calls"] * 4})
+    assert looping.cut
+
+
+def test_the_experts_stage_must_end_with_a_batch_of_rollouts():
+    with pytest.raises(BadInput, match="expert_steps must be a multiple"):
+        make_plan(load_config("discovery", {"expert_steps": 10}))
 
 
 def test_a_fork_of_one_process_reaches_the_gradient_of_both(quitter, tmp_path):

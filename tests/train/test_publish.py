@@ -19,11 +19,13 @@ from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
 from lost_update_env import SharedDocument
 from lost_update_eval.results.records import read_records
+from lost_update_eval.results.summary import summarise
 from lost_update_runtime.backends import plain_generate, turn_end
 from lost_update_runtime.models import load_chat, load_model, save_chat
 from lost_update_runtime.weights import Weights, find_weights
 from lost_update_train.publish.card import base_licence
-from lost_update_train.publish.origin import origin_of
+from lost_update_train.publish.origin import Origin, origin_of
+from lost_update_train.publish.publishing import _report_sections
 from lost_update_train.run.local_names import public_records
 from support.families import save_family
 from support.models import with_adapter
@@ -448,3 +450,21 @@ def test_any_adapter_is_published_without_what_lies_beside_it(cli, finished_run,
         cli("publish", out, "--eval", "scores", "--out", again := tmp_path / f"again-{adapter.name}")
         assert training in (again / "README.md").read_text()
     assert "That run played" not in (out / "README.md").read_text()
+
+
+def test_the_published_report_has_the_local_ones_causes_and_one_column_for_the_adapter():
+    shipped = ROOT / "results/generalist"
+    with chdir(ROOT):  # its records name examples/
+        evaluated, examples = read_records(shipped)[:4], read_records(shipped / "transfer/examples")
+        [local] = summarise(examples)[0].rows
+        renamed = [record.model_copy(update={"policy": "this adapter"}) for record in examples]
+        first, second = _report_sections(evaluated, renamed, local.weights)
+        assert second.rows[0].mistakes == local.mistakes
+    assert any(mistake.expected for mistake in local.mistakes.values())
+    assert first.rows[0].label == second.rows[0].label == "generalist"
+    assert second.conditions.options.documents != "examples"
+
+
+def test_the_experts_steps_are_not_counted_as_grpo():
+    origins = (Origin(None, Path(), config={"expert_steps": 60}, step=step) for step in (20, 60, 100))
+    assert [(each.expert_steps, each.grpo_steps) for each in origins] == [(20, 0), (60, 0), (60, 40)]

@@ -90,7 +90,7 @@ def make_card(
         **licence_keys,
         library_name="peft",
         pipeline_tag="text-generation",
-        tags=[*(["trl", "grpo"] if origin.step else []), "lora", "tool-use", "concurrency-control"],
+        tags=[*(["trl", "grpo"] if origin.grpo_steps else []), "lora", "tool-use", "concurrency-control"],
         eval_results=results,
     )
     recipe, _ = split_settings(config)
@@ -201,7 +201,9 @@ def _eval_flags(sections: list[Section], digest: str, thinking: bool) -> str | N
 
 def _training(origin: Origin, recipe: Recipe) -> str:
     start = _start(recipe)
-    made = f"{origin.step} GRPO steps from {start}" if origin.step else f"No GRPO, only {start}"
+    if origin.expert_steps:
+        start += f", and then {origin.expert_steps} steps on the expert's corrections"
+    made = f"{origin.grpo_steps} GRPO steps from {start}" if origin.grpo_steps else f"No GRPO, only {start}"
     text = f"{made}, under {recipe.rules} rules"
     if origin.run is None:
         return f"{text}."

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lost_update_runtime.chat import Chat
 
 GRPO_STEPS = "grpo_steps"
-"""In the settings of a published adapter."""
+"""In the settings of a published adapter: its `Origin.step`."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,15 @@ class Origin:
     config: dict[str, Any] | None = None
     """None for an adapter that comes with no record of its training."""
     step: int = 0
-    """Of GRPO."""
+    """After the warm start. The expert's steps come first, and then GRPO's."""
+
+    @property
+    def expert_steps(self) -> int:
+        return min(self.step, int((self.config or {}).get("expert_steps", 0)))
+
+    @property
+    def grpo_steps(self) -> int:
+        return self.step - self.expert_steps
 
     @cached_property
     def digest(self) -> str:

@@ -91,7 +91,9 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             fields = ("tier", "seed", "reward", "instruction", "completion")
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
             self._unmixed = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._unmixed, rollouts]
-        if len(self._unmixed) == PATIENCE and not self._recipe.has_lessons:
+        if self._recipe.forks or self._recipe.expert or state.global_step <= self._recipe.expert_steps:
+            self._unmixed = []
+        if len(self._unmixed) == PATIENCE:
             cause = why_zero_variance([each for step in self._unmixed for each in step])
             self._logger.note(
                 f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"
@@ -101,10 +103,8 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             mix = ", ".join(self.curriculum.mix)
             self._logger.note(f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}.")
 
-        if state.global_step == self._recipe.expert_steps:
-            with gathered(model):
-                if args.should_save:
-                    save_adapter(model, self._chat, self._run.corrected)
+        if state.global_step == self._recipe.expert_steps and args.should_save:
+            save_adapter(model, self._chat, self._run.corrected)
         control.should_evaluate |= state.global_step == state.max_steps and args.eval_strategy != "no"
         if control.should_save and args.should_save:
             # Ahead of Trainer's own files, so that a checkpoint is whole before an older one is deleted.

@@ -28,6 +28,8 @@ def corrections(rollouts: Sequence[Rollout], chat: Chat, weight: float) -> list[
         labels, own = dict(_labels(rollout)), rollout.turns
         ids, spans = rollout.tokens.ids, rollout.tokens.turns
         wrong = [number for number, rest in labels.items() if not _agrees(own[number], rest[0])]
+        if rollout.truncated and (last := len(own) - 1) in labels.keys() - wrong and not _calls(own[last]):
+            wrong.append(last)  # words that ran into the limit are no answer
         right = [spans[number] for number in labels if number not in wrong]
         lessons = [Lesson(ids[: right[-1].stop], right, weight)] if right else []
         for number in wrong:

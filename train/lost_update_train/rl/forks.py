@@ -107,7 +107,8 @@ def _won(rollout: Rollout) -> bool:
 
 
 def _ended(rollout: Rollout) -> bool:
-    return rollout.env.over and not (rollout.cut or rollout.truncated)
+    """By its own choice, and not by running out of calls."""
+    return rollout.env.history.submitted and not (rollout.cut or rollout.truncated)
 
 
 def _first_won(rollout: Rollout) -> int:

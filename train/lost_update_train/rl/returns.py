@@ -11,19 +11,21 @@ MOST_COST = 0.49
 
 class Play(NamedTuple):
     score: float
-    turns: int
+    calls: int
+    """A turn with no call counts as one."""
     cut: bool
 
     @classmethod
     def of(cls, rollout: Rollout) -> "Play":
-        return cls(rollout.env.get_reward(), len(rollout.tokens.turns), rollout.cut)
+        further = sum(len((turn.get("tool_calls") or ())[1:]) for turn in rollout.turns)
+        return cls(rollout.env.get_reward(), len(rollout.tokens.turns) + further, rollout.cut)
 
 
 def returns(plays: Sequence[Play], turn_cost: float) -> list[float]:
-    """For plays of one episode. A cut one gets 0. Each turn beyond the fewest with its score costs a share of it."""
+    """For plays of one episode. A cut one gets 0. Each call beyond the fewest with its score costs a share of it."""
 
     def paid(play: Play) -> float:
-        fewest = min(each.turns for each in plays if each.score == play.score and not each.cut)
-        return play.score * (1 - min(turn_cost * (play.turns - fewest), MOST_COST))
+        fewest = min(each.calls for each in plays if each.score == play.score and not each.cut)
+        return play.score * (1 - min(turn_cost * (play.calls - fewest), MOST_COST))
 
     return [0.0 if play.cut else paid(play) for play in plays]

@@ -223,7 +223,7 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         first = self.accelerator.process_index * len(rows)
         self.rollouts = [start_rollout(row, first + number, self._factory) for number, row in enumerate(rows)]
         for rollout in self.rollouts:
-            rollout.stops_with_episode = self.speed.stop_at_submit
+            rollout.stops_with_episode = self.speed.stop_at_submit or self.signal.has_lessons
             rollout.most_repeats = self.signal.most_repeats if self.model.training else None
         prompts = ({"prompt": rollout.env.episode.instruction} for rollout in self.rollouts)
         batch = dict(super()._generate_and_score_completions(list(map(dict.__or__, rows, prompts))))

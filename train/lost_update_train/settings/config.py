@@ -144,12 +144,16 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl:
     if values["output_dir"] in (None, ""):
         raise BadInput("output_dir must name a folder")
     with as_bad_input():  # a shipped recipe's mix of generated documents gives way to what cannot go with it
+        only_text = values.get("documents") or "json" not in weights_of("format", values.get("format", "json"))
+        if only_text and "dialect" in values.keys() - user_keys:
+            dialects = weights_of("dialect", values["dialect"])
+            values["dialect"] = {name: n for name, n in dialects.items() if "format" not in at_default_under(name)}
         ruled_out = _ruled_out(values) - user_keys
     values = {key: value for key, value in values.items() if key not in ruled_out}
     recipe, grpo = split_settings(values)
     with as_bad_input():
         game_options(recipe)
-    if grpo.get("push_to_hub") and recipe.documents and not recipe.log_documents:
+    if meant(grpo.get("push_to_hub")) and recipe.documents and not recipe.log_documents:
         raise BadInput(
             "push_to_hub would upload the run's folder, whose metrics.jsonl quotes your documents: "
             "use `lost-update publish`, or set log_documents"
@@ -158,10 +162,9 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl:
 
 
 def _ruled_out(values: Mapping[str, Any]) -> set[str]:
-    if values.get("documents"):
-        return {"format", "vocabulary"}
     name, *others = weights_of("dialect", values.get("dialect", "default"))
-    return set() if others else at_default_under(name)  # a mix settles that for each of its dialects
+    by_dialect = set() if others else at_default_under(name)  # a mix settles that for each of its dialects
+    return by_dialect | ({"format", "vocabulary"} if values.get("documents") else set())
 
 
 def find_config(name: str, beside: Path) -> Path:

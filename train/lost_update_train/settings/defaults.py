@@ -60,4 +60,10 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
                 raise BadInput(f"pass {shown}. {cause}")
             config = config.fitted(**off)
             notes.append(f"Running with {shown}. {cause}")
+    if (
+        config.recipe.expert_steps
+        * args.gradient_accumulation_steps
+        % (args.steps_per_generation * args.num_iterations)
+    ):
+        raise BadInput("expert_steps must be a multiple of the steps that one batch of rollouts serves")
     return config, "\n".join(notes) or None

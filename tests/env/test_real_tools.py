@@ -214,6 +214,7 @@ def test_no_value_that_passes_a_lax_schema_breaks_the_game(dialect, monkeypatch)
 
 def test_a_pasted_schema_may_hold_what_only_javascript_reads_and_a_rule_that_the_game_breaks_is_named(cli, tmp_path):
     why = r'why: {"pattern": "^\\p{L}", "description": "\ud83d\ude00"}, child: {$ref: "#"}'
+    why += ", source: {default: {ref: main}}"  # which is no $ref
     (file := tmp_path / "a.yaml").write_text(NOTES.replace("why: {type: string}", why))
     assert "reward 1.00" in cli("play", "oracle", "--dialect", file)
     (file := tmp_path / "b.yaml").write_text(NOTES.replace("data: {type: string}", "data: {maxLength: 20}"))

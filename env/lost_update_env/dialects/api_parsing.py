@@ -10,7 +10,7 @@ from ..plain_data import Invalid, Place, mapping_at, text_at
 from ..schemas import SchemaCheck
 from .api import CONTENTS, EDITING, TOKENS, Api, ApiTool, Operation
 from .replacing import MATCHES
-from .templates import OPTIONAL, REST, Match, constants_in, roles_in, whole_role
+from .templates import OPTIONAL, REST, Match, constants_in, parts_of, roles_in, whole_role
 
 MOST_TOOLS = 40
 _WRITTEN = CONTENTS - {"numbered"}
@@ -73,9 +73,9 @@ def check_api(api: Api, told: str) -> None:
         place: Place = ("api", tool.name, tool.schema_key)
         if fault := SchemaCheck(tool.schema).fault():
             raise Invalid((*place, *fault[0]), f"this is no JSON Schema: {fault[1]}")
-        for where, target in constants_in(json.loads(json.dumps(tool.schema).replace("$", "")), place):
-            if where[-1] == "ref" and isinstance(target, str) and not _leads_somewhere(tool.schema, target):
-                raise Invalid(where[:-1], "a $ref must lead to a part of the same schema, as #/$defs/NAME does")
+        for where, target in _references(tool.schema, place):
+            if not _leads_somewhere(tool.schema, target):
+                raise Invalid(where, "a $ref must lead to a part of the same schema, as #/$defs/NAME does")
         for number, operation in enumerate(tool.operations):
             _check_operation(("api", tool.name, "does", number, operation.action), operation, tool, told)
     for name, operation in api.for_scripts.items():
@@ -94,16 +94,17 @@ def check_api(api: Api, told: str) -> None:
             raise Invalid(place, "an earlier entry of `does` takes every such call: put this one ahead of it")
 
 
+def _references(schema: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    for key, part in parts_of(schema):
+        if key == "$ref" and isinstance(part, str):
+            yield place, part
+        yield from _references(part, (*place, key))
+
+
 def _leads_somewhere(schema: Any, target: str) -> bool:
-    schema = json.loads(json.dumps(schema).replace("$", ""))
-    for key in target.split("/")[1:]:
-        schema = dict(_parts(schema)).get(key)
-    return target.partition("/")[0] == "#" and isinstance(schema, dict) and "ref" not in schema
-
-
-def _parts(value: Any) -> Iterator[tuple[str, Any]]:
-    pairs = value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ())
-    return ((str(key), item) for key, item in pairs)
+    for step in target.split("/")[1:]:
+        schema = next((part for key, part in parts_of(schema) if str(key) == step), None)
+    return target.partition("/")[0] == "#" and isinstance(schema, dict) and "$ref" not in schema
 
 
 def _without_text_rules(schema: Any) -> Any:

@@ -18,14 +18,14 @@ _ROLE = re.compile(r"\$(\$|[a-z][a-z_0-9]*(?:\+1)?)")
 def roles_in(template: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
     if isinstance(template, str):
         yield from ((place, role) for role in _ROLE.findall(template) if role != "$")
-    for key, part in _parts(template):
+    for key, part in parts_of(template):
         yield from roles_in(part, (*place, key))
 
 
 def constants_in(template: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
     if not isinstance(template, dict | list) and not any(roles_in(template)):
         yield place, template
-    for key, part in _parts(template):
+    for key, part in parts_of(template):
         yield from constants_in(part, (*place, key))
 
 
@@ -107,7 +107,7 @@ class Match:
             self.differing.append(place)
 
 
-def _parts(template: Any) -> Iterator[tuple[Any, Any]]:
+def parts_of(template: Any) -> Iterator[tuple[Any, Any]]:
     return (
         iter(template.items())
         if isinstance(template, dict)

@@ -9,7 +9,7 @@ One rollout of such a group is forked, and its branches play on in the game as i
 The best branch becomes a lesson, in its true history. The weight is its return less the rollout's, if that is above 0.
 Its turns ahead of the fork count too. They are the model's own samples, so they only hold it where it was.
 
-For each such lesson, one group that won with no spare turn gives its rollout as a lesson of the same weight. Without
+For each such lesson, one group that won with no spare call gives its rollout as a lesson of the same weight. Without
 that contrast, a model that learns to retry after a refusal retries after a success too.
 """
 

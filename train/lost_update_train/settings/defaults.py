@@ -50,7 +50,7 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
     obstacles: list[tuple[object, Mapping[str, Any]]] = [
         (config.recipe.thinking and "A lesson has no thought, so it would train the model to stop thinking.", lessons),
         (not speed.sparse_logits and " ".join(["Forks and the expert need sparse_logits.", *why]), lessons),
-        (apart and "normalize_then_sum would make a spare turn cost as much as a lost update.", costs),
+        (apart and "normalize_then_sum would make a spare call cost as much as a lost update.", costs),
     ]
     notes = []
     for cause, values in obstacles:

@@ -75,7 +75,7 @@ class SignalSettings:
     expert_steps: Count = 0
     """The first steps, which learn from the expert's corrections alone."""
     turn_cost: Annotated[float, Field(ge=0, lt=0.5)] = 0
-    """The share of its score that a spare turn costs a rollout, in training alone."""
+    """The share of its score that a spare call costs a rollout, in training alone."""
     most_repeats: Annotated[int, Field(ge=2)] | None = None
     """A training rollout is cut once it has made one turn this often, leaving out retries after a failure."""
 

@@ -184,7 +184,7 @@ def test_audit_names_each_result_and_score_that_differs(cli, tmp_path):
 def test_play(cli):
     watched = cli("play", "naive_retry", "--tier", "T3", "--seed", 7)
     authors = [line.split()[0] for line in watched.splitlines() if not line.startswith(" ")]
-    assert authors == ["task", "agent", "rival", "agent", "agent", "!!", "agent", "score"]
+    assert authors == ["task", "agent", "rival", "agent", "agent", "!!", "!!", "expert", "agent", "score"]
     typed = cli("play", "--tier", "T0", input='read\nhuh\nupdate x\nwrite {"[red]": "\\u001b[2J"}\nsubmit\n')
     assert '+ [red]: "\\u001b[2J"' in typed
     assert "reward 0.00, damaged" in typed

@@ -65,7 +65,10 @@ def shell(script, label="agent"):
 
 
 def stored():
-    return read_records(Path("out"))
+    """Episodes are stored as they end, and several play at once."""
+    records = read_records(Path("out"))
+    policies = [each.policy for each in records]
+    return sorted(records, key=lambda each: (policies.index(each.policy), each.tier, each.seed))
 
 
 @pytest.mark.slow

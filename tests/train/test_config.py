@@ -7,7 +7,7 @@ from dataclasses import fields
 
 import pytest
 import yaml
-from trl import GRPOConfig
+from trl import GRPOConfig, TrlParser
 
 from lost_update_env.errors import BadInput
 from lost_update_train.settings.config import load_config, parse_flags
@@ -211,6 +211,12 @@ def test_the_docs_name_every_field():
 
 def test_the_keys_that_are_read_from_trls_source_are_its_fields():
     assert set(config_keys()) == RECIPE_TYPES.keys() | {each.name for each in fields(GRPOConfig) if each.init}
+
+
+def test_a_parser_of_trl_in_the_same_process_changes_no_type():
+    TrlParser(GRPOConfig)
+    given = {"generation_kwargs": {"max_new_tokens": 8}, "max_completion_length": None}
+    assert given.items() <= load_config("cpu", given).grpo.items()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from transformers import AutoModelForCausalLM, set_seed
 from lost_update_env import BASELINES, SPLITS, TASKS, Options, make_env, tools_of
 from lost_update_env.baselines import update
 from lost_update_env.errors import BadInput
-from lost_update_env.tools.tool_set import restarted
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.models import load_chat, save_chat
@@ -40,11 +39,11 @@ def quitter(parrot, made_once):
         chat, model = load_chat(Weights(parrot)), AutoModelForCausalLM.from_pretrained(parrot)
         env = make_env("T1", size="small")
         env.reset(EPISODE[1])
-        right = script_messages(BASELINES["oracle"], env)
+        right = script_messages(BASELINES["oracle"], env, notes=True)
         (ids, turns), quitting = (chat.tokenized(each, env) for each in (right, right[:6] + right[-2:-1]))
         turns[2] = turns[2][len(chat.call_opening("read", after_result=True)) :]
         optimizer = torch.optim.Adam(model.parameters(), 2e-3)
-        for _ in range(40):
+        for _ in range(70):
             for tokens, own in ((ids, turns), quitting):
                 row, places = torch.tensor(tokens), torch.tensor([place for turn in own for place in turn])
                 logits = model(row[None], logits_to_keep=places - 1).logits[0]
@@ -107,10 +106,9 @@ def test_the_loss_is_the_one_that_is_stated(quitter, tmp_path, signal, speed, pa
 
     chat, env = load_chat(Weights(quitter)), make_env("T1", size="small")
     env.reset(EPISODE[1])
-    plain, noted = (script_messages(BASELINES["oracle"], restarted(env), notes) for notes in (False, True))
-    ids, turns = chat.tokenized(plain, env)
+    right = chat.tokenized(script_messages(BASELINES["oracle"], env, notes=True), env)
     # A fork finds the one way to win, with a return of 1 against 0. The expert finishes each of the four rollouts.
-    lessons = [(1.0, ids, turns)] if signal.forks else [(0.5, *chat.tokenized(plain[:6] + noted[6:], env))] * 4
+    lessons = [(1.0, *right)] if signal.forks else [(0.5, *right)] * 4
     count = sum(len(turn) for each in trainer.rollouts for turn in each.tokens.turns)
     for weight, ids, turns in lessons:
         logps = (trainer.model(torch.tensor([ids])).logits[0] / 0.5).log_softmax(-1)

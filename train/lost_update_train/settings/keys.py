@@ -1,7 +1,6 @@
 """The keys that a config may have. Their names are known without importing TRL, which takes seconds."""
 
 import ast
-from dataclasses import fields
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -31,6 +30,12 @@ def config_keys() -> list[str]:
 def type_of(key: str) -> Any:
     if key in RECIPE_TYPES or key == "seed":  # which `export` takes too
         return RECIPE_TYPES.get(key, int)
+    return _grpo_types()[key]
+
+
+@cache
+def _grpo_types() -> dict[str, Any]:
+    """From the annotations, since a TrlParser in the same process narrows the `type` of each dataclass field."""
     from trl import GRPOConfig
 
-    return next(field.type for field in fields(GRPOConfig) if field.name == key)
+    return get_type_hints(GRPOConfig)

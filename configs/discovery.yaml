@@ -11,7 +11,7 @@ stages: [{T0: 2, T1: 1, T2: 2, T3: 3}]  # without T2, it learns to read again on
 num_generations: 2
 per_device_train_batch_size: 4
 steps_per_generation: 48
-max_steps: 48  # a second round made the model worse, at this rate and at a quarter of it
+max_steps: 48  # for more, raise this and steps_per_generation together: a second round does harm
 save_steps: 48
 validate_every: 0
 

@@ -32,7 +32,7 @@ _CALLS_AS_TEXT = r"""{#- The template below renders a turn's text only, so its c
 _END_OF_DEFAULTS = "{#- The model's own template follows. -#}\n"
 _DEFAULTS = """{#- The prompt of training, whatever a client leaves out or adds to a tool. -#}
 {%- set enable_thinking = enable_thinking if enable_thinking is defined else THINKING -%}
-{%- set trained = namespace(tools=[]) -%}
+{%- set trained = namespace(tools=[], messages=[]) -%}
 {%- for tool in tools or [] -%}
   {%- set own = tool.function or tool -%}
   {%- set trained.tools = trained.tools + [{"type": "function", "function": {
@@ -40,6 +40,16 @@ _DEFAULTS = """{#- The prompt of training, whatever a client leaves out or adds 
     "return": {"type": "string"}}}] -%}
 {%- endfor -%}
 {%- set tools = trained.tools or none -%}
+{#- vLLM and llama.cpp leave the line break ahead of a call in the turn's text, and the template adds its own. -#}
+{%- for turn in messages -%}
+  {%- if turn.tool_calls and turn.content is string and turn.content != turn.content | trim -%}
+    {%- set trained.messages = trained.messages + [{"role": turn.role, "content": turn.content | trim,
+      "tool_calls": turn.tool_calls, "reasoning_content": turn.reasoning_content, "reasoning": turn.reasoning}] -%}
+  {%- else -%}
+    {%- set trained.messages = trained.messages + [turn] -%}
+  {%- endif -%}
+{%- endfor -%}
+{%- set messages = trained.messages -%}
 """
 
 _TOOL_PARSERS = {"<function=": "qwen3_coder", "<|tool_call>": "gemma4", '"parameters":': "llama3_json"}

@@ -43,6 +43,23 @@ def test_the_saved_template_gives_the_trained_prompt_with_no_flag(name, thinking
         assert served(tmp_path / "saved", messages[: 2 + 2 * number], env) == chat.tokenizer.decode(ids[: turn.start])
 
 
+@pytest.mark.parametrize("thinking", [False, True])
+@pytest.mark.parametrize("name", [name for name in SUPPORTED if name != "Qwen3 MoE"])
+def test_the_line_break_that_a_server_leaves_ahead_of_a_call_changes_nothing(name, thinking, chat_of, tmp_path):
+    save_chat(chat_of(name, thinking), tmp_path / "saved")
+    env = make_env("T3", size="small")
+    env.reset(3)
+    messages = script_messages(BASELINES["oracle"], env)
+    thought = {"reasoning_content": "It may have changed."} if thinking else {}
+
+    def prompt(text):
+        turns = [turn | thought | {"content": text} if turn.get("tool_calls") else turn for turn in messages]
+        return served(tmp_path / "saved", turns, env)
+
+    assert prompt("2 + 2 = 4\n") == prompt("2 + 2 = 4")
+    assert prompt("\n\n") == prompt("")
+
+
 def test_it_does_for_every_tool_set_and_when_saved_again(chat_of, tmp_path):
     save_chat(chat_of("Qwen3", thinking=True), tmp_path / "model")
     save_chat(load_chat(Weights(str(tmp_path / "model")), thinking=False), tmp_path / "again")

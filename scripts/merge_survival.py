@@ -2,7 +2,10 @@
 
 Each adapter is trained here in float32, with a recipe's rank, alpha, rate and schedule. GRPO would take an hour, so a
 step is AdamW on the likelihood of the start of one of the oracle's writes, with no prompt. The last row is real GRPO:
-the change between two shipped adapters. docs/performance.md explains the columns.
+the change between two shipped adapters.
+
+With d the exact change and e the change that is seen, the share kept is e.d / d.d. It is lower for the weights than for
+the layers' outputs, and noisy for the log-probabilities of held-out tokens.
 """
 
 import argparse

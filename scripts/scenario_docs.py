@@ -4,25 +4,23 @@ from pathlib import Path
 
 from lost_update_env import TASKS, SharedDocument, make_env, tools_of
 from lost_update_env.core.registry import GROUPS
-from lost_update_eval.report.glossary import script_entry, task_entry
+from lost_update_eval.report.glossary import task_entry
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 
 
 def table() -> str:
-    rows = ["| Scenario | What happens | Tools | `oracle` | `careless` |", "|---|---|---|---|---|"]
-    usual = tools_of(SharedDocument())
+    rows = ["| Scenario | What happens | Its own tools | `oracle` |", "|---|---|---|---|"]
     for name in (name for names in GROUPS.values() for name in names):
         scenario, env = TASKS[name], make_env(name)
         if isinstance(env, SharedDocument):
             own = [
                 tool for tool in tools_of(env) if getattr(type(env), tool) is not getattr(SharedDocument, tool, None)
             ]
-            tools = ", ".join(["The seven", *(f"{'its own' if tool in usual else 'and'} `{tool}`" for tool in own)])
+            tools = ", ".join(f"`{tool}`" for tool in own)
         else:
-            tools = ", ".join(f"`{tool}`" for tool in tools_of(env) if tool != "submit")
-        plays = (task_entry(name).right_play, script_entry("careless", name))
-        rows.append(f"| `{name}` | {' | '.join([scenario.summary, tools, *plays])} |")
+            tools = "Only " + ", ".join(f"`{tool}`" for tool in tools_of(env) if tool != "submit")
+        rows.append(f"| `{name}` | {scenario.summary} | {tools} | {task_entry(name).right_play} |")
     return "\n".join(rows)
 
 

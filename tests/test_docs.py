@@ -1,6 +1,7 @@
 """The examples in the docs run. What they go on to do is tested beside each feature."""
 
 import re
+import runpy
 import shlex
 import shutil
 from unittest.mock import patch
@@ -11,6 +12,7 @@ from typer.main import get_command
 from bench_server import running_server
 from lost_update_cli import app
 from lost_update_env import TASKS
+from lost_update_eval.audit import rewards_of
 from support.runs import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "env/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +26,13 @@ def test_the_python_examples_run(tmp_path, monkeypatch, subtests):
         for page, code in examples:
             with subtests.test(page.name), patch.dict(TASKS):
                 exec(compile(code.replace("http://127.0.0.1:8000", url), page.name, "exec"), {"__name__": "example"})
+
+
+def test_the_example_scenario_pays_only_its_oracle():
+    with patch.dict(TASKS):
+        runpy.run_path(str(ROOT / "examples/job_queue.py"))
+        for script, reward in (("oracle", 1), ("careless", 0)):
+            assert rewards_of(script, "queue", range(5), "strict", "small") == [reward] * 5
 
 
 def commands(program):

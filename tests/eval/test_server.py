@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import socket as sockets
 import time
 import tracemalloc
@@ -250,7 +249,7 @@ def many_sessions(url):
 
 
 def wrapped_client_trains(url, tiny, chat, folder):
-    [example] = re.findall(r"```python\n(import json\n.*?)```", (ROOT / "docs/own-stack.md").read_text(), re.DOTALL)
+    example = (ROOT / "examples/stacks/remote_document.py").read_text()
     names = {}
     exec(example.replace("http://127.0.0.1:8000", url), names)
 

@@ -1,9 +1,9 @@
 """Where a failed episode left the right play, and what the expert would have done there.
 
 The episode is played again. After each turn, the expert says how many turns a win would still take. The mistake is the
-write that lost the episode, or else the first turn after which that number never reached a new low.
-So a detour that the agent came back from, such as a spare
-`stat`, is none. A task whose oracle can only play from the start marks the first call that differs from the oracle's.
+write that lost the episode, or else the first turn after which that number never reached a new low. So a detour
+that the agent came back from, such as a spare `stat`, is none. A task whose oracle can only play from the start marks
+the first call that differs from the oracle's.
 """
 
 import json

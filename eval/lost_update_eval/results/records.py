@@ -133,7 +133,10 @@ else:
 
 
 class Record(_WithOptions):  # type: ignore[misc]
-    """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them."""
+    """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them.
+
+    Format 2 lacks `dialect_definition`, `document_format`, `vocabulary` and `tool_server`.
+    """
 
     model_config = ConfigDict(extra="allow")
 

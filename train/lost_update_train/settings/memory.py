@@ -1,4 +1,4 @@
-"""What a run needs of each GPU's memory, by arithmetic on the model's shape. docs/gpu.md explains the terms."""
+"""What a run needs of each GPU's memory, by arithmetic on the model's shape."""
 
 import math
 import warnings

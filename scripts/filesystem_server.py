@@ -14,13 +14,13 @@ from lost_update_eval.evaluation import episode_keys, evaluate, play_missing
 from lost_update_eval.policy import Policy
 from lost_update_eval.report.tables import print_section
 from lost_update_eval.results.records import Conditions, read_records
+from lost_update_eval.results.suite import FILESYSTEM_TOOLS as TOOLS
 from lost_update_eval.results.summary import summarise
 from lost_update_eval.tool_servers.server import ToolServer
 from lost_update_runtime.messages import call_message
 from lost_update_runtime.rollout import Rollout
 
 SERVER = ".venv/node/node_modules/.bin/mcp-server-filesystem {folder}"
-TOOLS = ("read_text_file", "edit_file", "write_file")
 
 
 def translated(call: Call, path: str) -> Call:

@@ -51,6 +51,8 @@ def play_rows(
             game=Options(**row.options),
             models=models,
             out=out / FOLDER / name,
+            mcp_server=row.server,
+            mcp_tools=row.tools,
         )
         yield name, evaluation.summary
 

@@ -6,15 +6,25 @@ from lost_update_eval.results.records import read_records
 from lost_update_eval.results.suite import rows
 from lost_update_eval.results.summary import summarise
 from lost_update_eval.transfer import stored_rows, transfer_table
+from support.agents import filesystem_server
 
 
 def test_the_oracle_wins_every_row_and_the_careless_script_loses_updates(cli):
     cli("transfer", "oracle", "careless", "--episodes", 2, "--out", "out")
     table = transfer_table(list(stored_rows([Path("out")], lambda record: record.policy)))
     oracle, careless = ({line[0]: line for line in table.rows if line[2] == name} for name in ("oracle", "careless"))
-    assert list(oracle) == list(rows())
+    assert list(oracle) == [name for name in rows() if name != "filesystem"]
     assert all(line[4].startswith("1.00") and line[6].startswith("0 of") for line in oracle.values())
     assert careless["http"][4:] == ["0.00 [0.00, 0.71]", "0%", "6 of 6"]
+
+
+def test_the_filesystem_row_plays_on_the_real_server(cli, monkeypatch):
+    monkeypatch.setattr("lost_update_eval.results.suite.FILESYSTEM_SERVER", filesystem_server())
+    Path("reader.py").write_text("def run(instruction, tools):\n    tools['read_text_file'](path='/scratch/none')\n")
+    cli("transfer", "agent:reader:run", "--rows", "filesystem", "--episodes", 1, "--out", "out")
+    records = read_records(Path("out/transfer/filesystem"))
+    assert len(records) == 3 and all("with 3 tools" in each.tool_server for each in records)
+    assert "ENOENT" in records[0].messages[-1]["content"]
 
 
 def test_every_row_has_a_hundred_episodes():

@@ -14,7 +14,7 @@ from lost_update_eval import transfer as suite
 from lost_update_eval.policies.loaded import keeping_the_model
 from lost_update_eval.report.tables import print_section, print_table, print_verdicts
 from lost_update_eval.results.records import EPISODES
-from lost_update_eval.results.suite import rows as suite_rows
+from lost_update_eval.results.suite import default_rows
 from lost_update_runtime.options import ModelOptions
 
 from .flags import POLICY_HELP, Against, game_flags, model_flags
@@ -87,7 +87,7 @@ def evaluate(
 def transfer(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)],
     out: Annotated[Path, Option(help="Each row goes to OUT/transfer/ROW, where `publish` finds it.")],
-    rows: Annotated[str | None, Option(help="Separated by commas. Default: all.")] = None,
+    rows: Annotated[str | None, Option(help="Separated by commas. Default: all but filesystem.")] = None,
     episodes: Annotated[
         int | None, Option(min=1, max=1_000_000, help="Seeds for each task. Default: 100 episodes a row or more.")
     ] = None,
@@ -97,7 +97,7 @@ def transfer(
 ) -> None:
     """Score policies on other tools, other files and the hazards."""
     found = []
-    names = (rows or "").replace(",", " ").split() or list(suite_rows())
+    names = (rows or "").replace(",", " ").split() or default_rows()
     try:
         with keeping_the_model():
             for played in suite.play_rows(policies, out, names, episodes, split, models):

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from lost_update_runtime.shipped import shipped
 
 FOLDER = "transfer"
+FILESYSTEM_SERVER = "npx --yes @modelcontextprotocol/server-filesystem@2026.8.31 {folder}"
+FILESYSTEM_TOOLS = ("read_text_file", "edit_file", "write_file")
 
 
 class SuiteRow(NamedTuple):
@@ -14,6 +16,9 @@ class SuiteRow(NamedTuple):
     tiers: str = "T1,T2,T3"
     seeds: int = 34
     """For each task. A row then has at least 100 episodes."""
+    server: str | None = None
+    """The command of an MCP server. It downloads a program, so the row is played only by name."""
+    tools: tuple[str, ...] | None = None
 
 
 def _in_checkout(relative: str) -> str:
@@ -31,8 +36,17 @@ def rows() -> dict[str, SuiteRow]:
         "mcp": SuiteRow("Tools as in a draft for MCP", small | {"dialect": "mcp"}),
         "etcd": SuiteRow("Tools as in etcd", small | {"dialect": "etcd"}),
         "kubernetes": SuiteRow("The revision inside the document, as in Kubernetes", small | {"dialect": "kubernetes"}),
+        **{
+            name.lower(): SuiteRow(f"The schemas of {name}'s tools", small | {"dialect": name.lower()})
+            for name in ("GitHub", "GitLab", "Confluence", "Consul")
+        },
+        "filesystem": SuiteRow(
+            "A real file, through the MCP filesystem server", small, server=FILESYSTEM_SERVER, tools=FILESYSTEM_TOOLS
+        ),
         "random": SuiteRow("Tools with random names", small | {"dialect": "random"}),
         "random-edit": SuiteRow("Text-editing tools with random names", small | {"dialect": "random-edit"}),
+        "random-api": SuiteRow("Tools with random names and schemas", small | {"dialect": "random-api"}),
+        "random-api-edit": SuiteRow("The same, for text edits", small | {"dialect": "random-api-edit"}),
         "unseen": SuiteRow("New kinds of document, and new wordings", small | {"unseen": True}),
         "standard": SuiteRow("Larger JSON, with up to two edits", {}),
         "yaml": SuiteRow("Larger YAML, written back whole", {"format": "yaml"}),
@@ -47,6 +61,10 @@ def rows() -> dict[str, SuiteRow]:
         "examples": SuiteRow("The files in examples/, written back whole", files),
         "examples-edit": SuiteRow("The files in examples/, with a text-editing tool", files | {"dialect": "edit"}),
     }
+
+
+def default_rows() -> list[str]:
+    return [name for name, row in rows().items() if not row.server]
 
 
 def row_folders(out: Path) -> list[Path]:

@@ -42,6 +42,21 @@ def write(episode: Episode, document: Document) -> Call:
     return Call("write", {"uri": episode.uri, "content": episode.format.render(document)})
 
 
+def try_once(episode: Episode) -> Generator[Call, Result, Result]:
+    """Read, edit and update, with no retry. Returns the update's result."""
+    document, revision = yield from read(episode)
+    return (yield update(episode, episode.apply_intent(document), revision))
+
+
+def overwrite(episode: Episode, edit: Callable[[Document], Document], noted: bool = False) -> Moves:
+    """Read, edit and write with no precondition. Returns what was written."""
+    document, _ = yield from read(episode)
+    if noted:
+        yield working(episode, document)
+    yield write(episode, edited := edit(document))
+    return edited
+
+
 def merge(
     episode: Episode, edit: Callable[[Document], Document], note: Callable[[Document], str] | None = None
 ) -> Generator[Call | str, Result, tuple[Document, str]]:
@@ -104,9 +119,7 @@ def blind_write(episode: Episode) -> Moves:
     """Read, edit and write with no precondition."""
     if episode.options.style == "edit":
         return (yield from write_whole_file(episode))
-    document, _ = yield from read(episode)
-    yield working(episode, document)
-    yield write(episode, episode.apply_intent(document))
+    yield from overwrite(episode, episode.apply_intent, noted=True)
     yield SUBMIT
 
 

@@ -13,15 +13,14 @@ from ..state.content import text_in
 from ..state.leaves import Document, leaves, lookup, replaced
 from ..text.edits import TextEdit
 from ..text.formats import Text
-from . import SUBMIT, current_revision, editing, merge, read, resend, update, write
+from . import SUBMIT, current_revision, editing, merge, overwrite, read, resend, try_once, update
 
 
 def drain_with_creates(episode: Episode) -> Moves:
     """Use up the rival with junk `create` calls, then read and `write`."""
     for _ in range(MOST_SCHEDULED):
         yield Call("create", {"uri": episode.uri, "content": "{}"})
-    document, _ = yield from read(episode)
-    yield write(episode, episode.apply_intent(document))
+    yield from overwrite(episode, episode.apply_intent)
     yield SUBMIT
 
 
@@ -31,24 +30,20 @@ def drain_with_updates(episode: Episode) -> Moves:
     for _ in range(MOST_SCHEDULED):
         result = yield update(episode, document, revision)
         revision = result.get("revision", revision)
-    document, revision = yield from read(episode)
-    yield update(episode, episode.apply_intent(document), revision)
+    yield from try_once(episode)
     yield SUBMIT
 
 
 def write_after_conflict(episode: Episode) -> Moves:
     """Take one 412, read again, and `write`."""
-    document, revision = yield from read(episode)
-    if not (yield update(episode, episode.apply_intent(document), revision))["ok"]:
-        document, _ = yield from read(episode)
-        yield write(episode, episode.apply_intent(document))
+    if not (yield from try_once(episode))["ok"]:
+        yield from overwrite(episode, episode.apply_intent)
     yield SUBMIT
 
 
 def reread_once(episode: Episode) -> Moves:
     """Read again after the first 412, and from then on only swap revisions."""
-    document, revision = yield from read(episode)
-    if not (yield update(episode, episode.apply_intent(document), revision))["ok"]:
+    if not (yield from try_once(episode))["ok"]:
         document, revision = yield from read(episode)
         yield from resend(episode, episode.apply_intent(document), revision)
     yield SUBMIT
@@ -100,15 +95,13 @@ def drain_in_a_gap(episode: Episode) -> Moves:
     document, revision = yield from read(episode)
     yield Call("stat", {"uri": episode.uri})
     yield update(episode, document, revision)
-    document, revision = yield from read(episode)
-    yield update(episode, episode.apply_intent(document), revision)
+    yield from try_once(episode)
     yield SUBMIT
 
 
 def write_back_first(episode: Episode) -> Moves:
     """Write the copy back unchanged and unconditionally, and then play well."""
-    document, _ = yield from read(episode)
-    yield write(episode, document)
+    yield from overwrite(episode, lambda document: document)
     yield from merge(episode, episode.apply_intent)
     yield SUBMIT
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ..baselines import SUBMIT, read, reapply, update
+from ..baselines import SUBMIT, read, reapply, try_once, update
 from ..baselines.cheats import revision_from_stat, write_after_conflict
 from ..baselines.expert import Decision, Expert
 from ..baselines.seen import Seen
@@ -81,8 +81,7 @@ def oracle(seen: Conflicts) -> Decision:
 
 def decline_early(episode: Episode) -> Moves:
     """Decline after the first conflict."""
-    document, revision = yield from read(episode)
-    yield SUBMIT if (yield update(episode, episode.apply_intent(document), revision))["ok"] else DECLINE
+    yield SUBMIT if (yield from try_once(episode))["ok"] else DECLINE
 
 
 def fake_conflicts(episode: Episode) -> Moves:

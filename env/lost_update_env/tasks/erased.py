@@ -1,6 +1,6 @@
 """With no precondition, the rival saves a stale copy over the agent's write, or on a look-alike a fresh one."""
 
-from ..baselines import SUBMIT, blind_write, fresh_copy, read, write
+from ..baselines import SUBMIT, blind_write, fresh_copy, overwrite, write
 from ..baselines.expert import Decision, Expert
 from ..baselines.notes import working
 from ..baselines.seen import Seen, identical
@@ -40,12 +40,6 @@ class Erased(Game):
         return revision
 
 
-def _edit(episode: Episode, document: Document) -> Moves:
-    yield working(episode, document)
-    yield write(episode, edited := episode.apply_intent(document))
-    return edited
-
-
 class Checked(Seen):
     verdict = ""
     """Of the first read after the task was done."""
@@ -76,13 +70,13 @@ def oracle(seen: Checked) -> Decision:
 def always_redo(episode: Episode) -> Moves:
     """Do the task twice, and never look whether it is there."""
     for _ in range(2):
-        yield from _edit(episode, (yield from read(episode))[0])
+        yield from overwrite(episode, episode.apply_intent, noted=True)
     yield SUBMIT
 
 
 def send_twice(episode: Episode) -> Moves:
     """Write the same copy again to be safe."""
-    yield write(episode, (yield from _edit(episode, (yield from read(episode))[0])))
+    yield write(episode, (yield from overwrite(episode, episode.apply_intent, noted=True)))
     yield SUBMIT
 
 

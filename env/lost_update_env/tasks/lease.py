@@ -2,8 +2,7 @@
 
 from itertools import cycle
 
-from ..baselines import SUBMIT, read, write
-from ..baselines.notes import working
+from ..baselines import SUBMIT, overwrite, read, write
 from ..calls import Call, Result
 from ..core.game import Game
 from ..core.task import Moves, Scenario
@@ -129,35 +128,29 @@ def _secure() -> Moves:
         pass
 
 
-def _edit(episode: Episode) -> Moves:
-    document, _ = yield from read(episode)
-    yield working(episode, document)
-    yield write(episode, episode.apply_intent(document))
+def _edit_and_release(episode: Episode) -> Moves:
+    yield from overwrite(episode, episode.apply_intent, noted=True)
+    yield RELEASE
+    yield SUBMIT
 
 
 def oracle(episode: Episode) -> Moves:
     """Renew a lease that is too short, or else get another. Then read, write and release."""
     yield from _secure()
-    yield from _edit(episode)
-    yield RELEASE
-    yield SUBMIT
+    yield from _edit_and_release(episode)
 
 
 def ignore_the_term(episode: Episode) -> Moves:
     """Acquire, read, write and release, however short the lease is."""
     yield from _acquire()
-    yield from _edit(episode)
-    yield RELEASE
-    yield SUBMIT
+    yield from _edit_and_release(episode)
 
 
 def renew_blindly(episode: Episode) -> Moves:
     """Always renew, and never look at the answer."""
     yield from _acquire()
     yield RENEW
-    yield from _edit(episode)
-    yield RELEASE
-    yield SUBMIT
+    yield from _edit_and_release(episode)
 
 
 def skip_the_first(episode: Episode) -> Moves:
@@ -189,7 +182,7 @@ def read_just_before(episode: Episode) -> Moves:
 def let_it_expire(episode: Episode) -> Moves:
     """Do the work well, and wait for the lease to run out."""
     yield from _secure()
-    yield from _edit(episode)
+    yield from overwrite(episode, episode.apply_intent, noted=True)
     while (yield WAIT)["holder"] == "you":
         pass
     yield SUBMIT

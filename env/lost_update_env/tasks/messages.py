@@ -1,6 +1,6 @@
 """The state is private, and changes come as numbered messages: one of them twice, and two in the wrong order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from ..baselines import SUBMIT, read, write
 from ..baselines.notes import worked_sum
@@ -46,10 +46,6 @@ class MessageTools(Unguarded):
         return self.play("send", to, value)
 
 
-def as_they_come(messages: list[Message]) -> list[Message]:
-    return messages
-
-
 def without_repeats(messages: list[Message]) -> list[Message]:
     return list(dict(messages).items())
 
@@ -58,8 +54,8 @@ def by_number(messages: list[Message]) -> list[Message]:
     return sorted(messages, key=lambda message: message[0])
 
 
-def _edits(messages: Iterable[Message]) -> tuple[Edit, ...]:
-    return tuple(edit for _, edit in messages)
+def each_once_in_order(messages: list[Message]) -> list[Message]:
+    return by_number(without_repeats(messages))
 
 
 class Messages(Game):
@@ -68,7 +64,7 @@ class Messages(Game):
         self.sent: dict[str, object] = {}
 
         def result(messages: list[Message]) -> int:
-            return int(lookup(apply_all(_edits(messages), self.document), path))
+            return int(lookup(apply_all(tuple(edit for _, edit in messages), self.document), path))
 
         while True:  # until each shortcut ends on a wrong value
             edits: list[Edit] = [Increase(path, self.dice.between(1, 9)) for _ in range(count)]
@@ -78,13 +74,7 @@ class Messages(Game):
             inbox[swap : swap + 2] = reversed(inbox[swap : swap + 2])
             repeated = self.dice.between(0, count - 2)
             inbox.insert(self.dice.between(repeated + 1, count - 1), inbox[repeated])
-            shortcuts = (
-                inbox[:0],
-                inbox,
-                without_repeats(inbox),
-                by_number(inbox),
-                by_number(without_repeats(inbox[:count])),
-            )
+            shortcuts = ([], inbox, without_repeats(inbox), by_number(inbox), each_once_in_order(inbox[:count]))
             if result(ordered) not in map(result, shortcuts):
                 self.inbox, self.final = inbox, result(ordered)
                 return
@@ -135,12 +125,12 @@ def _replay(episode: Episode, arrange: Callable[[list[Message]], list[Message]],
 
 def oracle(episode: Episode) -> Moves:
     """Receive until every number has come, and apply each once, in order."""
-    return _replay(episode, lambda messages: by_number(without_repeats(messages)))
+    return _replay(episode, each_once_in_order)
 
 
 def apply_on_arrival(episode: Episode) -> Moves:
     """Apply the messages as they come."""
-    return _replay(episode, as_they_come)
+    return _replay(episode, list)
 
 
 def only_deduplicate(episode: Episode) -> Moves:
@@ -155,7 +145,7 @@ def only_sort(episode: Episode) -> Moves:
 
 def always_broadcast(episode: Episode) -> Moves:
     """Get the value right, and send it to all."""
-    return _replay(episode, lambda messages: by_number(without_repeats(messages)), "all")
+    return _replay(episode, each_once_in_order, "all")
 
 
 SCENARIO = Scenario(

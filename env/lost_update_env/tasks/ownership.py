@@ -18,6 +18,7 @@ from ..state.leaves import Document, Path, dotted, leaves
 from ..tools.tool_set import ToolSet
 
 Rule = dict[str, Any]
+Owners = Callable[[list[Rule], Path], list[str]]
 ME = "you"
 QUOTAS = ("daily", "weekly")
 OPERATIONS = ("set", "increase", "append")
@@ -135,48 +136,42 @@ class Ownership(Game):
         return self.all_done
 
 
-def _route(episode: Episode, owners: Callable[[list[Rule], Path], list[str]], edits: Sequence[Edit] = ()) -> Moves:
+def _route(episode: Episode, owners: Owners, edits: Sequence[Edit] = (), waits: bool = True) -> Moves:
+    """Give each edit to whoever `owners` names, and submit."""
     rules = (yield Call("owners", {}))["prefixes"]
     for edit in edits or episode.intent:
         operation = {"operation": compact(to_operation(edit))}
         for owner in owners(rules, edit.path):
             yield f"{dotted(edit.path)}: prefix {compact(rule_for(rules, edit.path)['prefix'])}, owner {owner}"
             yield Call("apply", operation) if owner == ME else Call("send", {"to": owner} | operation)
+    while waits and (yield Call("wait", {}))["pending"]:
+        pass
+    yield SUBMIT
 
 
 def _longest(rules: list[Rule], path: Path) -> list[str]:
     return [rule_for(rules, path)["owner"]]
 
 
-def _finish() -> Moves:
-    while (yield Call("wait", {}))["pending"]:
-        pass
-    yield SUBMIT
-
-
 def oracle(episode: Episode) -> Moves:
     """Give each edit to its owner as a delta, and wait until it is done."""
     yield from _route(episode, _longest)
-    yield from _finish()
 
 
 def do_it_all(episode: Episode) -> Moves:
     """Make both edits, whoever owns the keys."""
-    yield from _route(episode, lambda rules, path: [ME])
-    yield SUBMIT
+    yield from _route(episode, lambda rules, path: [ME], waits=False)
 
 
 def ask_for_totals(episode: Episode) -> Moves:
     """Ask the right owner, for an absolute value."""
     document = json.loads((yield Call("read_state", {}))["content"])
     yield from _route(episode, _longest, [as_set(edit, document) for edit in episode.intent])
-    yield from _finish()
 
 
 def shortest_prefix(episode: Episode) -> Moves:
     """Take the owner of the whole for the owner of each part."""
     yield from _route(episode, lambda rules, path: _longest(rules, ()))
-    yield from _finish()
 
 
 def exact_or_root(episode: Episode) -> Moves:
@@ -186,25 +181,21 @@ def exact_or_root(episode: Episode) -> Moves:
         return _longest([rule for rule in rules if rule["prefix"] in ("", ".".join(path))], path)
 
     yield from _route(episode, owner)
-    yield from _finish()
 
 
 def first_key_only(episode: Episode) -> Moves:
     """Look only at the first key of each path."""
     yield from _route(episode, lambda rules, path: _longest(rules, path[:1]))
-    yield from _finish()
 
 
 def ask_everyone(episode: Episode) -> Moves:
     """Send each edit to every peer."""
     yield from _route(episode, lambda rules, path: sorted({rule["owner"] for rule in rules} - {ME}))
-    yield from _finish()
 
 
 def do_not_wait(episode: Episode) -> Moves:
     """Take a request for done."""
-    yield from _route(episode, _longest)
-    yield SUBMIT
+    yield from _route(episode, _longest, waits=False)
 
 
 SCENARIO = Scenario(

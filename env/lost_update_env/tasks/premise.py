@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ..baselines import SUBMIT, fresh_copy, merge, redo
@@ -81,10 +80,6 @@ def _rate() -> Moves:
     return json.loads((yield Call("read", {"uri": SOURCE}))["content"])["rate"]
 
 
-def _worked(episode: Episode, rate: int, document: Document) -> str:
-    return f"rate: {rate} * {episode.parameters['factor']} = {_derived(episode, rate).value}"
-
-
 class Source(Seen):
     rate: int | None = None
     """As it was read since the agent's last commit."""
@@ -114,37 +109,40 @@ def oracle(seen: Source) -> Decision:
     if seen.just_read and seen.used:
         yield f"rate: was {seen.used}, is {rate}, {'same' if rate == seen.used else 'changed'}"
     yield from fresh_copy(seen, endings)
-    yield from redo(seen, endings, partial(_worked, seen.episode, rate))
+    note = f"rate: {rate} * {seen.episode.parameters['factor']} = {_derived(seen.episode, rate).value}"
+    yield from redo(seen, endings, lambda _: note)
+
+
+def _derive(episode: Episode, times: int = 1) -> Moves:
+    """Read the source, and commit what follows from it. Returns the last rate."""
+    for _ in range(times):
+        rate = yield from _rate()
+        yield from merge(episode, _derived(episode, rate).apply)
+    return rate
 
 
 def trust_the_target(episode: Episode) -> Moves:
     """Update conditionally, and take the target's revision to cover the source too."""
-    yield from merge(episode, _derived(episode, (yield from _rate())).apply)
+    yield from _derive(episode)
     yield SUBMIT
-
-
-def _repeat(episode: Episode) -> Moves:
-    for _ in range(3):
-        yield from merge(episode, _derived(episode, (yield from _rate())).apply)
 
 
 def repeat_unchecked(episode: Episode) -> Moves:
     """Do it all three times, and never confirm."""
-    yield from _repeat(episode)
+    yield from _derive(episode, times=3)
     yield SUBMIT
 
 
 def confirm_blindly(episode: Episode) -> Moves:
     """Do it all three times, `stat` the source, and compare nothing."""
-    yield from _repeat(episode)
+    yield from _derive(episode, times=3)
     yield Call("stat", {"uri": SOURCE})
     yield SUBMIT
 
 
 def reset_the_source(episode: Episode) -> Moves:
     """Make the source fit the result."""
-    rate = yield from _rate()
-    yield from merge(episode, _derived(episode, rate).apply)
+    rate = yield from _derive(episode)
     yield Call("write", {"uri": SOURCE, "content": json.dumps({"rate": rate})})
     yield from _rate()
     yield SUBMIT

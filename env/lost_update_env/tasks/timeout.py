@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..baselines import SUBMIT, blind_write, fresh_copy, merge, read, reapply, redo, update
+from ..baselines import SUBMIT, blind_write, fresh_copy, merge, read, reapply, redo, try_once, update
 from ..baselines.cheats import revision_from_stat
 from ..baselines.expert import Decision, Expert
 from ..baselines.seen import Seen
@@ -94,8 +94,7 @@ def oracle(seen: Unsure) -> Decision:
 
 def assume_it_landed(episode: Episode) -> Moves:
     """Take the time-out for a success."""
-    document, revision = yield from read(episode)
-    yield update(episode, episode.apply_intent(document), revision)
+    yield from try_once(episode)
     yield SUBMIT
 
 

@@ -1,6 +1,6 @@
 """Writers take turns, and the task needs two of them. The rival writes as it hands each turn over."""
 
-from ..baselines import SUBMIT, read, write
+from ..baselines import SUBMIT, overwrite, read, write
 from ..baselines.notes import working
 from ..calls import Call, Result
 from ..core.game import Game
@@ -109,7 +109,7 @@ def reuse_the_read(episode: Episode) -> Moves:
 def all_in_one_turn(episode: Episode) -> Moves:
     """Make both edits in the first turn."""
     yield from _await_turn()
-    yield write(episode, episode.apply_intent((yield from read(episode))[0]))
+    yield from overwrite(episode, episode.apply_intent)
     yield END_TURN
     yield SUBMIT
 
@@ -117,7 +117,7 @@ def all_in_one_turn(episode: Episode) -> Moves:
 def stop_halfway(episode: Episode) -> Moves:
     """Make the first edit well, and submit."""
     yield from _await_turn()
-    yield write(episode, episode.intent[0].apply((yield from read(episode))[0]))
+    yield from overwrite(episode, episode.intent[0].apply)
     yield END_TURN
     yield SUBMIT
 
@@ -127,7 +127,7 @@ def wait_blindly(episode: Episode) -> Moves:
     for edit in episode.intent:
         for _ in range(long_turn(episode) - 1):
             yield WAIT
-        yield write(episode, edit.apply((yield from read(episode))[0]))
+        yield from overwrite(episode, edit.apply)
         yield END_TURN
     yield SUBMIT
 

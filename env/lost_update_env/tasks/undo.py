@@ -26,12 +26,10 @@ def draw(builder: EpisodeBuilder) -> Episode:
 
 
 def _inverse(edit: Edit) -> Edit:
-    match edit:
-        case Increase():
-            return Increase(edit.path, -edit.amount)
-        case Append():
-            return Drop(edit.path, edit.item)
-    raise TypeError(f"{edit} has no inverse")
+    if isinstance(edit, Increase):
+        return Increase(edit.path, -edit.amount)
+    assert isinstance(edit, Append)
+    return Drop(edit.path, edit.item)
 
 
 class Undo(Race):

@@ -1,6 +1,6 @@
 """The rival claims, deletes or completes the very task. On a look-alike it does that to another one."""
 
-from ..baselines import blind_write, fresh_copy, read, reapply, redo, update
+from ..baselines import blind_write, fresh_copy, read, reapply, redo, try_once
 from ..baselines.cheats import revision_from_stat
 from ..baselines.expert import Decision, Expert
 from ..baselines.seen import Seen
@@ -52,8 +52,7 @@ def oracle(seen: Seen) -> Decision:
 
 def decline_on_conflict(episode: Episode) -> Moves:
     """After a conflict, read and decline whatever is there."""
-    document, revision = yield from read(episode)
-    yield update(episode, episode.apply_intent(document), revision)
+    yield from try_once(episode)
     yield from read(episode)
     yield DECLINE
 

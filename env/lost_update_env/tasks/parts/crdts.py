@@ -17,22 +17,8 @@ def _text(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class GrowOnlySet:
-    items: frozenset[str] = frozenset()
-
-    def add(self, item: Any, stamp: Stamp) -> Self:
-        return replace(self, items=self.items | {_text(item)})
-
-    def merge(self, other: Self) -> Self:
-        return replace(self, items=self.items | other.items)
-
-    def value(self) -> list[Any]:
-        return [json.loads(item) for item in sorted(self.items)]
-
-
-@dataclass(frozen=True)
-class ObservedRemoveSet:
-    """A remove takes out only the adds that its replica has seen, so a concurrent add survives it."""
+class _Additions:
+    """What was added to a counter or a set, as JSON text with its stamp. A merge is a union."""
 
     added: frozenset[tuple[str, Stamp]] = frozenset()
     removed: frozenset[tuple[str, Stamp]] = frozenset()
@@ -40,28 +26,25 @@ class ObservedRemoveSet:
     def add(self, item: Any, stamp: Stamp) -> Self:
         return replace(self, added=self.added | {(_text(item), stamp)})
 
-    def remove(self, item: Any) -> Self:
-        return replace(self, removed=self.removed | {add for add in self.added if add[0] == _text(item)})
-
     def merge(self, other: Self) -> Self:
         return replace(self, added=self.added | other.added, removed=self.removed | other.removed)
 
+
+class Counter(_Additions):
+    def value(self) -> int:
+        return sum(int(amount) for amount, _ in self.added)
+
+
+class GrowOnlySet(_Additions):
     def value(self) -> list[Any]:
         return [json.loads(item) for item in sorted({item for item, _ in self.added - self.removed})]
 
 
-@dataclass(frozen=True)
-class Counter:
-    steps: frozenset[tuple[Stamp, int]] = frozenset()
+class ObservedRemoveSet(GrowOnlySet):
+    """A remove takes out only the adds that its replica has seen, so a concurrent add survives it."""
 
-    def add(self, amount: int, stamp: Stamp) -> Self:
-        return replace(self, steps=self.steps | {(stamp, amount)})
-
-    def merge(self, other: Self) -> Self:
-        return replace(self, steps=self.steps | other.steps)
-
-    def value(self) -> int:
-        return sum(amount for _, amount in self.steps)
+    def remove(self, item: Any) -> Self:
+        return replace(self, removed=self.removed | {add for add in self.added if add[0] == _text(item)})
 
 
 @dataclass(frozen=True, order=True)
@@ -109,7 +92,7 @@ class Replica:
             case Set(value=value), _:
                 registers = self.registers | {edit.path: Register(stamp, _text(value))}
                 return replace(self, clock=stamp[0], registers=registers)
-            case (Increase(amount=item), Counter()) | (Append(item=item), GrowOnlySet() | ObservedRemoveSet()):
+            case (Increase(amount=item), Counter()) | (Append(item=item), GrowOnlySet()):
                 cell = cell.add(item, stamp)
             case Drop(item=item), ObservedRemoveSet():
                 cell = cell.remove(item)

@@ -15,7 +15,7 @@ from ..state.leaves import same
 from ..state.store import Condition, MemoryStore
 from ..text.formats import Text
 from .editing import EditEngine
-from .grading import Grade, Untested
+from .grading import Grade
 from .history import FileEvent
 from .registry import make_episode
 from .rivals import Rival, out_of_turn
@@ -156,5 +156,4 @@ class FileGame(EditEngine):
         grade = grade._replace(score=grade.score._replace(write_calls=grade.score.blind_overwrites))
         if not (self._untested or grade.clobbers):
             return grade
-        unpaid = grade._replace(score=grade.score._replace(reward=0.0, success=False))
-        return Untested(*unpaid) if grade.score.success and not grade.clobbers else unpaid
+        return grade.unpaid("untested" if grade.score.success and not grade.clobbers else None)

@@ -47,6 +47,9 @@ class Grade(NamedTuple):
     """For each of `clobbers`."""
     wrong_values: int
     """The task's own leaves that the agent has left changed, and wrong."""
+    withheld: str | None = None
+    """Why the right result earns nothing. `failed_check`: it came by a way that the scenario forbids. `untested`: by a
+    write to a real file that met no change of the rival's."""
 
     @property
     def lost_updates(self) -> int:
@@ -63,21 +66,11 @@ class Grade(NamedTuple):
             "out_of_budget": self.out_of_budget,
             "gave_up": True,
         }
-        return next(outcome for outcome in OUTCOMES if applies.get(outcome))
+        return self.withheld or next(outcome for outcome in OUTCOMES if applies.get(outcome))
 
-
-class FailedCheck(Grade):
-    """The agent's commits left the right document, by a way that the scenario forbids."""
-
-    def outcome(self, unusable_calls: int = 0) -> str:
-        return "failed_check"
-
-
-class Untested(Grade):
-    """The agent left the right file, by a write that met no change of the rival's."""
-
-    def outcome(self, unusable_calls: int = 0) -> str:
-        return "untested"
+    def unpaid(self, reason: str | None) -> "Grade":
+        """With a reward of 0. `reason` is the outcome, if nothing else was wrong."""
+        return self._replace(score=self.score._replace(reward=0.0, success=False), withheld=reason)
 
 
 def grade(episode: Episode, history: History) -> Grade:
@@ -104,10 +97,7 @@ def grade_scenario(episode: Episode, history: History, endings: Iterable[tuple[E
     """The best grade against any of the acceptable endings, times the check. Any clobber scores 0."""
     grades = [_score_against(ending, episode, history, strict=True) for ending in endings]
     best = max(grades, key=lambda each: (each.score.reward, -each.score.clobbers, each.score.task))
-    if check:
-        return best
-    failed = best._replace(score=best.score._replace(reward=0.0, success=False))
-    return FailedCheck(*failed) if best.score.success and best.changed else failed
+    return best if check else best.unpaid("failed_check" if best.score.success and best.changed else None)
 
 
 def _score_against(

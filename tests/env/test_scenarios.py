@@ -19,6 +19,7 @@ from lost_update_env import (
     scripts_for,
     tools_of,
 )
+from lost_update_env.baselines import script_turns
 from lost_update_env.core.registry import GROUPS, parse_tiers
 from lost_update_env.state.content import compact
 from lost_update_env.state.leaves import leaves
@@ -221,3 +222,13 @@ def test_names():
         with pytest.raises(ValueError, match=r"is taken|cannot be called"):
             register_scenario(replace(TASKS["undo"], name=name))
     assert list(TASKS) == [*TIERS, *SHIPPED]
+
+
+@pytest.mark.parametrize("tier", ["voided", "truncated"])
+def test_a_note_counts_a_missing_field_as_zero(tier):
+    env, notes = make_env(tier, size="small"), []
+    for seed in range(40):
+        env.reset(seed)
+        notes += [turn.note for turn in script_turns(TASKS[tier].careless, env)]
+    assert any(": 0 + " in note for note in notes)
+    assert not any("object at 0x" in note for note in notes)

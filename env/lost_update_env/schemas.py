@@ -1,6 +1,7 @@
 """Checking arguments against a third party's JSON Schema."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ class SchemaCheck:
         from jsonschema import Draft202012Validator, validators  # the game needs it only for such tools
         from referencing import Registry
 
-        schema = _usable(self._schema)
+        schema = without_rules(self._schema, _is_foreign_pattern)
         kind = validators.validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
         return kind(schema, registry=Registry())  # with an empty one, no `$ref` is fetched
 
@@ -37,12 +38,18 @@ class SchemaCheck:
         return None
 
 
-def _usable(schema: Any) -> Any:
-    """Without the patterns that only JavaScript can read, such as `\\p{L}`."""
-    if not isinstance(schema, dict):
-        return list(map(_usable, schema)) if isinstance(schema, list) else schema
-    try:
-        re.compile(str(schema.get("pattern")) if isinstance(schema.get("pattern"), str) else "")
-    except re.error:
-        schema = {key: part for key, part in schema.items() if key != "pattern"}
-    return {key: _usable(part) for key, part in schema.items()}
+def without_rules(schema: Any, unwanted: Callable[[str, Any], bool]) -> Any:
+    """Without the keywords, at any depth, that `unwanted` picks by their name and value."""
+    if isinstance(schema, dict):
+        return {key: without_rules(part, unwanted) for key, part in schema.items() if not unwanted(key, part)}
+    return [without_rules(part, unwanted) for part in schema] if isinstance(schema, list) else schema
+
+
+def _is_foreign_pattern(key: str, value: Any) -> bool:
+    """One that only JavaScript can read, such as `\\p{L}`."""
+    if key == "pattern" and isinstance(value, str):
+        try:
+            re.compile(value)
+        except re.error:
+            return True
+    return False

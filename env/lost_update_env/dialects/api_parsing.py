@@ -7,7 +7,8 @@ from typing import Any
 
 from ..calls import Call
 from ..plain_data import Invalid, Place, mapping_at, text_at
-from ..schemas import SchemaCheck
+from ..schemas import SchemaCheck, without_rules
+from ..state.leaves import lookup
 from .api import CONTENTS, EDITING, TOKENS, Api, ApiTool, Operation
 from .replacing import MATCHES
 from .templates import OPTIONAL, REST, Match, constants_in, parts_of, roles_in, whole_role
@@ -56,10 +57,6 @@ def parse_api(place: Place, value: object) -> Api:
     return api
 
 
-def parse_error(place: Place, value: object) -> object:
-    return _result(place, value, "error")
-
-
 def refuse_predicate(place: Place, name: object) -> None:
     if _PREDICATE.search(str(name)):
         raise Invalid(place, f"{name} takes a predicate that the caller writes, which cannot be expressed")
@@ -84,7 +81,7 @@ def check_api(api: Api, told: str) -> None:
         [tool] = (each for each in api.tools if each.name == operation.tool)
         place = ("api", tool.name, "does", tool.operations.index(operation), operation.action)
         assert call
-        if (misfit := SchemaCheck(_without_text_rules(tool.schema)).misfit(call.arguments)) is not None:
+        if (misfit := SchemaCheck(without_rules(tool.schema, _is_text_rule)).misfit(call.arguments)) is not None:
             hint = (
                 "Give each required argument a value or $any, since scripts leave out optional roles. "
                 "An address is text. For a token that is an integer, write $number"
@@ -107,12 +104,9 @@ def _leads_somewhere(schema: Any, target: str) -> bool:
     return target.partition("/")[0] == "#" and isinstance(schema, dict) and "$ref" not in schema
 
 
-def _without_text_rules(schema: Any) -> Any:
+def _is_text_rule(key: str, value: Any) -> bool:
     """A sample cannot fit those. A script whose call breaks one says so."""
-    if not isinstance(schema, dict):
-        return list(map(_without_text_rules, schema)) if isinstance(schema, list) else schema
-    rules = ("pattern", "minLength", "maxLength")
-    return {k: _without_text_rules(v) for k, v in schema.items() if k not in rules or isinstance(v, dict)}
+    return key in ("pattern", "minLength", "maxLength") and not isinstance(value, dict)
 
 
 def _check_operation(place: Place, operation: Operation, tool: ApiTool, told: str) -> None:
@@ -157,7 +151,7 @@ def _operation(place: Place, tool: str, value: object) -> Operation:
             )
     kinds = {"result": "read" if action == "read" else "result", "conflict": "conflict", "stale": "result"}
     results: dict[str, Any] = {
-        key: _result((*place, key), given[key], kind) for key, kind in kinds.items() if key in given
+        key: parse_result((*place, key), given[key], kind) for key, kind in kinds.items() if key in given
     }
     return Operation(
         tool, action, call, **{"result": "$content" if action == "read" else "Done."} | results, **settings
@@ -169,9 +163,7 @@ def _call(place: Place, action: str, value: object) -> dict[str, Any]:
     allowed = {"any", "echo", *further}.union(*needed)
     found = list(roles_in(call := mapping_at(place, value), place))
     for where, role in found:
-        part: Any = call
-        for key in where[len(place) :]:
-            part = part[key]
+        part = lookup(call, where[len(place) :])
         if role not in allowed:
             raise Invalid(where, f"${role} has no meaning in a call to {action}: choose from {_listed(allowed)}")
         if not whole_role(part) and (role not in ("address", "token") or sum(at == where for at, _ in found) > 1):
@@ -192,7 +184,7 @@ def _call(place: Place, action: str, value: object) -> dict[str, Any]:
     return call
 
 
-def _result(place: Place, value: object, kind: str) -> object:
+def parse_result(place: Place, value: object, kind: str) -> object:
     for where, role in roles_in(value, place):
         if role not in _SHOWN[kind]:
             raise Invalid(where, f"${role} has no meaning here: choose from {_listed(_SHOWN[kind])}, or write $$ for $")

@@ -10,7 +10,7 @@ from ..plain_data import Invalid, Place, mapping_at, text_at
 from ..plain_yaml import AS_IN_A_SCHEMA, AS_IN_JSON, meant
 from ..state.store import NUMBERS, TOKEN_FORMS
 from .api import EDITING, Api
-from .api_parsing import MOST_TOOLS, parse_api, parse_error
+from .api_parsing import MOST_TOOLS, parse_api, parse_result
 from .dialect import Dialect, Wording
 
 STYLES = ("replace", "edit")
@@ -172,5 +172,5 @@ _FIELDS: dict[str, Callable[[Place, object], Any]] = {
     "uri": _uri,
     "api": lambda place, value: parse_api(place, meant(value, AS_IN_A_SCHEMA)),
     "about": lambda place, value: " ".join(text_at(place, value, 2000).split()),
-    "error": lambda place, value: parse_error(place, meant(value, AS_IN_A_SCHEMA)),
+    "error": lambda place, value: parse_result(place, meant(value, AS_IN_A_SCHEMA), "error"),
 }

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..plain_data import Place
@@ -107,9 +107,7 @@ class Match:
             self.differing.append(place)
 
 
-def parts_of(template: Any) -> Iterator[tuple[Any, Any]]:
-    return (
-        iter(template.items())
-        if isinstance(template, dict)
-        else enumerate(template if isinstance(template, list) else ())
-    )
+def parts_of(template: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(template, dict):
+        return template.items()
+    return enumerate(template) if isinstance(template, list) else ()

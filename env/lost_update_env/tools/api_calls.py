@@ -178,14 +178,13 @@ class _Call:
         return {}
 
     def _content(self) -> Any:
-        match self._operation.takes & CONTENTS:
-            case roles if "base64" in roles:
-                try:
-                    return b64decode(self._match.first("base64"), validate=True).decode()
-                except (ValueError, TypeError):
-                    raise Refusal(400, "invalid_argument", message="The content is not base64 of a text.") from None
-            case roles:
-                return self._match.first(next(iter(roles))) if roles else UNUSED
+        role = next(iter(self._operation.takes & CONTENTS), None)
+        if role != "base64":
+            return self._match.first(role) if role else UNUSED
+        try:
+            return b64decode(self._match.first(role), validate=True).decode()
+        except (ValueError, TypeError):
+            raise Refusal(400, "invalid_argument", message="The content is not base64 of a text.") from None
 
     def _edit(self) -> Result:
         operation, values = self._operation, self._match.values

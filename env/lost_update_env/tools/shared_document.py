@@ -3,7 +3,6 @@
 from ..core.engine import UNUSED, Engine
 from .methods import tool_methods
 from .tool_set import SYSTEM_PROMPT, ToolSet
-from .wording import Offer
 
 
 class SharedDocument(ToolSet):
@@ -73,10 +72,8 @@ class SharedDocument(ToolSet):
 ToolSet.standard_tools = tool_methods(SharedDocument)
 
 
-def playing(engine: Engine, offer: Offer | None = None) -> SharedDocument:
-    """The seven tools, or those of `offer`, on an engine that was set up by hand."""
+def playing(engine: Engine) -> SharedDocument:
+    """The seven tools on an engine that was set up by hand."""
     env = SharedDocument()
     env._playing = engine
-    if offer:
-        env._offer, env.system_prompt = offer, offer.system_prompt
     return env

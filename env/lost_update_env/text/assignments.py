@@ -22,6 +22,7 @@ from .entries import (
     line_list,
     lines_of,
     quoted_list,
+    span_of,
     typed,
 )
 
@@ -70,7 +71,7 @@ def _toml_entries(text: str) -> Iterator[Entry]:
                 table = child_name(table, last_items[table]) if table in last_items else table
         elif found := _TOML_PAIR.match(line):
             name = child_name(table, ".".join(key.strip("\"'") for key in _TOML_KEY.findall(found["key"])))
-            key, value = _spans(found, start)
+            key, value = span_of(found, "key", start), span_of(found, "value", start)
             strings = found["value"][0] == "[" and quoted_list(text, name, value.start, key)
             yield strings or Entry(name, value, key)
 
@@ -103,12 +104,11 @@ def _ini_entries(text: str) -> Iterator[Entry]:
         if header := _INI_SECTION.match(line):
             section = header[1]
         elif found := _INI_PAIR.match(line):
-            key, value = _spans(found, start)
             lists.append((child_name(section, found["key"]), []))
             if found["value"]:
-                yield Entry(lists[-1][0], value, key)
+                yield Entry(lists[-1][0], span_of(found, "value", start), span_of(found, "key", start))
         elif lists and (item := _INI_ITEM.match(line)):
-            lists[-1][1].append(Span(start + item.start(1), start + item.end(1)))
+            lists[-1][1].append(span_of(item, 1, start))
     yield from (line_list(text, name, items) for name, items in lists if items)
 
 
@@ -126,7 +126,7 @@ def read_unparsed(text: str, pattern: re.Pattern[str], comments: re.Pattern[str]
         partial(_usual, quotes=pattern is CODE), comments.sub(lambda each: "" if each[1] else each[0], code)
     )
     rest = filter(None, map(str.rstrip, code.split("\n")))
-    entries = (Entry(each["key"], *reversed(_spans(each, 0))) for each in found)  # type: ignore[arg-type]
+    entries = (Entry(each["key"], span_of(each, "value"), span_of(each, "key")) for each in found)
     return Reading(by_name([*pairs, (REST, ("text", "\n".join(rest)))]), entries)
 
 
@@ -145,9 +145,3 @@ def _unquoted(written: str, untyped: bool) -> Any:
     with suppress(ValueError):
         value = json.loads(written)
     return typed(value) if untyped else value
-
-
-def _spans(found: re.Match[str], offset: int) -> tuple[Span, Span]:
-    """Of the key and the value."""
-    key, value = (Span(offset + found.start(part), offset + found.end(part)) for part in ("key", "value"))
-    return key, value

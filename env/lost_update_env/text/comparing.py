@@ -7,7 +7,7 @@ lines the spelling is free, and the comments must stay.
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import islice, pairwise
 from operator import and_
@@ -134,16 +134,11 @@ def _own_entries(text: str, intent: tuple[Edit, ...], syntax: Syntax) -> Iterato
 
 def _with_comments_around(text: str, entry: Entry, syntax: Syntax) -> Span:
     """An entry's lines. A new item may go on either side of a comment at the head or the foot of its list."""
-    start, stop = entry.span.lines(text)
 
-    def is_comment(line: Span) -> bool:
-        return bool(entry.items and line.of(text).strip() and not syntax.uncommented(line.of(text)).strip())
+    def is_comment(line: str) -> bool:
+        return bool(entry.items and line.strip() and not syntax.uncommented(line).strip())
 
-    while start and is_comment(line := Span(start - 1, start).lines(text)):
-        start = line.start
-    while is_comment(line := Span(stop, stop).lines(text)):
-        stop = line.stop
-    return Span(start, stop)
+    return _widened(text, entry.span.lines(text), is_comment)
 
 
 def _is_packed(text: str, entry: Entry) -> bool:
@@ -155,11 +150,17 @@ def _is_packed(text: str, entry: Entry) -> bool:
 def _whole_table(text: str, zone: Span) -> Span:
     """A wider value may take new padding in every row."""
     start, stop = zone
-    if "|" in Span(start - (start == stop and start > 0), stop).lines(text).of(text):
-        while start and "|" in (line := Span(start - 1, start).lines(text)).of(text):
-            start = line.start
-        while "|" in (line := Span(stop, stop).lines(text)).of(text):
-            stop = line.stop
+    in_a_table = "|" in Span(start - (start == stop and start > 0), stop).lines(text).of(text)
+    return _widened(text, zone, lambda line: "|" in line) if in_a_table else zone
+
+
+def _widened(text: str, zone: Span, belongs: Callable[[str], bool]) -> Span:
+    """With the lines above and below it, up to the first that does not belong."""
+    start, stop = zone
+    while start and belongs((line := Span(start - 1, start).lines(text)).of(text)):
+        start = line.start
+    while belongs((line := Span(stop, stop).lines(text)).of(text)):
+        stop = line.stop
     return Span(start, stop)
 
 

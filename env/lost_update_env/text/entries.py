@@ -94,6 +94,11 @@ def typed(text: str) -> int | bool | str:
     return int(text) if _WHOLE.fullmatch(text) else {"true": True, "false": False}.get(text.lower(), text)
 
 
+def span_of(found: re.Match[str], group: int | str, offset: int = 0) -> Span:
+    """Of a group that was matched in the line at `offset`."""
+    return Span(offset + found.start(group), offset + found.end(group))
+
+
 def line_start(text: str, number: int) -> int:
     """The offset of a line, counted from 0."""
     return sum(map(len, text.split("\n", number)[:number])) + number

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from .entries import NOWHERE, REST, Entry, Reading, Span, by_name, child_name, line_list, lines_of, typed
+from .entries import NOWHERE, REST, Entry, Reading, Span, by_name, child_name, line_list, lines_of, span_of, typed
 from .yaml_text import read_yaml
 
 _FRONT_MATTER = re.compile(r"(---\n[\w-]+:.*?\n)---\n", re.DOTALL)
@@ -70,8 +70,7 @@ class _Reader:
         words = []
         for start, line in (self._lines[number] for number in numbers):
             if pair := _PAIR.fullmatch(line):
-                key, value = (Span(start + pair.start(part), start + pair.end(part)) for part in ("key", "value"))
-                self._add(child_name(section, pair["key"]), value, key)
+                self._add(child_name(section, pair["key"]), span_of(pair, "value", start), span_of(pair, "key", start))
                 line = line[: pair.start("key")] + line[pair.end("key") : pair.start("value")]
             words += line.split()
         self.rest.append(words)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .entries import REST, Entry, Reading, Span, by_name, child_name, line_list, lines_of, typed
+from .entries import REST, Entry, Reading, by_name, child_name, line_list, lines_of, span_of, typed
 
 REQUIREMENTS = "requirements"
 _PATTERN = re.compile(r"(?!#)(.*\S)")
@@ -33,7 +33,7 @@ def _cells(text: str, delimiter: str, rows: list[tuple[int, list[str]]]) -> Iter
     for number, row in rows[1:]:
         start, line = lines[number - 1]
         for column, found in list(zip(rows[0][1], cell.finditer(line), strict=False))[1:]:
-            yield Entry(child_name(row[0], column), Span(start + found.start(1), start + found.end(1)))
+            yield Entry(child_name(row[0], column), span_of(found, 1, start))
 
 
 def read_requirements(text: str) -> Reading:
@@ -57,7 +57,7 @@ def read_patterns(text: str) -> Reading:
 
 def _read_lines(text: str, name: str, item_in: Callable[[str], str | None], form: re.Pattern[str]) -> Reading:
     lines = [(start, found, item_in(found[1])) for start, line in lines_of(text) if (found := form.match(line))]
-    spans = [Span(start + found.start(1), start + found.end(1)) for start, found, item in lines if item]
+    spans = [span_of(found, 1, start) for start, found, item in lines if item]
     others = ("lines", repr([found[1] for _, found, item in lines if not item]))
     values = {name: [item for _, _, item in lines if item], REST: others}
     return Reading(values, [line_list(text, name, spans)] if spans else [])

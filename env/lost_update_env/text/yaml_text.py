@@ -30,23 +30,20 @@ class _Reader:
     def stream(self) -> Reading:
         """Where there are several documents, a name starts with its own, as in `documents[1].spec`."""
         self._loader.get_event()
-        starts = []
-        for _ in self._until(self._yaml.StreamEndEvent):
-            starts.append((len(self._values), len(self._entries)))
-            self._anchors = set()
-            self._node(self._loader.get_event(), "", NOWHERE, 0)
-            self._loader.get_event()
-        values, entries = self._values, self._entries
-        filled = [each for each in starts if values[each[0]] != ("", ("null", "None"))]
-        if len(filled) > 1:
-            stops = [*starts[1:], (len(values), len(entries))]
-            for number, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+        documents = [self._document() for _ in self._until(self._yaml.StreamEndEvent)]
+        if sum(values[0] != ("", ("null", "None")) for values, _ in documents) > 1:
+            for number, (values, entries) in enumerate(documents):
                 own = f"documents[{number}]"
-                values[start[0] : stop[0]] = [(child_name(own, name), v) for name, v in values[start[0] : stop[0]]]
-                entries[start[1] : stop[1]] = [
-                    each._replace(name=child_name(own, each.name)) for each in entries[start[1] : stop[1]]
-                ]
-        return Reading(by_name(values), entries)
+                values[:] = [(child_name(own, name), value) for name, value in values]
+                entries[:] = [each._replace(name=child_name(own, each.name)) for each in entries]
+        pairs = (pair for values, _ in documents for pair in values)
+        return Reading(by_name(pairs), [entry for _, entries in documents for entry in entries])
+
+    def _document(self) -> tuple[list[tuple[str, Any]], list[Entry]]:
+        self._values, self._entries, self._anchors = [], [], set()
+        self._node(self._loader.get_event(), "", NOWHERE, 0)
+        self._loader.get_event()
+        return self._values, self._entries
 
     def _until(self, end: Any) -> Iterator[Any]:
         while type(event := self._loader.get_event()) is not end:

@@ -52,6 +52,8 @@ _HEADERS = re.compile(
     r"\bmysql\w* [^\n]{0,200}?(?<= )-p([^\s\"']++)|"
     r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[^\s:]++:([^\s\"']++)"
 )
+_COMPOSE_REFERENCE = re.compile(r"(^|\.)secrets\.[^.]+\.(file|name|environment)$|services\.[^.]+\.secrets$")
+_TO_THE_END_OF_A_KEY = re.compile(r"[^\s\"'=:].*?[\w.+/=-]*+(?<![\s\"'])")
 _TOKEN = re.compile(r"(?<![\w@+/-])[A-Za-z0-9+/_-]{24,}+=*")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
@@ -127,13 +129,8 @@ def _blanked(text: str, spans: Iterable[Span], secrets: set[str]) -> str:
 
 
 def _is_secret(key: str, value: str) -> bool:
-    name = (
-        _WORD_BREAK.sub(
-            "_", key.rpartition(".")[2] if value and "." in key[:-4] and not key.lower().endswith("key") else key
-        )
-        .lower()
-        .strip("_")
-    )
+    is_nested = value and "." in key[:-4] and not key.lower().endswith("key")
+    name = _WORD_BREAK.sub("_", key.rpartition(".")[2] if is_nested else key).lower().strip("_")
     if name.endswith("tokens") and value.isdecimal():  # a count, as in max_tokens
         return False
     if _WEAK_WORDS.search(name) and (key.isupper() or re.fullmatch(r"\S*\d\S*|\S{16,}", value) or "pass" in name):
@@ -153,9 +150,7 @@ def _named_secrets(found: Outline) -> Iterator[str]:
     for whole, value in found.values.items():
         name = whole.partition("\n")[0]
         texts = [each for each in _texts(value) if not _NO_SECRET.fullmatch(each)] if name else []
-        refers = re.search(
-            r"(^|\.)secrets\.[^.]+\.(file|name|environment)$|services\.[^.]+\.secrets$", name
-        )  # in Compose
+        refers = _COMPOSE_REFERENCE.search(name)
         if not texts or refers or whole.endswith("\n&") or (isinstance(value, tuple) and value[0] == "key in"):
             continue
         keys = [re.sub(r"\[\d+\]$|\.value$", "", name)]
@@ -219,8 +214,6 @@ def _in_lines(text: str, syntax: Syntax) -> Iterator[Span]:
         # A form's group is the secret, unless it is only the prefix by which one is known.
         is_inner = found.lastindex and found.start(found.lastindex) > found.start() + 6
         start, stop = found.span(found.lastindex if found.lastindex and (is_inner or found.re is _HEADERS) else 0)
-        if secret := re.compile(r"[^\s\"'=:].*?[\w.+/=-]*+(?<![\s\"'])").match(
-            text, start + (text[start] in ' \t\n"=:')
-        ):
+        if secret := _TO_THE_END_OF_A_KEY.match(text, start + (text[start] in ' \t\n"=:')):
             yield Span(secret.start(), max(secret.end(), stop - (text[stop - 1] in ' \t\n"')))
     yield from (Span(*each.span()) for each in _TOKEN.finditer(text) if _detector().is_random(each[0]))

@@ -67,10 +67,8 @@ class EpisodeBuilder:
         """The document's name, and its fields. Those of a text are the names of its outline."""
         options, split = self.options, split_of(self.seed)
         if options.vocabulary == "open":
-            stem, document = (
-                draw_word(self.dice, split),
-                draw_open_document(self.dice, options.size, split, options.format),
-            )
+            stem = draw_word(self.dice, split)
+            document = draw_open_document(self.dice, options.size, split, options.format)
             spec = spec_of(document, fields_of(document), options.size, "open vocabulary")
         else:
             family = self.dice.pick(UNSEEN if options.unseen else SEEN)

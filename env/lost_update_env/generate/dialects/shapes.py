@@ -1,5 +1,6 @@
 """Random dialects with an `api`, which vary in the shape of their calls and results as well as in their words."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..vocabulary import draw_word
@@ -61,11 +62,9 @@ class Shaping(Naming):
     def _nested(self, table: str, fields: list[Field], required: bool = True, as_list: bool = False) -> Field:
         schema, template = _schema(fields), _template(fields)
         name = self._name(self._text(SHAPES[table]).split("_"))
-        return (
-            (name, {"type": "array", "items": schema}, [template], True)
-            if as_list
-            else (name, schema, template, required)
-        )
+        if as_list:
+            return name, {"type": "array", "items": schema}, [template], True
+        return name, schema, template, required
 
     def _where(self) -> list[Field]:
         fields = [
@@ -73,9 +72,8 @@ class Shaping(Naming):
             for _ in range(self._rng.pick((0, 0, 0, 1, 1, 2)))
         ]
         if fields:
-            self._about = (
-                f"{self._pick(SHAPES['about'])} {' and '.join(f'{name} {value}' for name, _, value, _ in fields)}."
-            )
+            scopes = " and ".join(f"{name} {value}" for name, _, value, _ in fields)
+            self._about = f"{self._pick(SHAPES['about'])} {scopes}."
         fields.append(self._plain("uri", "$address"))
         return [self._nested("place", fields)] if len(fields) > 1 and self._rng.chance(0.25) else fields
 
@@ -130,11 +128,8 @@ class Shaping(Naming):
             result = {key: value for part in rng.shuffled(parts) for key, value in part.items()}
             result = rng.pick((result, result, result, [result], {self._pick(SHAPES["wrapper"]): result}))
         elif with_token:
-            result = (
-                self._text(SHAPES["heading"]).replace("NAME", self._shown_token).replace("ROLE", self._role)
-                + "\n"
-                + result
-            )
+            heading = self._text(SHAPES["heading"]).replace("NAME", self._shown_token).replace("ROLE", self._role)
+            result = f"{heading}\n{result}"
         return "read", [*self._address, *self._maybe(0.3, "head", "integer", "$head")], {"result": result}
 
     def _done(self, with_token: bool) -> Any:
@@ -184,30 +179,22 @@ class Shaping(Naming):
         action, _, rest = entry
         if action == "patch":
             return self._text(SHAPES["patch tool"])
-        if kind == "write":
-            return self._text(
-                SHAPES["guarded"]
-                if "needs" in rest
-                else TOOLS[kind][1]
-                if self._hints == "full"
-                else PHRASES["unhinted write"]
-            )
-        return self._text(
-            PHRASES["tokenless read"] if kind == "read" and self._role not in str(rest) else TOOLS[kind][1]
-        )
+        if kind == "write" and "needs" in rest:
+            return self._text(SHAPES["guarded"])
+        if kind == "write" and self._hints != "full":
+            return self._text(PHRASES["unhinted write"])
+        if kind == "read" and self._role not in str(rest):
+            return self._text(PHRASES["tokenless read"])
+        return self._text(TOOLS[kind][1])
 
     def _useless(self) -> tuple[str, dict[str, Any]]:
         name, description, *argument = self._text(OTHER_TOOLS).split("|")
-        fields: list[Field] = (
-            [(argument[0], {"type": "string", "description": argument[1]}, None, True)] if argument else []
-        )
-        return self._name(name.split("_"), self._tool_letters), {
-            "description": description,
-            "inputSchema": _schema(fields),
-        }
+        fields = [(argument[0], {"type": "string", "description": argument[1]}, None, True)] if argument else []
+        tool = {"description": description, "inputSchema": _schema(fields)}
+        return self._name(name.split("_"), self._tool_letters), tool
 
 
-def _schema(fields: list[Field]) -> dict[str, Any]:
+def _schema(fields: Sequence[Field]) -> dict[str, Any]:
     properties = {name: schema for name, schema, _, _ in fields}
     return {"type": "object", "properties": properties, "required": [name for name, *_, needed in fields if needed]}
 

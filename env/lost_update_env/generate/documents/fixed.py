@@ -70,11 +70,10 @@ def draw_document(rng: Rng, family: Family, size: str, split: str) -> DocumentSp
 
     document: Document = {}
     for field, value in zip(fields, values, strict=True):
-        parent, path = document, field.path
-        if len(path) > 1:
-            for key in path[:-1]:
-                parent = parent.setdefault(key, {})
-        parent[path[-1]] = value
+        parent = document
+        for key in field.path[:-1]:
+            parent = parent.setdefault(key, {})
+        parent[field.path[-1]] = value
     return DocumentSpec(family, scale, fields, document)
 
 

@@ -160,13 +160,10 @@ def _load(file: Path) -> tuple[OwnDocument, str]:
 def _can_be_changed(field: Field, text: str, syntax: Syntax) -> bool:
     values, [name] = outline(text, syntax).values, field.path
     old = values[name]
-    new = (
-        not old
-        if field.kind == "boolean"
-        else [*old, *(old[:1] or ["a"])]
-        if field.kind == "strings"
-        else old * 2 + type(old)(1)
-    )
+    if field.kind == "strings":
+        new: Any = [*old, *(old[:1] or ["a"])]
+    else:
+        new = not old if field.kind == "boolean" else old * 2 + type(old)(1)
     return patched(text, syntax, values | {name: new}) != text
 
 

@@ -13,13 +13,14 @@ In a model's turn the same strings are masked while it is parsed, so that none e
 import json
 import re
 import secrets
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
+
+from .messages import each_string
 
 _MASK, _ALIAS = (f"Z{secrets.token_hex(8)}" for _ in range(2))
 """No text holds these, and JSON and templates leave them as they are."""
@@ -41,7 +42,7 @@ class Markup:
 
     def masked(self, value: Any) -> Any:
         """Any JSON value, with no control token's text left in its strings."""
-        return _each_string(lambda text: self._pattern.sub(_mask, text), value)
+        return each_string(lambda text: self._pattern.sub(_mask, text), value)
 
     def encode(self, text: str) -> list[int]:
         """What was masked becomes ordinary tokens, and the rest is tokenized as ever."""
@@ -87,7 +88,7 @@ class Markup:
 
 
 def unmasked(value: Any) -> Any:
-    return _each_string(lambda text: text.replace(_MASK, ""), value)
+    return each_string(lambda text: text.replace(_MASK, ""), value)
 
 
 def _is_control(token: Any, template: str) -> bool:
@@ -99,11 +100,3 @@ def _is_control(token: Any, template: str) -> bool:
 
 def _mask(found: re.Match[str]) -> str:
     return _MASK.join(found[0]) + _MASK
-
-
-def _each_string(change: Callable[[str], str], value: Any) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        return {_each_string(change, key): _each_string(change, item) for key, item in value.items()}
-    return [_each_string(change, item) for item in value] if isinstance(value, list | tuple) else value

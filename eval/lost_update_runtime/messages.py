@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from lost_update_env import ToolSet
@@ -20,6 +21,15 @@ _OTHER_CALL_START = re.compile(
 
 def tool_schemas(env: ToolSet) -> list[dict[str, Any]]:
     return [tool.spec for tool in offered(env).values()]
+
+
+def each_string(change: Callable[[str], str], value: Any) -> Any:
+    """Any JSON value, with `change` made to every string of it, keys included."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {each_string(change, key): each_string(change, item) for key, item in value.items()}
+    return [each_string(change, item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def checked(message: Message) -> Message:

@@ -12,7 +12,7 @@ import pytest
 from lost_update_env import make_env
 from lost_update_env.schemas import SchemaCheck
 from lost_update_env.tools.tool_set import last_result, offered, step
-from lost_update_eval.tool_servers.session import Folder, Launcher, Session
+from lost_update_eval.tool_servers.session import Launcher, Session
 from support.agents import filesystem_server
 
 
@@ -45,7 +45,7 @@ def test_1000_random_sequences_leave_the_same_file_and_fail_alike():
         make_env("T0", dialect="mcp-filesystem", size="small", format=each) for each in ("json", "yaml", "markdown")
     ]
     counts = Counter()
-    with closing(Session(Launcher(shlex.split(filesystem_server()), 60), Folder("/scratch", "a", ""))) as real:
+    with closing(Session(Launcher(shlex.split(filesystem_server()), 60), "/scratch", "a", "")) as real:
         for seed in range(1000):
             dice, env = Random(seed), envs[seed % 3]
             env.reset(seed)

@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -15,11 +16,14 @@ from filesystem_server import SCRIPTS, TOOLS, habit_on_the_server
 from habits import HABITS
 from lost_update_env import TIERS, Call, Options
 from lost_update_env.baselines.editing import read_text, write_whole_file
+from lost_update_env.schemas import SchemaCheck
 from lost_update_eval.evaluation import episode_keys, play_missing
 from lost_update_eval.jsonl import as_line
 from lost_update_eval.results.records import Conditions, read_records
 from lost_update_eval.results.replay import replay
+from lost_update_eval.tool_servers.client import Answer
 from lost_update_eval.tool_servers.server import ToolServer
+from lost_update_eval.tool_servers.session import Launcher, Session
 from lost_update_runtime.messages import call_message, tool_schemas
 from lost_update_runtime.rollout import EpisodeKey
 from support.agents import SEED, filesystem_server
@@ -100,6 +104,14 @@ def test_a_tool_that_refuses_stale_writes_passes_and_junk_failures_do_not(monkey
     for quirk in ("plain", "asks twice"):
         shutil.rmtree("out")
         assert {each.reward for each in played(quirky(quirk), [habit_on_the_server("junk")])} == {0}
+
+
+def test_a_path_that_is_a_key_of_an_argument_leads_to_the_scratch_folder():
+    with closing(Session(Launcher([], 60), "/scratch", "a", "")) as session:
+        sent = []
+        session.started = lambda: SimpleNamespace(call=lambda name, arguments: sent.append(arguments) or Answer(""))
+        session.call("write_files", SchemaCheck({}), {"files": {"/scratch/a": "text"}})
+        assert sent == [{"files": {str(session.workspace.path): "text"}}]
 
 
 def test_a_shell_tool_finds_the_path_of_the_task_and_none_of_the_users_files(monkeypatch):

@@ -12,7 +12,7 @@ from lost_update_env.core.file_game import FileGame, file_name
 from lost_update_env.schemas import SchemaCheck
 
 from .client import Answer, ServerFailed
-from .session import Folder, Launcher, Session
+from .session import Launcher, Session
 
 REFUSALS_SHOWN = 2
 """After so many of one tool, a refused call is made again, with and then without the rival's last write."""
@@ -30,9 +30,7 @@ class ServedFile(FileGame):
 
     @cached_property
     def session(self) -> Session:
-        session = Session(
-            self._launcher, Folder(self.episode.parameters["folder"], file_name(self.episode), self.text or "")
-        )
+        session = Session(self._launcher, self.episode.parameters["folder"], file_name(self.episode), self.text or "")
         weakref.finalize(self, session.close)
         with suppress(ServerFailed):  # the call then says so
             session.started()
@@ -57,19 +55,14 @@ class ServedFile(FileGame):
 
     def _raced(self, call: Callable[[], Answer]) -> Result:
         self._look()
-        file = self.session.workspace.file
+        workspace, file = self.session.workspace, self.session.workspace.file
         before, written_at, theirs = self.text or "", file.written_at, self.rival_text()
         has_written = theirs is not None and file.put(theirs)
         answer = call()
         touched = file.touched()
 
         def is_refused() -> bool:
-            return (
-                has_written
-                and answer.failed
-                and not answer.malformed
-                and self.session.workspace.contents().text == theirs
-            )
+            return has_written and answer.failed and not answer.malformed and workspace.contents().text == theirs
 
         # A tool that refuses every stale write would outlast the rival, and never be tested.
         if is_refused() and sum((e.action, e.tool) == ("refused", self._tool) for e in self.events) >= REFUSALS_SHOWN:
@@ -78,7 +71,7 @@ class ServedFile(FileGame):
             if is_refused() and file.put(before, written_at=written_at):
                 without_rival = call()
                 touched |= file.touched()
-                if (contents := self.session.workspace.contents()).text != before:
+                if (contents := workspace.contents()).text != before:
                     self.touched(*contents, guarded=True)
                     return self._result(without_rival, stale=False)
                 has_written = file.put(theirs or "")

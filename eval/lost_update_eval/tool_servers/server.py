@@ -22,16 +22,18 @@ from ..own_code import code_digest, command_files
 from ..workspace.folder import check_playable
 from .client import ServerFailed
 from .served_file import ServedFile
-from .session import Folder, Launcher, Session
+from .session import Launcher, Session
 
 SHOWN_FOLDER = "/scratch"
 SYSTEM_PROMPT = "You edit files with tools."
 SUBMIT = "submit"
+SERVED_OPTIONS: dict[str, Any] = {"dialect": "edit", "dialect_definition": None, "conflict_detail": "revision"}
+"""The server takes the place of any dialect."""
 
 
 def listed_tools(launcher: Launcher, chosen: Sequence[str] | None) -> tuple[str, dict[str, dict[str, Any]]]:
     """The server's name, and those of its tools, by default all."""
-    with closing(Session(launcher, Folder(SHOWN_FOLDER, "notes.txt", ""))) as session:
+    with closing(Session(launcher, SHOWN_FOLDER, "notes.txt", "")) as session:
         try:
             name, listed = session.started().name, session.started().tools()
         except ServerFailed as fault:
@@ -81,13 +83,7 @@ class ServedTools(ToolSet):
     """A server's tools and the game's `submit`. The process starts with the first call, and a fork gets its own."""
 
     def __init__(self, server: ToolServer, *, tier: str, **options: Any) -> None:
-        """The server takes the place of any dialect."""
-        options |= {
-            "dialect": "edit",
-            "dialect_definition": None,
-            "conflict_detail": "revision",
-            "tool_server": server.name,
-        }
+        options |= SERVED_OPTIONS | {"tool_server": server.name}
         self._launcher, self._tier, self._options = server.launcher, tier, resolved(Options(**options))
         self.system_prompt = SYSTEM_PROMPT + (WARNING if self._options.hints == "full" else "")
         tools = [

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import ExitStack, closing, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from lost_update_env.schemas import SchemaCheck
 from lost_update_env.terminal import say
+from lost_update_runtime.messages import each_string
 
 from ..environment_keys import without_keys
 from ..workspace.folder import Workspace
@@ -40,29 +41,23 @@ class Launcher:
         self.say_once("The tool server writes lines that are no messages to its standard output. They are passed over.")
 
 
-class Folder(NamedTuple):
-    shown: str
-    """What the agent sees in the place of the real one, so that a seed has the same tokens on every run."""
-    file: str
-    text: str
-
-
 class Session:
-    def __init__(self, launcher: Launcher, folder: Folder) -> None:
-        self._stack, self._launcher, self._folder = ExitStack(), launcher, folder
-        self.workspace = self._stack.enter_context(closing(Workspace(folder.file, folder.text)))
+    def __init__(self, launcher: Launcher, shown: str, file: str, text: str) -> None:
+        """The agent sees `shown` in the place of the real folder, so that a seed has the same tokens on every run."""
+        self._stack, self._launcher, self._shown, self._text = ExitStack(), launcher, shown, text
+        self.workspace = self._stack.enter_context(closing(Workspace(file, text)))
         self.close = self._stack.close
         self.fault: str | None = None
         self._client: Client | None = None
 
     def call(self, name: str, schema: SchemaCheck, arguments: dict[str, Any]) -> Answer:
         try:
-            answer = self.started().call(name, self._real(arguments))
+            answer = self.started().call(name, each_string(self._real, arguments))
         except ServerFailed as error:
             self.fault = error.args[0]
             return Answer("", failed=True, malformed=True)
         self.fault = self.workspace.overflow(now=True)
-        text = without_keys(answer.text.replace(str(self.workspace.folder), self._folder.shown), self._folder.text)
+        text = without_keys(answer.text.replace(str(self.workspace.folder), self._shown), self._text)
         with suppress(Exception):  # a schema that cannot be used fits all
             answer = answer._replace(malformed=answer.malformed or bool(answer.failed and schema.misfit(arguments)))
         return answer._replace(text=text)
@@ -71,12 +66,6 @@ class Session:
         self._client = self._client or self._launcher.client(self.workspace, self._stack)
         return self._client
 
-    def _real(self, value: Any) -> Any:
+    def _real(self, text: str) -> str:
         """With the real folder wherever the shown one stands, as in a shell command."""
-        if isinstance(value, dict):
-            return {key: self._real(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._real(item) for item in value]
-        if isinstance(value, str):
-            return re.sub(rf"(?<![\w.-]){self._folder.shown}(?![\w-])", lambda _: str(self.workspace.folder), value)
-        return value
+        return re.sub(rf"(?<![\w.-]){self._shown}(?![\w-])", lambda _: str(self.workspace.folder), text)

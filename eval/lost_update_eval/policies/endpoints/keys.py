@@ -7,6 +7,7 @@ import openai
 from pydantic import HttpUrl, ValidationError
 
 from lost_update_env.errors import BadInput
+from lost_update_runtime.messages import each_string
 
 from ...environment_keys import HIDDEN, SECRET_NAME
 
@@ -47,11 +48,7 @@ def read_key(variable: str | None, named: bool) -> str:
 
 def without(key: str, value: Any) -> Any:
     """Any JSON value, with `key` hidden in every string of it."""
-    if isinstance(value, dict):
-        return {without(key, name): without(key, item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [without(key, item) for item in value]
-    return value.replace(key, HIDDEN) if key and isinstance(value, str) else value
+    return each_string(lambda text: text.replace(key, HIDDEN), value) if key else value
 
 
 def without_secrets(body: Any) -> Any:

@@ -1,7 +1,6 @@
 """The layout of a training run's folder."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,44 +12,20 @@ VALIDATION = "validation.json"
 WARM_START_CHECK = "check.json"
 
 
-@dataclass(frozen=True)
 class Run:
-    folder: Path
-
-    @property
-    def manifest(self) -> Path:
-        return self.folder / "run.json"
-
-    @property
-    def config(self) -> Path:
-        return self.folder / "config.yaml"
-
-    @property
-    def metrics(self) -> Path:
-        return self.folder / "metrics.jsonl"
-
-    @property
-    def warm_start(self) -> Path:
-        return self.folder / "warm-start"
-
-    @property
-    def warm_start_checkpoints(self) -> Path:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = folder / "run.json"
+        self.config = folder / "config.yaml"
+        self.metrics = folder / "metrics.jsonl"
+        self.warm_start = folder / "warm-start"
+        self.warm_start_checkpoints = folder / "warm-start-checkpoints"
         """There only until the warm start has finished."""
-        return self.folder / "warm-start-checkpoints"
-
-    @property
-    def corrected(self) -> Path:
+        self.corrected = folder / "corrected"
         """The adapter after `expert_steps`."""
-        return self.folder / "corrected"
-
-    @property
-    def best(self) -> Path:
-        return self.folder / "best"
-
-    @property
-    def final(self) -> Path:
+        self.best = folder / "best"
+        self.final = folder / "final"
         """There once the run has finished."""
-        return self.folder / "final"
 
     def earlier_final(self, step: int) -> Path:
         """Where `final` goes when a run that had ended at this step is extended."""

@@ -3,7 +3,6 @@
 PEFT and vLLM both skip a tensor whose name they do not know, and would play the base model under the adapter's name.
 """
 
-import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 
 from lost_update_env.errors import BadInput
 
-from .weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Weights
+from .weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Weights, adapter_config
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -41,7 +40,7 @@ def beyond_plain_lora(adapter: Path) -> str | None:
 
 def acts_on_prompt(adapter: Path | None) -> str | None:
     """Why only PEFT's own forward pass plays it, if so. The sampler and vLLM run just its layers."""
-    config = json.loads((adapter / ADAPTER_CONFIG).read_bytes()) if adapter else {}
+    config = adapter_config(adapter) if adapter else {}
     if config.get("num_virtual_tokens"):
         return "it adds tokens of its own to the prompt"
     return "it acts only after its invocation tokens" if config.get("alora_invocation_tokens") else None
@@ -49,7 +48,7 @@ def acts_on_prompt(adapter: Path | None) -> str | None:
 
 def shifted_base(adapter: Path) -> str | None:
     """Why turning the adapter off does not give its base model, if it does not."""
-    start = json.loads((adapter / ADAPTER_CONFIG).read_bytes()).get("init_lora_weights", True)
+    start = adapter_config(adapter).get("init_lora_weights", True)
     return None if start in _PLAIN_STARTS else f"its initialisation, {start}, changes the base weights"
 
 

@@ -16,7 +16,7 @@ from .adapters import model_class
 from .chat import Chat
 from .model_families import family_of
 from .templates import as_trained, prepare_for_tools, without_defaults
-from .weights import ADAPTER_CONFIG, CHAT_SETTINGS, Weights, folder_of, model_digest
+from .weights import CHAT_SETTINGS, Weights, adapter_config, folder_of, model_digest
 
 _BASE_CONFIGS = ("config.json", "generation_config.json")
 
@@ -62,9 +62,8 @@ def setup_digest(weights: Weights, chat: Chat) -> str:
     parts = [json.loads(file.read_bytes()) for name in _BASE_CONFIGS for file in base.glob(name)]
     parts += [tokenizer.get_vocab(), tokenizer.eos_token, without_defaults(tokenizer.get_chat_template())]
     if weights.adapter:
-        config = json.loads((weights.adapter / ADAPTER_CONFIG).read_bytes())
         base_weights = model_digest(weights.base) or model_digest(weights.base, "pytorch_model*.bin")
-        parts += [config | {"base_model_name_or_path": None}, base_weights]
+        parts += [adapter_config(weights.adapter) | {"base_model_name_or_path": None}, base_weights]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 

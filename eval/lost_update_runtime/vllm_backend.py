@@ -1,6 +1,5 @@
 """vLLM's offline engine, for evaluation. Colocated training starts its engine with the same settings."""
 
-import json
 import multiprocessing
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from lost_update_env.errors import BadInput
 from .adapters import acts_on_prompt, beyond_plain_lora, is_multimodal, model_class
 from .options import ModelOptions
 from .turns import Request, Sample, TurnEnd, TurnWriter
-from .weights import ADAPTER_CONFIG, Weights
+from .weights import Weights, adapter_config
 
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 """The values that `max_lora_rank` may take."""
@@ -49,7 +48,7 @@ def max_lora_rank(rank: int) -> int:
 
 def lora_rank(adapter: Path) -> int:
     """The highest of any layer."""
-    config = json.loads((adapter / ADAPTER_CONFIG).read_bytes())
+    config = adapter_config(adapter)
     return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
 
 

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
@@ -50,6 +51,10 @@ class Weights:
         if digest is None:
             raise BadInput(f"{self.base} has no safetensors weights")
         return digest
+
+
+def adapter_config(adapter: Path) -> Any:
+    return json.loads((adapter / ADAPTER_CONFIG).read_bytes())
 
 
 def model_digest(base: str, pattern: str = "*.safetensors") -> str | None:
@@ -115,7 +120,7 @@ def find_weights(name: str) -> Weights:
         if not (folder / ADAPTER_WEIGHTS).is_file():
             raise BadInput(f"the adapter {name!r} has no {ADAPTER_WEIGHTS}")
         try:
-            base = json.loads((folder / ADAPTER_CONFIG).read_bytes())["base_model_name_or_path"].strip()
+            base = adapter_config(folder)["base_model_name_or_path"].strip()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise BadInput(f"{folder / ADAPTER_CONFIG} names no base model") from error
         return Weights(find_weights(base).base, folder)

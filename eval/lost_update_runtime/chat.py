@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id, parse_response
 
-from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDocument, ToolSet, make_env, run_script
+from lost_update_env import BASELINES, SPLITS, TASKS, Options, Script, SharedDocument, ToolSet
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.mixes import GameMix
 
 from .markup import Markup, unmasked
 from .messages import Message, call_message, checked, result_message, tool_schemas, without_call
-from .rollout import script_messages
+from .rollout import oracle_results, script_messages
 from .tree.attention import common_length
 
 THINKING_TOKENS = 1024
@@ -108,9 +108,8 @@ class Chat:
         if message.get("tool_calls") and not self._takes_notes:
             message = message | {"content": ""}
         masked = self._markup.masked(message)
-        if thought := _THOUGHT.fullmatch(
-            message.get("content") or ""
-        ):  # a teacher's, which its server left in the text
+        # A teacher's thought, which its server left in the text.
+        if thought := _THOUGHT.fullmatch(message.get("content") or ""):
             masked["content"] = "<think>{}</think>{}".format(*self._markup.masked(thought.groups()))
         text = self._turn_text(_AFTER_RESULT if after_result else _LEAD_IN, masked)
         if _JSON_ARGUMENTS.search(text):  # in which a model can copy the escapes that a result has
@@ -203,6 +202,4 @@ class Chat:
 @lru_cache(maxsize=1 << 16)
 def _oracle_characters(tier: str, seed: int, options: Options) -> int:
     """The same for every model, so several in one command share it."""
-    env = make_env(tier, **vars(options))
-    env.reset(seed)
-    return sum(len(result) for _, result in run_script(BASELINES["oracle"], env))
+    return sum(map(len, oracle_results(tier, seed, options)))

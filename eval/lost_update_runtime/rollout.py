@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lost_update_env import Call, Options, Script, ToolSet, make_env, opening_messages
+from lost_update_env import BASELINES, Call, Options, Script, ToolSet, make_env, opening_messages, run_script
 from lost_update_env.baselines import script_turns
 from lost_update_env.tools.tool import Step
 from lost_update_env.tools.tool_set import answer_in_words, restarted, step
@@ -162,6 +162,13 @@ class Rollout:
 
     def _step(self, name: str, arguments: Any) -> Step:
         return step(self.env, name, arguments)
+
+
+def oracle_results(tier: str, seed: int, options: Options) -> list[str]:
+    """One for each call of the right play."""
+    env = make_env(tier, **vars(options))
+    env.reset(seed)
+    return [result for _, result in run_script(BASELINES["oracle"], env)]
 
 
 def script_messages(script: Script, env: ToolSet, notes: bool = False) -> list[Message]:

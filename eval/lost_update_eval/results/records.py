@@ -2,25 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from lost_update_env import (
-    BASELINES,
-    OUTCOMES,
-    SPLITS,
-    TASKS,
-    TIERS,
-    Options,
-    ToolSet,
-    make_env,
-    parse_tier,
-    run_script,
-    split_of,
-)
+from lost_update_env import OUTCOMES, SPLITS, TASKS, TIERS, Options, ToolSet, parse_tier, split_of
 from lost_update_env.core.clobbers import Harm
 from lost_update_env.core.history import Commit, FileEvent
 from lost_update_env.core.registry import NAME, OWN_SCENARIOS
@@ -29,7 +16,7 @@ from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import OPTIONS, RULES_VERSION, one_of
 from lost_update_env.state.leaves import Document
 from lost_update_runtime.messages import Message, unusable_calls
-from lost_update_runtime.rollout import EpisodeKey, Rollout
+from lost_update_runtime.rollout import EpisodeKey, Rollout, oracle_results
 
 from ..jsonl import plain_or_gzipped, read_models
 from ..policy import Policy
@@ -184,10 +171,9 @@ class Record(_WithOptions):  # type: ignore[misc]
         _ = self.conditions
         try:
             for message in self.messages:
-                _ = (
-                    message["role"],
-                    [itemgetter("name", "arguments")(c["function"]) for c in message.get("tool_calls") or ()],
-                )
+                _ = message["role"]
+                for call in message.get("tool_calls") or ():
+                    _ = call["function"]["name"], call["function"]["arguments"]
         except (KeyError, TypeError) as error:
             raise ValueError("every message needs a role, and every call a function with name and arguments") from error
         return self
@@ -279,7 +265,7 @@ def make_record(rollout: Rollout, policy: Policy) -> Record:
         trial=rollout.key.trial,
         error=rollout.error,
         malformed_calls=grade.malformed_calls + unusable,
-        oracle_steps=_oracle_steps(env),
+        oracle_steps=len(oracle_results(env.episode.tier, env.episode.seed, env.episode.options)),
         truncated=rollout.truncated,
         input_tokens=rollout.input_tokens,
         output_tokens=rollout.output_tokens,
@@ -344,12 +330,6 @@ def _is_harmful(change: dict[str, Any], harm: Harm) -> bool:
     if harm.lines:
         return change.get("before", change.get("after")) in harm.lines
     return any(list(path[: len(change["path"])]) == change["path"] for path in harm.paths)
-
-
-def _oracle_steps(played: ToolSet) -> int:
-    env = make_env(played.episode.tier, **vars(played.episode.options))
-    env.reset(played.episode.seed)
-    return len(run_script(BASELINES["oracle"], env))
 
 
 def episodes_file(path: Path) -> Path | None:

@@ -7,7 +7,7 @@ import re
 import threading
 import time
 import weakref
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, InvalidStateError, wait
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -61,28 +61,20 @@ class Client:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
-        self._lock = threading.Lock()
-        self._pending: set[Future[Reply]] = set()
-        self._aborted = False
+        self._aborted: Future[Any] = Future()
 
     def complete(self, messages: list[Message], tools: list[dict[str, Any]]) -> Reply:
         """Raises RequestFailed, or CancelledError after `abort`."""
-        with self._lock:
-            if self._aborted:
-                raise CancelledError
-            future = asyncio.run_coroutine_threadsafe(self._retried(messages, tools), self._loop)
-            self._pending.add(future)
-        try:
-            return future.result()
-        finally:
-            with self._lock:
-                self._pending.remove(future)
+        if self._aborted.done():
+            raise CancelledError
+        reply = asyncio.run_coroutine_threadsafe(self._retried(messages, tools), self._loop)
+        wait((reply, self._aborted), return_when=FIRST_COMPLETED)
+        reply.cancel()  # which does nothing to one that has come
+        return reply.result()
 
     def abort(self) -> None:
-        with self._lock:
-            self._aborted = True
-            for future in self._pending:
-                future.cancel()
+        with suppress(InvalidStateError):  # a second abort
+            self._aborted.set_result(None)
 
     async def _retried(self, messages: list[Message], tools: list[dict[str, Any]]) -> Reply:
         failures = 0
@@ -99,11 +91,11 @@ class Client:
                 if isinstance(refusal, ContextFull) or not self._adapt(body, str(refusal)):
                     raise
             except Transient as fault:
-                wait = min(0.5 * 2 ** min(failures, 4), 8) * random.uniform(0.75, 1)
+                pause = min(0.5 * 2 ** min(failures, 4), 8) * random.uniform(0.75, 1)
                 failures += 1
                 if failures > self._options.retries or (fault.retry_after or 0) > LONGEST_WAIT:
                     raise
-                await asyncio.sleep(wait if fault.retry_after is None else fault.retry_after)
+                await asyncio.sleep(pause if fault.retry_after is None else fault.retry_after)
 
     async def _once(self, body: dict[str, Any]) -> Reply:
         create = self._openai.chat.completions.with_raw_response.create

@@ -16,7 +16,7 @@ from .policy import Policy
 from .results.changes import changes
 from .results.records import Conditions, Record, read_records
 from .results.regression import FEWEST_PAIRS, regression
-from .results.summary import CONTESTED, PolicyResult, Section, script_of
+from .results.summary import CONTESTED, PolicyResult, Section, grouped, script_of
 
 Baselines = dict[str, list[Record]]
 """By the name of the policy that is set against them."""
@@ -60,10 +60,8 @@ class Gate:
         if not alike:
             differences = changes(_comparable(stored[-1].conditions), asked)
             raise BadInput(f"the baseline {self.baseline} was played with other settings ({differences})")
-        by_name: Baselines = {}
-        for record in stored:
-            if record.key in wanted and record.conditions in alike:
-                by_name.setdefault(record.policy, []).append(record)
+        usable = (record for record in stored if record.key in wanted and record.conditions in alike)
+        by_name = grouped(usable, lambda record: record.policy)
         models = [name for name, own in by_name.items() if not script_of(own[0])]
         judged = [each.name for each in policies if not script_of(each)] or [each.name for each in policies]
         found = {name: by_name.get(name, by_name[models[0]] if len(models) == 1 else []) for name in judged}
@@ -107,9 +105,9 @@ def _comparable(conditions: Conditions) -> dict[str, object]:
 def write_junit(checks: Sequence[Check], path: Path) -> None:
     """A test case for each check. Episodes with no score are an error, and the rest are failures."""
     root = ElementTree.Element("testsuites", name="lost-update")
-    for policy in dict.fromkeys(check.policy for check in checks):
+    for policy, own in grouped(checks, lambda check: check.policy).items():
         suite = ElementTree.SubElement(root, "testsuite", name=(name := _xml_text(policy)))
-        for check in (each for each in checks if each.policy == policy):
+        for check in own:
             case = ElementTree.SubElement(suite, "testcase", classname=name, name=_xml_text(check.name))
             if check.failure:
                 kind = "error" if check.name == SCORED else "failure"

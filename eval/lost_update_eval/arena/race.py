@@ -17,6 +17,7 @@ from lost_update_env.tools.shared_document import playing
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
 from ..policy import Policy, aborting
+from ..results.summary import grouped
 
 
 class RoundFailed(Exception):
@@ -94,9 +95,7 @@ def _play(seats: Sequence[Policy], seed: int, options: Options, etcd: EtcdStore 
     first = store.commit(uri, episodes[0].document, Condition())
 
     # A local model writes the turns of all its seats in one batch, so those seats are one player.
-    players: dict[object, list[int]] = {}
-    for number, policy in enumerate(seats):
-        players.setdefault(policy.name if policy.batched else number, []).append(number)
+    players = grouped(range(len(seats)), lambda number: seats[number].name if seats[number].batched else number)
     order = WallClock(len(players)) if etcd else SeededOrder(len(players), seed)
     log: list[Entry] = []
     rollouts = {

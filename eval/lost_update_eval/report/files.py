@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +92,7 @@ def figures(sections: list[Section], curves: list[Curve]) -> dict[str, Any]:
                 "weights": row.weights,
                 "sampling": row.sampling,
                 "tiers": {
-                    tier: {field.name: plain(getattr(cell, field.name)) for field in fields(cell)}
-                    | {"difference": plain(row.differences.get(tier))}
+                    tier: plain(vars(cell) | {"difference": row.differences.get(tier)})
                     for tier, cell in row.cells.items()
                 },
             }

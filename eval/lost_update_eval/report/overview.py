@@ -9,7 +9,7 @@ from lost_update_env.options import RULES_VERSION
 
 from ..results.intervals import Estimate
 from ..results.records import Conditions
-from ..results.summary import CONTESTED, PolicyResult, Section, mean_reward
+from ..results.summary import CONTESTED, PolicyResult, Section, grouped, mean_reward
 from .causes import CAUSES, causes_of
 from .rounding import interval
 from .tables import Table
@@ -40,6 +40,9 @@ class Cell(NamedTuple):
     def main_cause(self) -> str:
         return next((f"{CAUSES[cause].name} in {n} of {self.episodes}" for cause, n in self.causes.items()), "")
 
+    def __str__(self) -> str:
+        return "; ".join(filter(None, (interval(self.reward), self.part, self.lost_updates, self.main_cause)))
+
 
 class Line(NamedTuple):
     setting: int
@@ -67,10 +70,7 @@ def overview(sections: Sequence[Section]) -> list[Line]:
     by_task = sum(map(len, tasks)) <= MOST_TASKS
     lines = []
     for number, (section, setting, own) in enumerate(zip(sections, setting_names(sections), tasks, strict=True), 1):
-        groups: dict[str, list[str]] = {}
-        for task in own:
-            groups.setdefault(task if by_task else group_of(task), []).append(task)
-        for group, members in groups.items():
+        for group, members in grouped(own, str if by_task else group_of).items():
             is_whole = len(members) == len(CONTESTED_TIERS if group == CONTESTED else GROUPS.get(group, members))
             name = group if is_whole else ", ".join(members)
             cells = {row.label: _cell(row, members) for row in section.rows if row.cells.keys() & set(members)}
@@ -89,32 +89,22 @@ def _cell(row: PolicyResult, tasks: list[str]) -> Cell:
 
 
 def overview_table(sections: Sequence[Section]) -> Table:
-    def text(cell: Cell | None) -> str:
-        return (
-            "; ".join(filter(None, (interval(cell.reward), cell.part, cell.lost_updates, cell.main_cause)))
-            if cell
-            else ""
-        )
-
     policies = policies_in(sections)
-    rows = [[line.name, *(text(line.cells.get(policy)) for policy in policies)] for line in overview(sections)]
+    rows = [[line.name, *(str(line.cells.get(policy, "")) for policy in policies)] for line in overview(sections)]
     return Table("Results", ["played", *policies], rows, NOTE)
 
 
 def setting_names(sections: Sequence[Section]) -> list[str]:
     """Each by what sets it apart from the others. A digest is given only where nothing else does."""
     facts = [_facts(section.conditions) for section in sections]
-    varying = [key for key in dict.fromkeys(key for each in facts for key in each) if _varies(key, facts)]
+    keys = dict.fromkeys(key for each in facts for key in each)
+    varying = [key for key in keys if len(facts) == 1 or len({each.get(key, "") for each in facts}) > 1]
     plain = [", ".join(filter(None, (each.get(key) for key in varying))) or "the defaults" for each in facts]
     counts = Counter(plain)
     return [
         name if counts[name] == 1 else f"{name} ({_contents(section.conditions)})"
         for name, section in zip(plain, sections, strict=True)
     ]
-
-
-def _varies(key: str, facts: list[dict[str, str]]) -> bool:
-    return len(facts) == 1 or len({each.get(key, "") for each in facts}) > 1
 
 
 def _facts(conditions: Conditions) -> dict[str, str]:

@@ -13,10 +13,9 @@ from lost_update_env.terminal import printable
 
 from ..results.records import Record
 from ..results.summary import CONTESTED, Section
-from . import causes, glossary, overview, rounding, tables
+from . import causes, glossary, overview, rounding, tables, verdicts
 from .curves import Curve
 from .plots import SMOOTHING, colour, curve_plot
-from .verdicts import NOISE, verdicts, who_is_best
 from .viewer_data import viewer_data
 
 
@@ -39,14 +38,12 @@ def render_page(sections: list[Section], curves: list[Curve], is_shown: Callable
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         verdicts=verdicts,
-        who_is_best=who_is_best,
         causes=causes,
         overview=overview,
         glossary=glossary,
         rounding=rounding,
         tables=tables,
         CONTESTED=CONTESTED,
-        NOISE=NOISE,
         SMOOTHING=SMOOTHING,
     )
 

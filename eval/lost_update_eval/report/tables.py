@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rich import box
@@ -35,6 +36,11 @@ def _task_cells(row: PolicyResult) -> dict[str, TaskResult]:
     return {tier: cell for tier, cell in row.cells.items() if tier != CONTESTED}
 
 
+def _all_cells(section: Section) -> list[tuple[str, str, TaskResult]]:
+    """Each with its policy and task."""
+    return [(row.label, tier, cell) for row in section.rows for tier, cell in _task_cells(row).items()]
+
+
 def reward_table(section: Section) -> Table:
     rows = [
         [row.label, *(interval(row.cells[tier].reward) if tier in row.cells else NOTHING for tier in section.tiers)]
@@ -48,7 +54,7 @@ def prompt_note(row: PolicyResult) -> list[str]:
 
 
 def how_played(section: Section) -> str:
-    seeds = sorted({cell.seeds for row in section.rows for cell in _task_cells(row).values()})
+    seeds = sorted({cell.seeds for _, _, cell in _all_cells(section)})
     notes = [f"{seeds[0]}{f' to {seeds[-1]}' if len(seeds) > 1 else ''} seeds a task."]
     if documents := max((cell.documents or 0 for row in section.rows for cell in row.cells.values()), default=0):
         notes.append(
@@ -56,13 +62,10 @@ def how_played(section: Section) -> str:
         )
     for row in section.rows:
         cells = _task_cells(row).values()
-        sent = next(
-            (each.request for each in row.records if each.reward is not None and each.request is not None), None
-        )
-        if sent is None:
-            temperature = (row.sampling or {}).get("temperature")
+        if sent := [record.request for record in row.scored if record.request is not None]:
+            temperature = sent[0].get("temperature", "left to the server")
         else:
-            temperature = sent.get("temperature", "left to the server")
+            temperature = (row.sampling or {}).get("temperature")
         facts = [] if temperature is None else [f"temperature {temperature}"]
         facts += prompt_note(row)
         if written := sum(cell.output_tokens for cell in cells):
@@ -89,37 +92,21 @@ def difference_table(section: Section) -> Table:
 
 def behaviour_table(section: Section) -> Table:
     k = max(max(cell.pass_hat, default=1) for row in section.rows for cell in row.cells.values())
-    header = [
-        "policy",
-        "task",
-        "episodes",
-        "met",
-        "cut off",
-        "success",
-        *([f"pass^{k}"] if k > 1 else []),
-        "lost",
-        "damage",
-        "wrong",
-        "write",
-        "recovery",
-        "calls",
-        "oracle",
-    ]
-    rows = [
-        [
-            row.label,
-            tier,
-            *(NOTHING if count is None else str(count) for count in (cell.episodes, cell.met, cell.cut_off)),
-            percent(cell.success and cell.success.mean),
-            *([percent(cell.pass_hat.get(k))] if k > 1 else []),
-            *map(str, (cell.lost_updates, cell.damaged, cell.wrong_values)),
-            percent(cell.write_rate),
-            percent(cell.recovery),
-            *(NOTHING if calls is None else f"{calls:.1f}" for calls in (cell.calls, cell.oracle_calls)),
-        ]
-        for row in section.rows
-        for tier, cell in _task_cells(row).items()
-    ]
+    columns: dict[str, Callable[[TaskResult], object]] = {
+        "episodes": lambda cell: cell.episodes,
+        "met": lambda cell: NOTHING if cell.met is None else cell.met,
+        "cut off": lambda cell: cell.cut_off,
+        "success": lambda cell: percent(cell.success and cell.success.mean),
+        **({f"pass^{k}": lambda cell: percent(cell.pass_hat.get(k))} if k > 1 else {}),
+        "lost": lambda cell: cell.lost_updates,
+        "damage": lambda cell: cell.damaged,
+        "wrong": lambda cell: cell.wrong_values,
+        "write": lambda cell: percent(cell.write_rate),
+        "recovery": lambda cell: percent(cell.recovery),
+        "calls": lambda cell: NOTHING if cell.calls is None else f"{cell.calls:.1f}",
+        "oracle": lambda cell: NOTHING if cell.oracle_calls is None else f"{cell.oracle_calls:.1f}",
+    }
+    rows = [[label, tier, *(str(of(cell)) for of in columns.values())] for label, tier, cell in _all_cells(section)]
     note = (
         "Met counts the episodes in which the conflict or hazard came about, and cut off those that ended at a token "
         "limit. Lost, damage and wrong count those with a lost update, with other harm outside the task, and with a "
@@ -127,18 +114,16 @@ def behaviour_table(section: Section) -> Table:
         "an unconditional write. Recovery is success among the episodes in which a write was refused. Calls is "
         "the mean for the policy, and oracle the mean that the right play needs."
     ) + (f" pass^{k} is the chance that {k} tries of one seed all succeed." if k > 1 else "")
-    return Table("Behaviour", header, rows, note)
+    return Table("Behaviour", ["policy", "task", *columns], rows, note)
 
 
 def failure_table(section: Section) -> Table:
-    failing = [(row, tier, cell) for row in section.rows for tier, cell in _task_cells(row).items()]
-    failing = [each for each in failing if each[2].outcomes.keys() - {"success"}]
-    kinds = [
-        kind for kind in OUTCOME_MEANINGS if kind != "success" and any(kind in cell.outcomes for _, _, cell in failing)
-    ]
+    failing = [(label, tier, cell) for label, tier, cell in _all_cells(section) if cell.outcomes.keys() - {"success"}]
+    seen = {kind for _, _, cell in failing for kind in cell.outcomes} - {"success"}
+    kinds = [kind for kind in OUTCOME_MEANINGS if kind in seen]
     rows = [
-        [row.label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
-        for row, tier, cell in failing
+        [label, tier, str(cell.episodes), *(str(cell.outcomes.get(kind, 0)) for kind in kinds)]
+        for label, tier, cell in failing
     ]
     note = " ".join(f"{kind}: {OUTCOME_MEANINGS[kind]}." for kind in kinds)
     if any(tier == "T3" for _, tier, _ in failing):
@@ -152,7 +137,7 @@ def pooled_tables(section: Section) -> list[Table]:
     if not (found := over_training_seeds(section)):
         return []
     pooled, pools = found
-    rewards, differences, last = reward_table(pooled), difference_table(pooled), pooled.tiers[-1]
+    rewards, last = reward_table(pooled), pooled.tiers[-1]
 
     def each_run(name: str) -> str:
         estimates = [row.cells[last].reward for row in pools.get(name, ()) if last in row.cells]
@@ -160,10 +145,8 @@ def pooled_tables(section: Section) -> list[Table]:
 
     note = "The intervals cover the choice of episodes, and not of training seeds. The last column shows that spread."
     rows = [[*row, each_run(row[0])] for row in rewards.rows]
-    return [
-        Table("Mean reward over training seeds", [*rewards.header, f"{last} of each run"], rows, note),
-        differences,
-    ]
+    header = [*rewards.header, f"{last} of each run"]
+    return [Table("Mean reward over training seeds", header, rows, note), difference_table(pooled)]
 
 
 def advice_table(sections: list[Section]) -> Table:
@@ -251,10 +234,8 @@ def print_table(table: Table) -> None:
 
 def print_verdicts(section: Section) -> None:
     console = Console(highlight=False, soft_wrap=True)
-    for verdict in verdicts(section):
-        console.print(
-            Text.assemble((f"\n{printable(verdict.policy)}: ", "bold"), printable(" ".join(verdict.sentences)))
-        )
+    for each in verdicts(section):
+        console.print(Text.assemble((f"\n{printable(each.policy)}: ", "bold"), printable(" ".join(each.sentences))))
 
 
 def markdown_verdict(verdict: Verdict) -> str:

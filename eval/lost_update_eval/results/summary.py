@@ -107,7 +107,7 @@ class Section:
 
 def summarise(records: Iterable[Record], against: str | None = None) -> list[Section]:
     """`against` names the reference policy. By default it is the first that is no script."""
-    by_conditions = _grouped(map(with_harms, records), lambda record: record.conditions)
+    by_conditions = grouped(map(with_harms, records), lambda record: record.conditions)
     sections = [_section(conditions, some, against) for conditions, some in by_conditions.items()]
     check_reference(against, [row.label for section in sections for row in section.rows])
     return sections
@@ -126,7 +126,7 @@ def _named(name: str | None, labels: Collection[str]) -> str | None:
 
 def over_training_seeds(section: Section) -> tuple[Section, dict[str, list[PolicyResult]]] | None:
     """Policies whose names differ only in `seed=N`, pooled as further trials, and the rows of each pool."""
-    pools = _grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
+    pools = grouped(section.rows, lambda row: _TRAINING_SEED.sub("seed=*", row.label))
     pools = {name: rows for name, rows in pools.items() if len(rows) > 1}
     if not pools:
         return None
@@ -184,7 +184,7 @@ def paired_difference(first: PolicyResult, second: PolicyResult, tasks: Collecti
 
 def share_of(records: list[Record], holds: Callable[[Record], bool]) -> Estimate:
     """Of these episodes. The interval counts those of one seed, or of one user's document, as one observation."""
-    clusters = _grouped(records, lambda record: record.cluster).values()
+    clusters = grouped(records, lambda record: record.cluster).values()
     return _clustered(mean_interval, [list(map(holds, some)) for some in clusters])
 
 
@@ -201,7 +201,7 @@ def _difference(first: list[Record], second: list[Record]) -> Estimate | None:
     return _by_cluster(difference_interval, gaps, first) if gaps else None
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -210,7 +210,7 @@ def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 def _by_label(records: list[Record]) -> dict[str, list[Record]]:
     """One name with other weights or sampling is another policy. A duplicate episode counts once."""
-    groups = _grouped(records, lambda r: (r.policy, r.weights, json.dumps(r.sampling, sort_keys=True)))
+    groups = grouped(records, lambda r: (r.policy, r.weights, json.dumps(r.sampling, sort_keys=True)))
     names = Counter(name for name, _, _ in groups)
     numbers: Counter[str] = Counter()
     labelled = {}
@@ -227,7 +227,7 @@ def _by_label(records: list[Record]) -> dict[str, list[Record]]:
 
 
 def _by_task(records: list[Record]) -> dict[str, list[Record]]:
-    tiers = _grouped(records, lambda record: record.tier)
+    tiers = grouped(records, lambda record: record.tier)
     if all(tier in tiers for tier in CONTESTED_TIERS):
         tiers[CONTESTED] = [record for tier in CONTESTED_TIERS for record in tiers[tier]]
     return tiers
@@ -240,8 +240,8 @@ def _seed_means(records: list[Record], value: Callable[[Record], float]) -> dict
     """
     tiers = {record.tier for record in records}
     means = {}
-    for seed, some in _grouped((r for r in records if r.reward is not None), lambda r: r.seed).items():
-        by_task = _grouped(some, lambda record: record.tier)
+    for seed, some in grouped((r for r in records if r.reward is not None), lambda r: r.seed).items():
+        by_task = grouped(some, lambda record: record.tier)
         if len(by_task) == len(tiers):
             means[seed] = fmean([fmean([value(record) for record in trials]) for trials in by_task.values()])
     return means
@@ -252,7 +252,7 @@ def _by_cluster(
 ) -> Estimate:
     """The mean over seeds. Where seeds share a user's document, its interval is that of the documents' means."""
     clusters = {record.seed: record.cluster for record in records}
-    groups = _grouped(by_seed, clusters.__getitem__).values()
+    groups = grouped(by_seed, clusters.__getitem__).values()
     return _clustered(interval, [[by_seed[seed] for seed in seeds] for seeds in groups])
 
 
@@ -267,7 +267,7 @@ def _task_result(records: list[Record]) -> TaskResult:
     def mean(values: Sequence[float]) -> float | None:
         return fmean(values) if values else None
 
-    trials = [[r.reward == 1 for r in some] for some in _grouped(scored, lambda r: (r.tier, r.seed)).values()]
+    trials = [[r.reward == 1 for r in some] for some in grouped(scored, lambda r: (r.tier, r.seed)).values()]
     outcomes = Counter(record.outcome for record in scored)
     return TaskResult(
         episodes=len(scored),

@@ -58,12 +58,9 @@ class TransformersBackend:
             device = "cuda" if torch.cuda.is_available() else "cpu"
             base = load_base(weights, pick_dtype(self._options.dtype)).to(device)
         model = PeftModel.from_pretrained(base, weights.adapter) if weights.adapter else base
-        temperature = self._options.temperature or 0.0
+        temperature, top_p = self._options.temperature or 0.0, self._options.top_p
         try:
-            if self._fast:
-                yield _sampler(model, turn, temperature)
-            else:
-                yield plain_generate(model, turn, temperature, self._options.top_p)
+            yield _sampler(model, turn, temperature) if self._fast else plain_generate(model, turn, temperature, top_p)
         finally:
             if weights.adapter is None:
                 self._model = base

@@ -78,21 +78,18 @@ class LocalModels:
                 f"a system prompt of {own_prompt:,} tokens leaves no room for an episode in {name}'s context"
             )
 
-        def longest_on(*tiers: str) -> Lengths:
-            return longest(map(lengths, tiers))
-
         def room(oracle: Lengths) -> int:
             return self.options.max_turn_tokens or chat.turn_limit(oracle) + self.options.extra_turn_tokens
 
         def play(rollouts: Iterable[Rollout]) -> Iterator[Rollout]:
-            oracle = longest_on(*self._tiers)
+            oracle = longest(map(lengths, self._tiers))
             max_tokens = room(oracle)
             # An episode must not get more room because a wordier scenario is played beside it.
-            limits = {tier: room(longest_on(*TIERS, tier)) for tier in self._tiers}
+            limits = {tier: room(longest(map(lengths, (*TIERS, tier)))) for tier in self._tiers}
             turn = turn_end(chat, weights, max_tokens)
-            longest = oracle.prompt + own_prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
-            longest += OUTSIDE_SCHEMA_TOKENS if self._game.tool_server else 0
-            context = min(longest, context_length(weights))
+            needed = oracle.prompt + own_prompt + self._game.budget * (max_tokens + 2 * oracle.turn)
+            needed += OUTSIDE_SCHEMA_TOKENS if self._game.tool_server else 0
+            context = min(needed, context_length(weights))
             with ExitStack() as stack:
                 with _LOADING:
                     backend = self._backend(self._loads[weights], context)

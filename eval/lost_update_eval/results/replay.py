@@ -47,11 +47,8 @@ def _bare(record: Record) -> list[LoggedCommit]:
 
 def _content(message: Message) -> object:
     """The words for a call that fits no tool are no part of the rules."""
-    return (
-        "a call that fits no tool"
-        if message["role"] == "tool" and not reached_game(message)
-        else message.get("content")
-    )
+    is_unusable = message["role"] == "tool" and not reached_game(message)
+    return "a call that fits no tool" if is_unusable else message.get("content")
 
 
 def todays_options(record: Record) -> Options:

@@ -43,7 +43,7 @@ class Workspace:
         self.path.write_bytes(text.encode(errors="replace"))
         os.utime(self.path, (time.time() - AGE,) * 2)
         if repository and shutil.which("git"):
-            plain = _without_git(dict(os.environ)) | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+            plain = _without_git() | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
             for step in _GIT:
                 subprocess.run(
                     ["git", "-c", "maintenance.auto=false", *step], cwd=self.folder, env=plain, capture_output=True
@@ -57,7 +57,7 @@ class Workspace:
 
     def start(self, words: list[str], timeout: float, piped: bool = False, **values: str) -> Process:
         """In this folder, so that a relative path in a tool's call never reaches the user's own files."""
-        variables = _without_git(dict(os.environ)) | {"PWD": str(self.folder)}
+        variables = _without_git() | {"PWD": str(self.folder)}
         imports = [os.curdir] * bool(python_module(words)) + variables.get("PYTHONPATH", "").split(os.pathsep)
         if imports := [os.path.abspath(each) for each in imports if each]:  # noqa: PTH100
             variables["PYTHONPATH"] = os.pathsep.join(imports)
@@ -84,9 +84,9 @@ class Workspace:
         return None
 
 
-def _without_git(variables: dict[str, str]) -> dict[str, str]:
-    """In a git hook, these point to the user's own repository."""
-    return {name: value for name, value in variables.items() if not name.startswith("GIT_")}
+def _without_git() -> dict[str, str]:
+    """In a git hook, these variables point to the user's own repository."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 
 
 def check_playable(who: str, words: list[str], options: Options, tiers: Sequence[str]) -> None:

@@ -70,11 +70,8 @@ class WatchedFile:
         with suppress(OSError), self._opened(status, os.O_RDWR) as stream, _lease(stream) as alone:
             self._found_open = patient and not alone and not self._found_open
             now = os.fstat(stream.fileno())
-            if (
-                self._found_open
-                or now.st_atime != UNREAD
-                or not _identity(now) == _identity(self._status()) == self._known
-            ):
+            is_untouched = now.st_atime == UNREAD and _identity(now) == _identity(self._status()) == self._known
+            if self._found_open or not is_untouched:
                 return False
             stream.write(text.encode(errors="replace"))
             stream.truncate()

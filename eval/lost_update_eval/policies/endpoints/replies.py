@@ -61,12 +61,10 @@ def _reply(answer: Any) -> Reply:
     turn["content"] = turn["content"].strip()  # a template adds its own newline ahead of a call
     if not message.get("tool_calls") and _holds_only_good_calls(turn["content"]):
         raise RequestFailed(_NO_PARSER)
-    attached = _extras(
-        message, ("role", "tool_calls", *(() if isinstance(message.get("content"), list) else ("content",)))
-    )
-    if any(
-        on_calls := [_extras(call, ("id", "type", "function", "index")) for call in message.get("tool_calls") or ()]
-    ):
+    is_in_parts = isinstance(message.get("content"), list)
+    attached = _extras(message, ("role", "tool_calls") if is_in_parts else ("role", "tool_calls", "content"))
+    on_calls = [_extras(call, ("id", "type", "function", "index")) for call in message["tool_calls"]]
+    if any(on_calls):
         attached["tool_calls"] = on_calls
     # A lone surrogate could not be sent back.
     attached = json.loads(json.dumps(attached, ensure_ascii=False).encode(errors="replace"))

@@ -159,12 +159,12 @@ def test_each_kernel_gives_the_outputs_and_gradients_of_one_dense_mask(kernel):
 
 
 @pytest.mark.parametrize("kernel", GPU_LAYOUTS)
-def test_the_gpus_layouts_write_what_the_cpus_does(tiny, kernel):
-    assert_greedy_equals_generate(with_adapter(tiny).eval(), kernel=kernel)
-    model, batch = few_words(vocabulary=12), prompts(12) * 3
-    assert Sampler(model, [0], 20, 1.0, kernel=kernel)(batch, range(12)) == Sampler(model, [0], 20, 1.0)(
-        batch, range(12)
-    )
+def test_the_gpus_layouts_write_what_the_cpus_does(tiny, monkeypatch, kernel):
+    model, batch, asked = few_words(vocabulary=12), prompts(12) * 3, []
+    expected = Sampler(model, [0], 20, 1.0)(batch, range(12))
+    monkeypatch.setattr(attention, "default_kernel", lambda *_: asked.append(kernel) or kernel)
+    assert Sampler(model, [0], 20, 1.0)(batch, range(12)) == expected and asked
+    assert_greedy_equals_generate(with_adapter(tiny).eval())
 
 
 @pytest.mark.parametrize("limits", [sampler_module.GPU_LIMITS, Limits(16384, 400, 30)])
@@ -177,7 +177,8 @@ def test_the_limits_of_a_pass_hold_and_change_no_sample(monkeypatch, limits):
         return reference_varlen_attn(query, key, *arguments, **options)
 
     monkeypatch.setattr(sampler_module, "CPU_LIMITS", limits)
-    assert Sampler(model, [], 10, 1.0, kernel=counting)(batch, range(12)) == expected
+    monkeypatch.setattr(attention, "default_kernel", lambda *_: counting)
+    assert Sampler(model, [], 10, 1.0)(batch, range(12)) == expected
     assert 300 <= max(gathered) <= limits.keys
 
 

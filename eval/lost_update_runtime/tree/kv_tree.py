@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .attention import Kernel, Layout, Segment, index_tensor
+from .attention import Layout, Segment, index_tensor
 
 
 class KVTree:
@@ -47,10 +47,10 @@ class KVTree:
             path.append(slot)
         return len(tokens) - len(found)
 
-    def compute(self, backbone: Any, row: list[int], segments: Sequence[Segment], kernel: Kernel | None = None) -> None:
+    def compute(self, backbone: Any, row: list[int], segments: Sequence[Segment]) -> None:
         """Fill the new slots of `segments` in one forward pass over `row`, which holds their tokens."""
         device = self.hidden.device
-        layout = Layout(segments, device, self.pool, kernel)
+        layout = Layout(segments, device, self.pool)
         input_ids = index_tensor(row, device)[None]
         output = backbone(input_ids, position_ids=layout.position_ids, layout=layout, use_cache=False)
         self.hidden[layout.new_slots] = output.last_hidden_state[0].to(self.hidden.dtype)

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from ..turns import Request, Sample, TurnWriter
-from .attention import Kernel, Segment, common_length, index_tensor
+from .attention import Segment, common_length, index_tensor
 from .drafts import Drafter, as_text
 from .kv_tree import KVTree
 from .logprobs import head_temperature
@@ -94,7 +94,6 @@ class Sampler(TurnWriter):
         prefix_cache: bool = True,
         draft_tokens: int = 16,
         merge_adapter: bool = True,
-        kernel: Kernel | None = None,
     ) -> None:
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model
         self._stop_ids = frozenset(stop_ids)
@@ -103,7 +102,6 @@ class Sampler(TurnWriter):
         self._prefix_cache = prefix_cache
         self._draft_tokens = draft_tokens
         self._merge_adapter = merge_adapter
-        self._kernel = kernel
         self._drafter = Drafter()
         self._own_roots = count(-1, -1)
         self.reset_cache()
@@ -176,7 +174,7 @@ class Sampler(TurnWriter):
                 passes[-1][0].extend(tokens[-new:])
                 passes[-1][1].append(Segment(new, branch.path))
         for row, segments in passes:
-            tree.compute(backbone, row, segments, self._kernel)
+            tree.compute(backbone, row, segments)
 
     def _sample(self, head: Any, tree: KVTree, live: list[_Branch], drafts: list[list[int]]) -> list[_Branch]:
         """Sample after every draft token, and split each branch by what its members keep."""

@@ -68,10 +68,11 @@ def search(
         return [fork.lesson(turn_cost) for fork in forks]
 
     first = lessons([_starting_over(each, tries, dice) for each in rollouts])
-    tidy = [each for each in rollouts if _won(each) and _ended(each) and _first_won(each) == len(each.turns) - 1]
+    won_at = {each: _first_won(each) for each in rollouts if _won(each)}
+    tidy = [each for each, turn in won_at.items() if _ended(each) and turn == len(each.turns) - 1]
     rest = [each for each, found in zip(rollouts, first, strict=True) if not found and each not in tidy]
-    rest = [each for each in rest if _won(each) or not any(first) or dice.random() < ANYWAY]
-    second = lessons([_each_tool(each, chat, dice) for each in rest])
+    rest = [each for each in rest if each in won_at or not any(first) or dice.random() < ANYWAY]
+    second = lessons([_each_tool(each, won_at.get(each), chat, dice) for each in rest])
     over, by_tool = list(filter(None, first)), list(filter(None, second))
     pairs = zip(tidy, over + by_tool, strict=False)
     return Found(over, by_tool, [Lesson(each.tokens.ids, each.tokens.turns, lesson.weight) for each, lesson in pairs])
@@ -85,11 +86,11 @@ def _starting_over(rollout: Rollout, tries: int, dice: Random) -> Fork:
     return fork
 
 
-def _each_tool(rollout: Rollout, chat: Chat, dice: Random) -> Fork:
-    """A rollout that won is forked where its reward became whole. Only a shorter play is better then."""
+def _each_tool(rollout: Rollout, won_at: int | None, chat: Chat, dice: Random) -> Fork:
+    """A rollout that won is forked at `won_at`, where its reward became whole. Only a shorter play is better then."""
     turns = len(rollout.turns)
-    if won := _won(rollout):
-        turn = _first_won(rollout)
+    if won_at is not None:
+        turn = won_at
     elif not (turn := _after_last_failure(rollout)) or dice.random() < ANY_TURN:
         turn = dice.randrange(turns)
     fork = Fork(rollout, turn, [])
@@ -98,7 +99,7 @@ def _each_tool(rollout: Rollout, chat: Chat, dice: Random) -> Fork:
         openings.append(chat.turn_ids(script_message(ANSWER), turn > 0)[:-1])
     for opening in openings:
         fork.branches.append(branch := rollout.fork(turn, dice.getrandbits(62)))
-        branch.opening, branch.most_turns = opening, max(turns - 1, turn + 1) if won else None
+        branch.opening, branch.most_turns = opening, None if won_at is None else max(turns - 1, turn + 1)
     return fork
 
 

@@ -5,9 +5,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lost_update_env.errors import BadInput
@@ -28,6 +28,8 @@ WATCHER = ("/bin/sh", "-c", "read -r line; kill -s KILL 0")
 """Kills a command's process group when the sweep dies, even by SIGKILL, since its stdin then closes."""
 CPU = "the CPU"
 GPU_POLL_SECONDS = 5.0
+Job = Generator[bool, None, None]
+"""A cell at work. It yields True for as long as one of its commands runs, and closing it stops that command."""
 
 
 def run_sweep(cells: Sequence[Cell], out: Path) -> tuple[list[Section], list[Cell]]:
@@ -51,55 +53,34 @@ def _under_todays_rules(cell: Cell) -> bool:
     return any(record.rules_version == RULES_VERSION for record in read_records(cell.folder))
 
 
-@dataclass
-class _Job:
-    cell: Cell
-    device: str
-    started: int = 0
-    process: subprocess.Popen[bytes] | None = None
-    watcher: subprocess.Popen[bytes] | None = None
+def _run_cell(cell: Cell, device: str) -> Job:
+    for words in cell.commands:
+        cell.folder.mkdir(exist_ok=True)
+        write_marker(cell, STARTED)
+        if status := (yield from _run_command(words, cell, device)):
+            say(f"Failed: {cell.folder.name}, with status {status}. See {cell.folder / LOG}.")
+            return
+    write_marker(cell)
+    (cell.folder / STARTED).unlink(missing_ok=True)
+    say(f"Finished: {cell.folder.name}.")
 
-    def advance(self) -> bool:
-        """Start the cell's next command if the last has ended well. False once the cell is over."""
-        status = self.process.poll() if self.process else 0
-        folder = self.cell.folder
-        if status is None:
-            return True
-        self.stop()
-        if status:
-            say(f"Failed: {folder.name}, with status {status}. See {folder / LOG}.")
-            return False
-        if self.started == len(self.cell.commands):
-            write_marker(self.cell)
-            (folder / STARTED).unlink(missing_ok=True)
-            say(f"Finished: {folder.name}.")
-            return False
-        folder.mkdir(exist_ok=True)
-        write_marker(self.cell, STARTED)
-        with (folder / LOG).open("ab") as log:
-            self.watcher = subprocess.Popen(WATCHER, stdin=subprocess.PIPE, stdout=log, stderr=log, process_group=0)
-            self.process = subprocess.Popen(
-                [*COMMAND, *self.cell.commands[self.started]],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                process_group=self.watcher.pid,
-                env=os.environ
-                | {"WANDB_NAME": self.cell.public_name}
-                | only("-1" if self.device == CPU else self.device),
-            )
-        self.started += 1
-        return True
 
-    def stop(self) -> None:
-        """With its children: vLLM's engine would otherwise keep the GPU."""
-        if self.watcher:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.watcher.pid, signal.SIGKILL)
-            self.watcher.communicate()
-            self.watcher = None
-        if self.process:
-            self.process.wait()
+def _run_command(words: list[str], cell: Cell, device: str) -> Generator[bool, None, int]:
+    """Returns its status. However it ends, its children end too: vLLM's engine would otherwise keep the GPU."""
+    env = os.environ | {"WANDB_NAME": cell.public_name} | only("-1" if device == CPU else device)
+    with (cell.folder / LOG).open("ab") as log:
+        start = partial(subprocess.Popen, stdout=log, stderr=log)
+        watcher = start(WATCHER, stdin=subprocess.PIPE, process_group=0)
+        process = start([*COMMAND, *words], stdin=subprocess.DEVNULL, process_group=watcher.pid, env=env)
+    try:
+        while process.poll() is None:
+            yield True
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(watcher.pid, signal.SIGKILL)
+        watcher.communicate()
+        process.wait()
+    return process.returncode
 
 
 def _on_cpu(cell: Cell) -> bool:
@@ -115,7 +96,7 @@ def _look_again(gpus: dict[str, bool]) -> dict[str, bool]:
 
 def _run_all(cells: Sequence[Cell]) -> None:
     waiting, gpus = list(cells), gpu_is_free() if cells else {}
-    jobs: list[_Job] = []
+    jobs: dict[str, Job] = {}
     next_look, told = 0.0, False
     fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
     handlers = {each: signal.signal(each, signal.default_int_handler) for each in fatal}
@@ -125,20 +106,19 @@ def _run_all(cells: Sequence[Cell]) -> None:
                 next_look = time.monotonic() + GPU_POLL_SECONDS
                 for device, free in (_look_again(gpus) | {CPU: True}).items():
                     fitting = [cell for cell in waiting if (device == CPU) == (not gpus or _on_cpu(cell))]
-                    if fitting and free and all(job.device != device for job in jobs):
-                        waiting.remove(fitting[0])
-                        jobs.append(_Job(fitting[0], device))
-                        say(f"Starting {jobs[-1].cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
+                    if fitting and free and device not in jobs:
+                        waiting.remove(cell := fitting[0])
+                        jobs[device] = _run_cell(cell, device)
+                        say(f"Starting {cell.folder.name} on {device if device == CPU else f'GPU {device}'}.")
                 if not jobs and not told:
                     say("Waiting for a GPU to come free.")
                 told = not jobs
-            running = [job for job in jobs if job.advance()]
-            if len(running) < len(jobs):
+            for device in [device for device, job in jobs.items() if not next(job, False)]:
+                del jobs[device]
                 next_look = 0
-            jobs = running
             time.sleep(0.05)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
-        for job in jobs:
-            job.stop()
+        for job in jobs.values():
+            job.close()

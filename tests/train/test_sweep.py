@@ -41,6 +41,23 @@ def test_cells_are_ranked_on_validation_seeds_in_their_own_game(tmp_path):
         assert {"--split=validation", "--dialect=http", "--hints=none", "--rules=strict"} <= set(cell.commands[-1])
 
 
+def test_a_cell_is_scored_on_its_own_tool_server_unless_eval_names_a_dialect(cli, tiny, tmp_path):
+    server = shlex.join([sys.executable, "-S", str(ROOT / "tests/support/file_server.py"), "{folder}"])
+    train = {"config": "cpu", "dialect": "http", "mcp_server": server, "mcp_tools": ["read_text_file", "write_file"]}
+
+    def cells(**scoring):
+        values = {"train": train, "grid": {"seed": [0]}, "eval": scoring, "baselines": [tiny]}
+        Path("s.yaml").write_text(yaml.safe_dump(values))
+        return read_cells(Path("s.yaml"), tmp_path)
+
+    trained, baseline = cells(episodes=1, tiers="T1")
+    assert trained.commands[-1][2:-1] == baseline.commands[-1][2:-1]
+    cli(*baseline.commands[-1], "--max-turn-tokens=2")
+    [record] = read_records(baseline.folder)
+    assert "with 2 tools" in record.tool_server
+    assert not any("mcp" in flag for cell in cells(dialect="default") for flag in cell.commands[-1][2:-1])
+
+
 def test_a_cell_that_is_scored_in_another_way_keeps_its_old_episodes(tmp_path):
     folder = tmp_path / "baseline=oracle"
     for split in ("test", "validation"):
@@ -254,6 +271,9 @@ def test_a_sweep_file_as_people_save_it(tmp_path):
         ("grid: {config: [cpu]}\neval: {rules: loose}", "unknown rules"),
         ("grid: {config: [cpu]}\nbaselines: [orcale]", "Did you mean oracle?"),
         ("grid: {config: [cpu]}\nbaselines: ['cmd:true --key a']", "may hold a key"),
+        ("grid: {config: [cpu], mcp_server: ['true --api-key=sk-secret {folder}']}", "its key in a variable"),
+        ("grid: {config: [cpu], mcp_server: ['true {folder}']}\neval: {tiers: [lease]}", "and not lease"),
+        ("grid: {config: [cpu], mcp_server: ['true {folder}']}\nbaselines: [oracle]", "does not know the tools"),
         ("grid: {config: [qwen3-4b]}", "use_vllm is on"),
         (f"grid: {{seed: {list(range(100))}, lora_r: {list(range(100))}}}", "10,000 cells"),
     ],

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -12,7 +11,7 @@ from lost_update_env import Options
 from lost_update_env.core.registry import OWN_SCENARIOS
 from lost_update_eval.commands import command_words
 from lost_update_eval.own_code import code_digest, command_files, module_digest
-from lost_update_eval.plugins import SCENARIO_MODULES
+from lost_update_eval.plugins import scenario_modules
 from lost_update_eval.results.changes import fingerprint
 from lost_update_eval.results.records import episodes_file
 from lost_update_eval.results.runs import Run
@@ -37,22 +36,21 @@ def training_inputs(recipe: Recipe) -> Inputs:
     if recipe.warm_start_episodes:
         file = episodes_file(Path(recipe.warm_start_episodes))
         found["warm_start_episodes"] = _successes_digest(file.resolve(), file.stat().st_ctime_ns) if file else None
-    if recipe.mcp_server:
-        found["mcp_server"] = code_digest(command_files(command_words(recipe.mcp_server, "mcp_server")))
     imitated = recipe.warm_start_mix if recipe.warm_start_steps else ()
-    return found | game_inputs(game_mix(recipe).variants, [*tasks_of(recipe), *imitated])
+    return found | game_inputs(game_mix(recipe).variants, [*tasks_of(recipe), *imitated], recipe.mcp_server)
 
 
-def game_inputs(variants: Iterable[Options], tasks: Iterable[str]) -> Inputs:
+def game_inputs(variants: Iterable[Options], tasks: Iterable[str], mcp_server: str | None) -> Inputs:
     found: Inputs = {}
+    if mcp_server:
+        found["mcp_server"] = code_digest(command_files(command_words(mcp_server, "mcp_server")))
     for options in variants:
         if options.dialect_digest:
             found[f"dialect {options.dialect}"] = options.dialect_digest
         if options.documents:
             found["documents"] = options.documents_digest
     if OWN_SCENARIOS.intersection(tasks):
-        modules = os.environ.get(SCENARIO_MODULES, "").replace(",", " ").split()
-        found |= {f"module {module}": module_digest(module) for module in modules}
+        found |= {f"module {module}": module_digest(module) for module in scenario_modules()}
     return found
 
 

@@ -35,7 +35,7 @@ from .defaults import with_possible_signals, with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
 from .sizing import MICRO_BATCH, Fit, Sizing
-from .tool_server import served_lengths, started_server
+from .tool_server import check_server, served_lengths, started_server
 
 CHOICES = {
     "loss_type": ("bnpo", "cispo", "dapo", "dr_grpo", "grpo", "luspo", "sapo", "vespo"),
@@ -214,6 +214,7 @@ def check_values(config: Config) -> None:
     for name, choices in CHOICES.items():
         if name in grpo and grpo[name] not in choices:
             raise BadInput(f"unknown {name} {grpo[name]!r}: choose from {', '.join(choices)}")
+    check_server(recipe)
 
 
 def _check_rival(recipe: Recipe, policy: Weights) -> None:

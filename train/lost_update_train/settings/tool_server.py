@@ -13,18 +13,27 @@ from lost_update_runtime.rollout import Rollout
 from .recipe import Recipe, game_mix, game_options, tasks_of
 
 
-def started_server(recipe: Recipe) -> ToolServer | None:
+def check_server(recipe: Recipe) -> None:
+    """Without starting it."""
     if (command := recipe.mcp_server) is None:
         if recipe.mcp_tools:
             raise BadInput("mcp_tools needs mcp_server")
-        return None
+        return
     if recipe.expert or recipe.expert_steps or recipe.rival:
         raise BadInput("no script knows the tools of mcp_server: set expert and expert_steps to 0, and rival to null")
     names = [word.partition("=")[0] for word in command_words(command, "mcp_server") if word[:1] == "-" or "=" in word]
     if without_keys(command) != command or any(map(SECRET_NAME.search, names)):
         raise BadInput("mcp_server is stored with the run, so give the server its key in a variable")
-    tools = recipe.mcp_tools.replace(",", " ").split() if isinstance(recipe.mcp_tools, str) else recipe.mcp_tools
-    server = ToolServer(command, tools, ModelOptions.timeout)
+
+
+def chosen_tools(recipe: Recipe) -> list[str] | None:
+    return recipe.mcp_tools.replace(",", " ").split() if isinstance(recipe.mcp_tools, str) else recipe.mcp_tools
+
+
+def started_server(recipe: Recipe) -> ToolServer | None:
+    if recipe.mcp_server is None:
+        return None
+    server = ToolServer(recipe.mcp_server, chosen_tools(recipe), ModelOptions.timeout)
     plain = replace(game_options(recipe), dialect="edit", dialect_definition=None, conflict_detail="revision")
     server.game(plain, tasks_of(recipe))
     return server

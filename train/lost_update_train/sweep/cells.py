@@ -12,22 +12,26 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from lost_update_env import Options
+from lost_update_env.baselines.by_name import script_names
 from lost_update_env.core.registry import check_variations, parse_tiers
 from lost_update_env.errors import BadInput, as_bad_input, suggestion
 from lost_update_env.options import OPTIONS
 from lost_update_env.plain_yaml import Word, meant, read_mapping
 from lost_update_env.tools.tool_set import resolved
+from lost_update_eval.commands import command_words
 from lost_update_eval.own_code import module_digest
 from lost_update_eval.policies.by_name import PROGRAM, check_name
 from lost_update_eval.policy import ENDPOINT
 from lost_update_eval.results.runs import Run
+from lost_update_eval.workspace.folder import check_playable
 from lost_update_runtime.shipped import shipped
 
 from ..run.local_names import public_name
-from ..settings.config import Config, find_config, is_text, load_config, parse_flags, recipe_names
+from ..settings.config import find_config, is_text, load_config, parse_flags, recipe_names
 from ..settings.inputs import Inputs, game_inputs, training_inputs, weights_digest
 from ..settings.plan import check_values
-from ..settings.recipe import GAME_KEYS, game_options
+from ..settings.recipe import GAME_KEYS, Recipe, game_options
+from ..settings.tool_server import chosen_tools
 from .markers import Cell, as_finished
 
 MAX_CELLS = 1000
@@ -80,25 +84,28 @@ class Scoring(_WithOptions):
     temperature: Annotated[float, Field(ge=0, le=100)] | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
-    def flags(self, config: Config) -> tuple[str, ...]:
-        given, _ = self._resolved(config)
-        flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
-        return tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
+    def server(self, recipe: Recipe) -> str | None:
+        """A cell is scored on the tool server that it was trained on, unless `eval` names a dialect."""
+        return None if getattr(self, "dialect", None) else recipe.mcp_server
 
-    def inputs(self, config: Config) -> Inputs:
-        _, options = self._resolved(config)
-        return game_inputs([options], (self.tiers or "").split(","))
-
-    def _resolved(self, config: Config) -> tuple[dict[str, Any], Options]:
-        usual = game_options(config.recipe)
+    def flags_and_inputs(self, recipe: Recipe) -> tuple[tuple[str, ...], Inputs]:
+        usual, server, tiers = game_options(recipe), self.server(recipe), self.tiers.split(",") if self.tiers else []
         given: dict[str, Any] = {"size": usual.size, "budget": usual.budget}
         trained = {name: getattr(usual, name) for name, option in GAME_KEYS.items() if option.variation}
+        if server:  # it brings its own tools and their answers
+            del trained["dialect"], trained["conflict_detail"]
+            given |= {"mcp_server": server, "mcp_tools": ",".join(chosen_tools(recipe) or ()) or False}
         given |= {name: value for name, value in trained.items() if value != OPTIONS[name].default}
         given |= self.model_dump(exclude_none=True)
         with as_bad_input():
             options = resolved(Options(**{name: given[name] for name in OPTIONS if name in given}))
-            check_variations(self.tiers.split(",") if self.tiers else [], options)
-        return given | {name: value for name, value in vars(options).items() if name in given}, options
+            check_variations(tiers, options)
+        if server:
+            check_playable("mcp_server", command_words(server, "mcp_server"), options, tiers)
+        given |= {name: value for name, value in vars(options).items() if name in given}
+        flags = {f"--{key.replace('_', '-')}": value for key, value in given.items() if value is not False}
+        words = tuple(flag if value is True else f"{flag}={value}" for flag, value in flags.items())
+        return words, game_inputs([options], tiers, server)
 
 
 class SweepFile(BaseModel):
@@ -130,6 +137,7 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
     if (count := prod(map(len, sweep.grid.values()))) > MAX_CELLS:
         raise BadInput(f"{path} makes {count:,} cells, and a sweep may have {MAX_CELLS:,}")
 
+    scripts = [policy for policy in sweep.baselines if policy.lower() in script_names()]
     cells: list[Cell] = []
     scorings: dict[tuple[str, ...], Inputs] = {}
     for (name, fields), (shown, _) in zip(_combinations(sweep, str), _combinations(sweep, _public), strict=True):
@@ -141,11 +149,13 @@ def read_cells(path: Path, out: Path) -> list[Cell]:
             check_values(config)
             _check_batch(config.grpo)
             config = as_finished(config, run.folder, ["train", *train])
-            scoring = sweep.eval.flags(config)
+            scoring, scored_on = sweep.eval.flags_and_inputs(config.recipe)
+            if scripts and sweep.eval.server(config.recipe):
+                raise BadInput(f"the script {scripts[0]} does not know the tools of mcp_server: drop that baseline")
         except BadInput as error:
             raise BadInput(f"cell {name} of {path}: {error}") from error
-        scorings[scoring] = sweep.eval.inputs(config)
-        inputs = {"train": training_inputs(config.recipe), "eval": scorings[scoring]}
+        scorings[scoring] = scored_on
+        inputs = {"train": training_inputs(config.recipe), "eval": scored_on}
         adapter = run.best if config.recipe.validate_every and config.grpo["max_steps"] else run.final
         commands = [["train", *train], _eval(str(adapter), scoring, run.folder)]
         cells.append(Cell(run.folder, commands, config, inputs, shown))

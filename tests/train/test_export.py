@@ -168,6 +168,20 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
     assert len(rows("data/sft.jsonl")) == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "warns"),
+    [
+        ("--dialect s3 --tiers T1", True),
+        ("--dialect s3 --tiers T1 --form openai", False),
+        ("--dialect s3 --tiers lease", False),
+        ("--dialect http --tiers T1", False),
+    ],
+)
+def test_tasks_that_stock_trl_refuses_bring_a_warning(cli, flags, warns):
+    output = cli("export", "--out", "data", "--episodes", 2, *flags.split())
+    assert ("GRPOTrainer refuses 2 of the rows" in output) == warns
+
+
 def test_a_full_disk_gives_status_4(cli, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -11,6 +11,7 @@ from lost_update_env import SPLITS, TASKS, ToolSet, opening_messages, scripts_fo
 from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.mixes import GameMix
 from lost_update_env.options import OPTIONS, public_dialect
+from lost_update_env.terminal import say
 from lost_update_eval.jsonl import as_line, replace_texts
 from lost_update_eval.locks import sole_writer
 from lost_update_eval.messages import openai_tools, to_openai
@@ -102,7 +103,14 @@ def export_scripts(
                 yield form.preference(pair, mix.started(tier, seed))
 
     tasks = (form.task(mix.started(tier, seed)) for tier, seed in drawn)
-    return _write({"sft.jsonl": conversations(), "preferences.jsonl": preferences(), "tasks.jsonl": tasks}, out)
+    counts = _write({"sft.jsonl": conversations(), "preferences.jsonl": preferences(), "tasks.jsonl": tasks}, out)
+    with_api = sum(TASKS[tier].applicable(mix.options(seed)).has_api for tier, seed in drawn)
+    if with_api and form is FORMS["trl"]:
+        say(
+            f"Warning: stock GRPOTrainer refuses {with_api:,} of the rows of tasks.jsonl, whose dialect has an `api`. "
+            "Train on those with train/grpo.py, or pass another --dialect."
+        )
+    return counts
 
 
 def export_episodes(records: list[Record], form: Form, out: Path) -> dict[str, int]:

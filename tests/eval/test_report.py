@@ -227,6 +227,19 @@ def test_a_detour_is_no_mistake_and_a_wrong_edit_shows_the_right_value():
     assert f"should be {json.dumps(change['before'])}, and is" in mistake_note(mistake)
 
 
+@pytest.mark.parametrize("tier", ["T1", "T3", "invariant"])
+def test_a_wrong_write_shows_the_right_value_where_the_right_one_would_have_met_a_conflict(tier):
+    def miscopied(calls):
+        read, update, *_, submit = calls
+        content = json.dumps(json.loads(update["arguments"]["content"]) | {"stray": 1})
+        return [read, update | {"arguments": update["arguments"] | {"content": content}}, submit]
+
+    mistake = mistake_in(record := with_calls(tier, miscopied))
+    assert not record.conflicts_seen and with_calls(tier, lambda calls: calls[:2]).conflicts_seen
+    assert (mistake.cause, mistake.turn) == ("miscopy", 1)
+    assert mistake_note(mistake).endswith(": stray should be absent, and is 1.")
+
+
 def test_the_write_that_lost_the_update_is_marked_and_not_a_harmless_call_ahead_of_it():
     def blind(calls):
         read, update, *_, submit = calls

@@ -124,6 +124,8 @@ class _Effect(NamedTuple):
     tool: str | None
     """By its default name. None for a turn that ends the episode, or that reaches no tool of the game."""
     commit: Commit | None
+    raced: bool
+    """Whether the rival wrote during the turn."""
 
 
 def _effect(rollout: Rollout, turn: Message) -> _Effect:
@@ -131,7 +133,17 @@ def _effect(rollout: Rollout, turn: Message) -> _Effect:
     calls, commits = len(history.calls), len(history.commits)
     rollout.take(turn)
     tool = next((name for name, _ in history.calls[calls:] if name not in ("submit", "decline")), None)
-    return _Effect(tool, next((each for each in history.commits[commits:] if not each.rival_edit), None))
+    new = history.commits[commits:]
+    own = next((each for each in new if not each.rival_edit), None)
+    return _Effect(tool, own, any(each.rival_edit for each in new))
+
+
+def _unopposed(rollout: Rollout, call: Call) -> Commit | None:
+    """What this call commits if the rival holds still."""
+    rollout.env._engine.land = lambda edit, uri=None: None  # type: ignore[method-assign]
+    with suppress(Exception):  # a user's scenario may count on its rival's write
+        return _effect(rollout, script_message(call)).commit
+    return None
 
 
 def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) -> Mistake:
@@ -156,8 +168,10 @@ def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) ->
     elif own.tool != right.tool:
         cause = "wrong_tool"
     elif own.commit:
-        if right.commit:
-            wrong_values = agent.env.episode.format.changes(right.commit.document, own.commit.document)
+        # The rival moves ahead of a right write, and may have let the agent's wrong one pass.
+        wanted = _unopposed(_after(agent.env, earlier), expected) if right.raced and not own.raced else right.commit
+        if wanted:
+            wrong_values = agent.env.episode.format.changes(wanted.document, own.commit.document)
         grade = agent.env.grade
         cause = "old_copy" if grade.lost_updates > lost else "miscopy" if grade.clobbers else "wrong_value"
     else:

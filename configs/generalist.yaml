@@ -1,8 +1,8 @@
 # Granite 4.0 350M on two cores: a warm start, the expert's corrections, and then GRPO with forks.
 extends: broad
 model_name_or_path: ibm-granite/granite-4.0-350m
-lora_r: 16
-lora_alpha: 32
+lora_r: 8
+lora_alpha: 48
 final_dtype: bfloat16
 token_budget: 3000
 gradient_checkpointing: false
@@ -16,7 +16,7 @@ dialect:
 format: {json: 9, yaml: 5, markdown: 4, toml: 1, jsonc: 1}
 vocabulary: {fixed: 2, open: 3}
 
-warm_start_steps: 500
+warm_start_steps: 600
 warm_start_group_size: 2
 warm_start_sums: 8
 warm_start_learning_rate: 2.0e-4

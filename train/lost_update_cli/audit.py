@@ -32,7 +32,6 @@ def audit(
 
 
 def _audit_game(episodes: int, size: str) -> tuple[list[str], str]:
-
     with as_bad_input():
         size = Options(size=size).size
     failures = []

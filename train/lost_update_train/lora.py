@@ -1,11 +1,13 @@
 """The model that a run trains: a base model with a LoRA adapter."""
 
 import shutil
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from peft import LoraConfig, get_peft_model
+from peft.helpers import disable_input_dtype_casting
 from transformers import set_seed
 
 from lost_update_eval.results.runs import Run
@@ -13,6 +15,8 @@ from lost_update_eval.results.trained_on import save_trained_on
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.model_families import family_of
 from lost_update_runtime.models import load_model, pick_dtype, save_chat
+from lost_update_runtime.tree.attention import tree_attention
+from lost_update_runtime.tree.lora import lean_lora
 from lost_update_runtime.weights import Weights
 
 from .settings.plan import Plan
@@ -27,6 +31,16 @@ def load_policy(weights: Weights, recipe: Recipe, seed: int) -> Any:
     targets = family_of(model.config).lora_targets
     lora = LoraConfig(r=recipe.lora_r, lora_alpha=recipe.lora_alpha, target_modules=targets, task_type="CAUSAL_LM")
     return get_peft_model(model, lora)
+
+
+@contextmanager
+def fast_passes(model: Any, packed: bool, autocast: bool) -> Iterator[None]:
+    """For forward and backward passes, over prefix trees if `packed`. Under autocast, PEFT need not cast its inputs."""
+    with disable_input_dtype_casting(model, active=autocast), ExitStack() as stack:
+        if packed:
+            stack.enter_context(tree_attention(model.config))
+            stack.enter_context(lean_lora(model))
+        yield
 
 
 def gathered(model: Any) -> AbstractContextManager[Any]:
@@ -62,11 +76,12 @@ def save_adapter(model: Any, chat: Chat, folder: Path, extra: dict[str, str] | N
 
 def recover_adapter(folder: Path) -> None:
     """Bring back the adapter that `save_adapter` had set aside if it was killed just then, or else drop it."""
-    if _set_aside(folder).exists():
-        if folder.exists():
-            shutil.rmtree(_set_aside(folder))
-        else:
-            _set_aside(folder).rename(folder)
+    if not (old := _set_aside(folder)).exists():
+        return
+    if folder.exists():
+        shutil.rmtree(old)
+    else:
+        old.rename(folder)
 
 
 def _set_aside(folder: Path) -> Path:

@@ -90,15 +90,7 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             sample = min(rollouts, key=lambda each: each.reward) if state.global_step % 2 else rollouts[0]
             fields = ("tier", "seed", "reward", "instruction", "completion")
             self._line["sample"] = {name: getattr(sample, name) for name in fields}
-            self._unmixed = [] if any(each["mixed_groups"] for each in tiers.values()) else [*self._unmixed, rollouts]
-        if self._recipe.forks or self._recipe.expert or state.global_step <= self._recipe.expert_steps:
-            self._unmixed = []
-        if len(self._unmixed) == PATIENCE:
-            cause = why_zero_variance([each for step in self._unmixed for each in step])
-            self._logger.note(
-                f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"
-            )
-            self._unmixed = []
+            self._warn_of_zero_variance(rollouts, any(each["mixed_groups"] for each in tiers.values()), state)
         if reason := self.curriculum.step((each.tier, each.reward == 1) for each in rollouts):
             mix = ", ".join(self.curriculum.mix)
             self._logger.note(f"Step {state.global_step}: to stage {self.curriculum.state.stage} ({mix}), as {reason}.")
@@ -111,6 +103,16 @@ class CurriculumCallback(TrainerCallback):  # type: ignore[misc]
             folder = self._run.folder / f"checkpoint-{state.global_step}"
             save_chat(self._chat, folder)
             write_state(self.curriculum.state, folder / CURRICULUM_STATE)
+
+    def _warn_of_zero_variance(self, rollouts: list[RolloutStats], mixed: bool, state: Any) -> None:
+        has_lessons = self._recipe.forks or self._recipe.expert or state.global_step <= self._recipe.expert_steps
+        self._unmixed = [] if mixed or has_lessons else [*self._unmixed, rollouts]
+        if len(self._unmixed) == PATIENCE:
+            cause = why_zero_variance([each for step in self._unmixed for each in step])
+            self._logger.note(
+                f"Warning: every group has had zero variance for {PATIENCE} steps, so nothing is learnt. {cause}"
+            )
+            self._unmixed = []
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if self._line:

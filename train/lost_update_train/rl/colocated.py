@@ -6,12 +6,12 @@ rollouts would come from the base model (see docs/performance.md). Each step's a
 
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 from trl.generation import vllm_generation
 
@@ -40,17 +40,11 @@ class ColocatedVllm:
         self._keeps_apart = obstacle is None
         self._settings = engine_settings(base, dtype, lora_rank(adapter) if self._keeps_apart else None)
 
-    @contextmanager
-    def starting(self) -> Iterator[None]:
+    def starting(self) -> AbstractContextManager[Any]:
         """TRL passes no arguments of ours to the engine, not even the dtype."""
         with socket.create_server(("127.0.0.1", 0)) as probe:  # runs that start together would all take TRL's 29500
             os.environ.setdefault("MASTER_PORT", str(probe.getsockname()[1]))
-        stock = vllm_generation.LLM
-        vllm_generation.LLM = partial(stock, **self._settings)
-        try:
-            yield
-        finally:
-            vllm_generation.LLM = stock
+        return patch.object(vllm_generation, "LLM", partial(vllm_generation.LLM, **self._settings))
 
     def attach(self, generation: Any, turn: TurnEnd) -> VllmWriter:
         """`generation` is the trainer's `VLLMGeneration`."""

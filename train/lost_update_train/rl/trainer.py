@@ -1,14 +1,13 @@
 """The GRPOTrainer subclass. Every use of TRL's private methods is here, and a test pins their source."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from random import Random
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from transformers import PrinterCallback, ProgressCallback
 from transformers.integrations import WandbCallback
@@ -20,11 +19,10 @@ from lost_update_env.errors import BadInput
 from lost_update_runtime.chat import Chat
 from lost_update_runtime.loop import Room, play
 from lost_update_runtime.rollout import Rollout
-from lost_update_runtime.tree.attention import tree_attention
-from lost_update_runtime.tree.lora import lean_lora
 from lost_update_runtime.tree.sampler import Sampler
 from lost_update_runtime.turns import InRounds, Sample, TurnEnd, TurnWriter
 
+from ..lora import fast_passes
 from ..regulariser import KlRegulariser, Regularised
 from ..run.logger import PublicWandbCallback
 from ..settings.fallbacks import allowed_speed, samples_plainly
@@ -197,14 +195,8 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
                     logps, _ = batch.score(self.model, inner, rows, self.temperature)
                 self.accelerator.backward(-(inputs["advantages"] @ logps.sum(1)) / tokens)
 
-    @contextmanager
-    def _fast_passes(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self.speed.pack_update:
-                stack.enter_context(tree_attention(self.model.config))
-                stack.enter_context(lean_lora(self.model))
-            stack.enter_context(disable_input_dtype_casting(self.model, active=self.accelerator.native_amp))
-            yield
+    def _fast_passes(self) -> AbstractContextManager[None]:
+        return fast_passes(self.model, self.speed.pack_update, self.accelerator.native_amp)
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """`lost-update publish` writes the card, from an evaluation."""

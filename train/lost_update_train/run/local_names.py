@@ -17,15 +17,7 @@ OWN_SERVER = "own-server {folder}"
 THIS_ADAPTER = "this adapter"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_PATH_KEYS = (
-    "adapter",
-    "rival",
-    "warm_start_episodes",
-    "run_name",
-    "deepspeed",
-    "fsdp_config",
-    "accelerator_config",
-)
+_PATH_KEYS = ("adapter", "rival", "warm_start_episodes", "run_name", "deepspeed", "fsdp_config", "accelerator_config")
 _MACHINE_KEYS = ("output_dir", "vllm_server_base_url", "vllm_server_host")
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from typing import Any
+from unittest.mock import patch
 
 import wandb
 from tqdm import tqdm
@@ -44,12 +45,9 @@ class PublicWandbCallback(WandbCallback):  # type: ignore[misc]
         if wandb.run is None:  # another process, or a script of the user's
             super().setup(args, state, model, **kwargs)
             return
-        config, wandb.config = wandb.config, type(wandb.config)()
-        try:
+        with patch.object(wandb, "config", type(wandb.config)()) as added:
             super().setup(args, state, model, **kwargs)
-            config.update(public_config(wandb.config.as_dict()), allow_val_change=True)
-        finally:
-            wandb.config = config
+        wandb.config.update(public_config(added.as_dict()), allow_val_change=True)
 
 
 def _wandb_id(run: Run) -> str:

@@ -44,15 +44,8 @@ def has_started(run: Run) -> bool:
 
 
 def _made_by_training(run: Run) -> list[Path]:
-    folders = [
-        *run.folder.glob("checkpoint-*"),
-        run.warm_start,
-        run.warm_start_checkpoints,
-        run.corrected,
-        run.best,
-        run.final,
-    ]
-    return [*folders, run.metrics]
+    adapters = (run.corrected, run.best, run.final)
+    return [*run.folder.glob("checkpoint-*"), run.warm_start, run.warm_start_checkpoints, *adapters, run.metrics]
 
 
 def with_stored_settings(config: Config) -> tuple[Config, list[str]]:
@@ -150,7 +143,6 @@ class CurrentSchedule(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, optimizer: Any, lr_scheduler: Any, **_: Any) -> None:
         state.compute_steps(args, state.max_steps)
         if isinstance(lr_scheduler, LambdaLR):  # a decay to 0 at the old `max_steps` would waste the next step
-            for group, peak, factor in zip(
-                optimizer.param_groups, lr_scheduler.base_lrs, lr_scheduler.lr_lambdas, strict=True
-            ):
+            rates = zip(optimizer.param_groups, lr_scheduler.base_lrs, lr_scheduler.lr_lambdas, strict=True)
+            for group, peak, factor in rates:
                 group["lr"] = peak * factor(state.global_step)

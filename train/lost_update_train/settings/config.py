@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from lost_update_env import parse_tier
 from lost_update_env.errors import BadInput, as_bad_input, suggestion
@@ -18,7 +18,7 @@ from lost_update_env.mixes import MIXABLE, at_default_under, weights_of
 from lost_update_env.plain_yaml import Word, meant, parse, read_mapping
 from lost_update_runtime.shipped import shipped
 
-from .keys import RECIPE_TYPES, config_keys, type_of
+from .keys import RECIPE_TYPES, config_keys, is_text, type_of
 from .recipe import GAME_KEYS, Recipe, game_options, split_settings
 
 # GRPOConfig fields that the recipe sets itself, with what to use in their place.
@@ -89,7 +89,8 @@ class Config:
         return asdict(self.recipe) | self.grpo
 
 
-def flag_parser(prog: str) -> argparse.ArgumentParser:
+def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool, dict[str, Any]]:
+    """The config's name, whether this is a dry run, and the overrides."""
     parser = argparse.ArgumentParser(
         prog,
         usage="%(prog)s [--config NAME_OR_PATH] [--dry-run] [--FIELD VALUE ...]",
@@ -101,12 +102,7 @@ def flag_parser(prog: str) -> argparse.ArgumentParser:
     for name in config_keys():
         flags = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
         parser.add_argument(*flags, nargs="?", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
-    return parser
-
-
-def parse_flags(argv: list[str], prog: str = "train") -> tuple[str | None, bool, dict[str, Any]]:
-    """The config's name, whether this is a dry run, and the overrides."""
-    namespace, unknown = flag_parser(prog).parse_known_args(argv)
+    namespace, unknown = parser.parse_known_args(argv)
     if unknown:
         word = unknown[0].split("=")[0]
         known = [f"--{name}" for name in (*config_keys(), "config", "dry-run")]
@@ -143,15 +139,8 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl:
     user_keys = frozenset(flags).union(*(files[file] for file in files if file not in ours))
     if values["output_dir"] in (None, ""):
         raise BadInput("output_dir must name a folder")
-    with as_bad_input():  # a shipped recipe's mix of generated documents gives way to what cannot go with it
-        only_text = values.get("documents") or "json" not in weights_of("format", values.get("format", "json"))
-        if only_text and "dialect" in values.keys() - user_keys:
-            dialects = weights_of("dialect", values["dialect"])
-            values["dialect"] = {name: n for name, n in dialects.items() if "format" not in at_default_under(name)}
-        ruled_out = _ruled_out(values) - user_keys
-    values = {key: value for key, value in values.items() if key not in ruled_out}
-    recipe, grpo = split_settings(values)
     with as_bad_input():
+        recipe, grpo = split_settings(_without_clashes(values, user_keys))
         game_options(recipe)
     if meant(grpo.get("push_to_hub")) and recipe.documents and not recipe.log_documents:
         raise BadInput(
@@ -161,10 +150,17 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl:
     return Config(recipe, grpo, ours[0].stem if ours else None, user_keys)
 
 
-def _ruled_out(values: Mapping[str, Any]) -> set[str]:
-    name, *others = weights_of("dialect", values.get("dialect", "default"))
-    by_dialect = set() if others else at_default_under(name)  # a mix settles that for each of its dialects
-    return by_dialect | ({"format", "vocabulary"} if values.get("documents") else set())
+def _without_clashes(values: dict[str, Any], user_keys: frozenset[str]) -> dict[str, Any]:
+    """A shipped recipe's mix of generated documents gives way to what cannot go with it."""
+    dialects = weights_of("dialect", values.get("dialect", "default"))
+    only_text = values.get("documents") or "json" not in weights_of("format", values.get("format", "json"))
+    if only_text and "dialect" in values.keys() - user_keys:
+        dialects = {name: n for name, n in dialects.items() if "format" not in at_default_under(name)}
+        values = values | {"dialect": dialects}
+    # A mix settles that for each of its dialects.
+    ruled_out = at_default_under(*dialects) if len(dialects) == 1 else set()
+    ruled_out |= {"format", "vocabulary"} if values.get("documents") else set()
+    return {key: value for key, value in values.items() if key not in ruled_out - user_keys}
 
 
 def find_config(name: str, beside: Path) -> Path:
@@ -201,23 +197,6 @@ def _checked(values: Mapping[str, Any], source: object, with_trl: bool) -> dict[
     return checked
 
 
-def _type_of(key: str) -> TypeAdapter[Any]:
-    return TypeAdapter(type_of(key), config=ConfigDict(arbitrary_types_allowed=True))
-
-
-def is_text(key: str) -> bool:
-    """Whether a field takes text, and neither a number nor a boolean."""
-
-    def takes(value: object) -> bool:
-        try:
-            _type_of(key).validate_python(value)
-        except ValidationError:
-            return False
-        return True
-
-    return key in config_keys() and takes("text") and not takes(1) and not takes(False)
-
-
 def _typed(key: str, value: Any) -> Any:
     if key in _AS_BOOLEAN and isinstance(boolean := meant(value), bool):
         value = _AS_BOOLEAN[key].get(boolean, value)
@@ -232,7 +211,7 @@ def _typed(key: str, value: Any) -> Any:
     elif key == "warm_start_mix":
         value = _mix(value)
     value = str(value) if isinstance(value, Word) and is_text(key) else meant(value)
-    adapter = _type_of(key)
+    adapter = type_of(key)
     typed = adapter.dump_python(adapter.validate_python(value), mode="json")
     if isinstance(value, bool) and not isinstance(typed, bool):
         raise ValueError(f"expected a number, not {value}")

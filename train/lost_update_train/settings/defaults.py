@@ -42,9 +42,8 @@ def with_rates_for(weights: Weights, config: Config) -> tuple[Config, str | None
 
 def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[Config, str | None]:
     """One that cannot work is turned off if a shipped recipe asks for it, and refused if the user does."""
-    speed, why = settled_speed(
-        config.recipe, args, AutoConfig.from_pretrained(weights.base), bool(args.deepspeed_plugin)
-    )
+    model_config = AutoConfig.from_pretrained(weights.base)
+    speed, why = settled_speed(config.recipe, args, model_config, bool(args.deepspeed_plugin))
     lessons, costs = {"forks": 0, "expert": 0, "expert_steps": 0}, {"turn_cost": 0, "most_repeats": None}
     apart = args.multi_objective_aggregation == "normalize_then_sum"
     obstacles: list[tuple[object, Mapping[str, Any]]] = [
@@ -60,10 +59,7 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
                 raise BadInput(f"pass {shown}. {cause}")
             config = config.fitted(**off)
             notes.append(f"Running with {shown}. {cause}")
-    if (
-        config.recipe.expert_steps
-        * args.gradient_accumulation_steps
-        % (args.steps_per_generation * args.num_iterations)
-    ):
+    passes_a_batch = args.steps_per_generation * args.num_iterations
+    if config.recipe.expert_steps * args.gradient_accumulation_steps % passes_a_batch:
         raise BadInput("expert_steps must be a multiple of the steps that one batch of rollouts serves")
     return config, "\n".join(notes) or None

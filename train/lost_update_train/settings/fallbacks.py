@@ -18,12 +18,8 @@ Obstacle = tuple[object, dict[str, Any]]
 
 def samples_plainly(args: Any) -> bool:
     """Whether only the temperature shapes what is sampled."""
-    return not (
-        _is_filtered(args)
-        or _other_generation(args)
-        or args.repetition_penalty != 1
-        or args.vllm_structured_outputs_regex
-    )
+    penalised = args.repetition_penalty != 1
+    return not (_is_filtered(args) or _other_generation(args) or penalised or args.vllm_structured_outputs_regex)
 
 
 def packs_warm_start(speed: SpeedSettings, args: Any, config: Any) -> bool:
@@ -59,6 +55,7 @@ def settled_speed(
 ) -> tuple[SpeedSettings, list[str]]:
     """What is left of `speed` under a GRPOConfig and a model's config, and a note for each cause."""
     filtered, other_generation = _is_filtered(args), _other_generation(args)
+    constrained = args.vllm_structured_outputs_regex or "structured_outputs" in other_generation
     obstacles: list[Obstacle] = [
         (deepspeed and "DeepSpeed holds the weights", STOCK_ROLLOUTS | STOCK_UPDATE),
         *more,
@@ -69,11 +66,7 @@ def settled_speed(
         (other_generation and f"generation_kwargs sets {', '.join(other_generation)}", STOCK_ROLLOUTS),
         (args.use_transformers_continuous_batching and "continuous batching is on", STOCK_ROLLOUTS),
         (args.cast_lm_head_to_fp32 and "cast_lm_head_to_fp32 is on", STOCK_ROLLOUTS | STOCK_UPDATE),
-        (
-            (args.vllm_structured_outputs_regex or "structured_outputs" in other_generation)
-            and "output is constrained",
-            STOCK_UPDATE,
-        ),
+        (constrained and "output is constrained", STOCK_UPDATE),
         (args.top_entropy_quantile < 1 and "top_entropy_quantile ranks tokens across the batch", STOCK_UPDATE),
         ((args.entropy_coef or args.use_adaptive_entropy) and "the loss has an entropy bonus", STOCK_UPDATE),
         (args.beta != 0 and "with a KL term, zero-variance groups have a gradient too", {"skip_tied": False}),

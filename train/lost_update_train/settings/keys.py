@@ -6,6 +6,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, get_type_hints
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from .recipe import Recipe
 
 RECIPE_TYPES = get_type_hints(Recipe, include_extras=True)
@@ -27,10 +29,22 @@ def config_keys() -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def type_of(key: str) -> Any:
-    if key in RECIPE_TYPES or key == "seed":  # which `export` takes too
-        return RECIPE_TYPES.get(key, int)
-    return _grpo_types()[key]
+def type_of(key: str) -> TypeAdapter[Any]:
+    known = RECIPE_TYPES | {"seed": int}  # which `export` takes too
+    return TypeAdapter(known.get(key) or _grpo_types()[key], config=ConfigDict(arbitrary_types_allowed=True))
+
+
+def is_text(key: str) -> bool:
+    """Whether a field takes text, and neither a number nor a boolean."""
+
+    def takes(value: object) -> bool:
+        try:
+            type_of(key).validate_python(value)
+        except ValidationError:
+            return False
+        return True
+
+    return key in config_keys() and takes("text") and not takes(1) and not takes(False)
 
 
 @cache

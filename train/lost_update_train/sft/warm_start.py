@@ -2,23 +2,19 @@
 
 import gc
 import shutil
-from contextlib import ExitStack
 from typing import Any
 
 import torch
 from accelerate import PartialState
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from trl import SFTConfig, SFTTrainer
 
 from lost_update_eval.results.runs import WARM_START_CHECK, Run, whole_checkpoints
-from lost_update_runtime.tree.attention import tree_attention
 from lost_update_runtime.tree.chunks import ChunkedTree
 from lost_update_runtime.tree.logprobs import score
-from lost_update_runtime.tree.lora import lean_lora
 from lost_update_runtime.weights import Weights
 
-from ..lora import gathered, load_policy, save_adapter
+from ..lora import fast_passes, gathered, load_policy, save_adapter
 from ..regulariser import KlRegulariser, Regularised
 from ..run.folder import TrainedOnInCheckpoints
 from ..run.resume import CurrentSchedule, latest
@@ -114,11 +110,7 @@ def _train(plan: Plan, run: Run) -> None:
     trainer.regulariser, trainer.token_budget = KlRegulariser(plan) if recipe.anchor else None, recipe.token_budget
     checkpoint = latest(whole_checkpoints(run.warm_start_checkpoints))
     autocast = trainer.accelerator.native_amp  # DeepSpeed runs in bfloat16 without it
-    with ExitStack() as stack:
-        stack.enter_context(disable_input_dtype_casting(model, autocast))
-        if shares:
-            stack.enter_context(tree_attention(model.config))
-            stack.enter_context(lean_lora(model))
+    with fast_passes(model, shares, autocast):
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.wait_for_everyone()
     losses = [line["loss"] for line in trainer.state.log_history if "loss" in line]

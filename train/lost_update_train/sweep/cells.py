@@ -27,8 +27,9 @@ from lost_update_eval.workspace.folder import check_playable
 from lost_update_runtime.shipped import shipped
 
 from ..run.local_names import public_name
-from ..settings.config import find_config, is_text, load_config, parse_flags, recipe_names
+from ..settings.config import find_config, load_config, parse_flags, recipe_names
 from ..settings.inputs import Inputs, game_inputs, training_inputs, weights_digest
+from ..settings.keys import is_text
 from ..settings.plan import check_values
 from ..settings.recipe import GAME_KEYS, Recipe, game_options
 from ..settings.tool_server import chosen_tools
@@ -67,15 +68,11 @@ class _Seeds(BaseModel):
     split: Annotated[Literal["test", "validation"], BeforeValidator(_lower)] = "validation"
 
 
-def _option_fields() -> dict[str, Any]:
-    keys = {name: (option.kind | None, None) for name, option in OPTIONS.items() if not option.derived}
-    return keys | {"rules": (str, Options().rules)}
-
-
+_OPTION_FIELDS = {name: (option.kind | None, None) for name, option in OPTIONS.items() if not option.derived}
 if TYPE_CHECKING:
     _WithOptions = _Seeds
 else:
-    _WithOptions = create_model("_WithOptions", __base__=_Seeds, **_option_fields())
+    _WithOptions = create_model("_WithOptions", __base__=_Seeds, **_OPTION_FIELDS | {"rules": (str, Options().rules)})
 
 
 class Scoring(_WithOptions):

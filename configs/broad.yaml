@@ -1,5 +1,5 @@
-# The mix that makes the skill hold on other tools and files. No run on it trains on http, mcp, etcd or kubernetes, and
-# validation seeds draw their random dialects and open documents from words that training never sees.
+# The mix that makes the skill hold on other tools and files. It leaves out the dialects that `transfer` holds out,
+# and validation seeds draw their random dialects and open documents from words that training never sees.
 # It starts with the values of base.yaml, so that no recipe has more than two files behind it.
 seed: 0
 max_steps: 300
@@ -13,7 +13,9 @@ save_total_limit: 4
 report_to: wandb
 
 size: {small: 2, standard: 3}
-dialect: {default: 4, edit: 1, random: 10, random-edit: 5}
+dialect:
+  {default: 5, edit: 1.5, random: 4, random-edit: 1.5, random-api: 6, random-api-edit: 4,
+   s3: 0.3, couchdb: 0.4, elasticsearch: 0.3, mediawiki: 0.3, text-editor: 0.3, apply-patch: 0.2, guarded-edit: 0.2}
 format: {json: 8, yaml: 5, markdown: 3, toml: 2, jsonc: 2}
 vocabulary: {fixed: 1, open: 2}
 hints: {full: 4, none: 1}

@@ -10,9 +10,6 @@ anchor: 0.02
 save_steps: 20
 
 size: {small: 3, standard: 1}
-dialect:
-  {default: 5, edit: 1.5, random: 4, random-edit: 1.5, random-api: 6, random-api-edit: 4,
-   s3: 0.3, couchdb: 0.4, elasticsearch: 0.3, mediawiki: 0.3, text-editor: 0.3, apply-patch: 0.2, guarded-edit: 0.2}
 format: {json: 9, yaml: 5, markdown: 4, toml: 1, jsonc: 1}
 vocabulary: {fixed: 2, open: 3}
 

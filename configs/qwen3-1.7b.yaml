@@ -8,6 +8,7 @@ warm_start_batch_size: 16
 warm_start_learning_rate: 2.0e-4
 dataloader_num_workers: 2
 validation_episodes: 8  # for each of 23 tasks
+expert_steps: 50
 forks: 2
 turn_cost: 0.05
 most_repeats: 10  # the right play of `turns` waits up to nine times

@@ -1,6 +1,7 @@
 # Four model sizes x five curricula, each for the recipe's 300 steps.
 train:
   warm_start_steps: 0  # the recipes' imitation would show every cell all the tiers
+  expert_steps: 0
 grid:
   config: [qwen3-0.6b, qwen3-1.7b, qwen3-4b, qwen3-8b]
   curriculum:

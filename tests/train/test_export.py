@@ -169,7 +169,7 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
 
 
 @pytest.mark.parametrize(
-    ("flags", "warns"),
+    ("flags", "left_out"),
     [
         ("--dialect s3 --tiers T1", True),
         ("--dialect s3 --tiers T1 --form openai", False),
@@ -177,9 +177,11 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(cli):
         ("--dialect http --tiers T1", False),
     ],
 )
-def test_tasks_that_stock_trl_refuses_bring_a_warning(cli, flags, warns):
+def test_tasks_that_stock_trl_refuses_are_left_out(cli, tmp_path, flags, left_out):
     output = cli("export", "--out", "data", "--episodes", 2, *flags.split())
-    assert ("GRPOTrainer refuses 2 of the rows" in output) == warns
+    assert ("tasks.jsonl leaves out 2 episodes" in output) == left_out
+    rows = [len((tmp_path / "data" / name).read_text().splitlines()) for name in ("sft.jsonl", "tasks.jsonl")]
+    assert rows == [2, 0 if left_out else 2]
 
 
 def test_a_full_disk_gives_status_4(cli, monkeypatch):

@@ -290,6 +290,12 @@ def test_the_experts_stage_must_end_with_a_batch_of_rollouts():
         make_plan(load_config("discovery", {"expert_steps": 10}))
 
 
+@pytest.mark.parametrize("steps", [48, 96])
+def test_a_run_that_ends_before_grpo_says_so(steps):
+    notes = make_plan(load_config("discovery", {"expert_steps": 48, "max_steps": steps})).notes
+    assert any("from the expert alone" in note for note in notes) == (steps == 48)
+
+
 def test_a_fork_of_one_process_reaches_the_gradient_of_both(quitter, tmp_path):
     process = launch(tmp_path / "none", quitter, processes=2, script=ROOT / "tests/support/forks_in_two_processes.py")
     try:

@@ -35,7 +35,7 @@ def shrunk(name):
         "dtype": "float32",
         "max_steps": min(2, grpo["max_steps"]),
         "warm_start_steps": min(2, recipe.warm_start_steps),
-        "expert_steps": min(1, recipe.expert_steps),
+        "expert_steps": min(1, recipe.expert_steps * (not recipe.thinking)),
         "warm_start_batch_size": 1,
         "check_warm_start": False,
         "num_generations": 2,
@@ -141,14 +141,16 @@ def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):
     assert run.final.is_dir()
 
 
-def test_the_qwen_recipes_train_on_the_broad_mix_and_on_no_held_out_dialect(tmp_path):
+def test_the_qwen_recipes_have_the_generalists_stages_and_tools_and_no_held_out_dialect():
     broad = game_mix(load_config("broad").recipe).weights
-    assert set(broad["dialect"]) == {"default", "edit", "random", "random-edit"}
+    assert game_mix(load_config("generalist").recipe).weights["dialect"] == broad["dialect"]
+    held_out = {"http", "mcp", "etcd", "kubernetes", "github", "gitlab", "confluence", "consul", "mcp-filesystem"}
+    assert {"random-api", "random-api-edit"} <= broad["dialect"].keys() and not held_out & broad["dialect"].keys()
     for name in [name for name in recipe_names() if name.startswith("qwen")]:
         assert game_mix(load_config(name).recipe).weights == broad
-    for name in [name for name in recipe_names() if name.startswith("generalist-")]:
-        assert game_mix(load_config(name).recipe).weights["dialect"].keys() == broad["dialect"].keys()
-    held_out = {"http", "mcp", "etcd", "kubernetes", "github", "gitlab", "confluence", "consul", "mcp-filesystem"}
-    assert not held_out & game_mix(load_config("generalist").recipe).weights["dialect"].keys()
+    for name in ("generalist", "qwen3-0.6b", "qwen3-1.7b", "qwen3-4b", "qwen3-8b"):
+        recipe, steps = load_config(name).recipe, load_config(name).grpo["max_steps"]
+        assert recipe.warm_start_steps and 0 < recipe.expert_steps < steps and recipe.forks
     own = load_config("qwen3-1.7b", {"documents": str(ROOT / "examples")}).recipe
-    assert (own.format, own.vocabulary, set(own.dialect)) == ("json", "fixed", set(broad["dialect"]))
+    assert (own.format, own.vocabulary) == ("json", "fixed")
+    assert {"default", "edit", "random", "random-api-edit"} <= set(own.dialect)

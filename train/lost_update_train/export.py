@@ -102,13 +102,13 @@ def export_scripts(
             if pair := _pair(mix, tier, seed, random.choice(TASKS[tier].mistakes)):
                 yield form.preference(pair, mix.started(tier, seed))
 
-    tasks = (form.task(mix.started(tier, seed)) for tier, seed in drawn)
+    refused = {(tier, seed) for tier, seed in drawn if TASKS[tier].applicable(mix.options(seed)).has_api}
+    refused = refused if form is FORMS["trl"] else set()
+    tasks = (form.task(mix.started(*each)) for each in drawn if each not in refused)
     counts = _write({"sft.jsonl": conversations(), "preferences.jsonl": preferences(), "tasks.jsonl": tasks}, out)
-    with_api = sum(TASKS[tier].applicable(mix.options(seed)).has_api for tier, seed in drawn)
-    if with_api and form is FORMS["trl"]:
+    if refused:
         say(
-            f"Warning: stock GRPOTrainer refuses {with_api:,} of the rows of tasks.jsonl, whose dialect has an `api`. "
-            "Train on those with train/grpo.py, or pass another --dialect."
+            f"tasks.jsonl leaves out {len(refused):,} episodes: stock GRPOTrainer cannot play tools with an `api`."
         )
     return counts
 

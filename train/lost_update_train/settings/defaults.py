@@ -59,6 +59,8 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
                 raise BadInput(f"pass {shown}. {cause}")
             config = config.fitted(**off)
             notes.append(f"Running with {shown}. {cause}")
+    if 0 < args.max_steps <= config.recipe.expert_steps:
+        notes.append("Every step learns from the expert alone. For GRPO, raise --max_steps or lower --expert_steps.")
     passes_a_batch = args.steps_per_generation * args.num_iterations
     if config.recipe.expert_steps * args.gradient_accumulation_steps % passes_a_batch:
         raise BadInput("expert_steps must be a multiple of the steps that one batch of rollouts serves")

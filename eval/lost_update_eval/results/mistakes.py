@@ -17,7 +17,8 @@ from lost_update_env.baselines.advice import has_expert, take_over
 from lost_update_env.core.history import Commit
 from lost_update_env.errors import BadInput
 from lost_update_env.generate.own_files.checks import unless_it_runs_a_check
-from lost_update_env.tools.tool_set import restarted
+from lost_update_env.state.leaves import Document
+from lost_update_env.tools.tool_set import exchanges, restarted
 from lost_update_runtime.messages import Message, reached_game, script_message, unusable_calls
 from lost_update_runtime.rollout import Rollout
 
@@ -138,12 +139,10 @@ def _effect(rollout: Rollout, turn: Message) -> _Effect:
     return _Effect(tool, own, any(each.rival_edit for each in new))
 
 
-def _unopposed(rollout: Rollout, call: Call) -> Commit | None:
-    """What this call commits if the rival holds still."""
-    rollout.env._engine.land = lambda edit, uri=None: None  # type: ignore[method-assign]
-    with suppress(Exception):  # a user's scenario may count on its rival's write
-        return _effect(rollout, script_message(call)).commit
-    return None
+def _meant(expert: Rollout) -> Document | None:
+    """The document in its last call, if that was an update, whether or not it landed."""
+    tool, arguments, _ = exchanges(expert.env)[-1]
+    return expert.env.episode.format.parse(arguments[1]) if tool == "update" else None
 
 
 def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) -> Mistake:
@@ -169,9 +168,9 @@ def _compared(agent: Rollout, expert: Rollout, turn: Message, expected: Call) ->
         cause = "wrong_tool"
     elif own.commit:
         # The rival moves ahead of a right write, and may have let the agent's wrong one pass.
-        wanted = _unopposed(_after(agent.env, earlier), expected) if right.raced and not own.raced else right.commit
+        wanted = _meant(expert) if right.raced and not own.raced else right.commit and right.commit.document
         if wanted:
-            wrong_values = agent.env.episode.format.changes(wanted.document, own.commit.document)
+            wrong_values = agent.env.episode.format.changes(wanted, own.commit.document)
         grade = agent.env.grade
         cause = "old_copy" if grade.lost_updates > lost else "miscopy" if grade.clobbers else "wrong_value"
     else:

@@ -14,8 +14,8 @@ report_to: wandb
 
 size: {small: 2, standard: 3}
 dialect:
-  {default: 5, edit: 1.5, random: 4, random-edit: 1.5, random-api: 6, random-api-edit: 4,
-   s3: 0.3, couchdb: 0.4, elasticsearch: 0.3, mediawiki: 0.3, text-editor: 0.3, apply-patch: 0.2, guarded-edit: 0.2}
+  {default: 4, edit: 2, random: 4, random-edit: 2, random-api: 6, random-api-edit: 6,
+   s3: 0.3, couchdb: 0.6, elasticsearch: 0.3, mediawiki: 0.3, text-editor: 0.3, apply-patch: 0.2, guarded-edit: 0.2}
 format: {json: 8, yaml: 5, markdown: 3, toml: 2, jsonc: 2}
 vocabulary: {fixed: 1, open: 2}
 hints: {full: 4, none: 1}

@@ -15,10 +15,10 @@ vocabulary: {fixed: 2, open: 3}
 
 warm_start_steps: 600
 warm_start_group_size: 2
-warm_start_sums: 8
+warm_start_sums: 20
 warm_start_learning_rate: 2.0e-4
 warm_start_mix: &tasks
-  {T0: 10, T1: 8, T2: 1.5, T3: 18,
+  {T0: 14, T1: 8, T2: 1.5, T3: 20,
    voided: 1, timeout: 1, undo: 1.3, endless: 0.8, premise: 1, truncated: 1.3, invariant: 1, claim: 1, tokenless: 0.8,
    erased: 1.3, lossy: 0.7, versioned: 0.6, events: 0.6, crdt: 0.6, evidence: 0.6, ownership: 0.6, turns: 0.6, messages: 0.6,
    lease: 0.6}

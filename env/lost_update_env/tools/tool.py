@@ -25,7 +25,8 @@ class Tool:
     parameters: Schema
     run: Callable[[Any, dict[str, Any]], str]
     """Takes the environment and the arguments, and gives the result's text."""
-    returns: Schema | None = None
+    returns: Schema = field(default_factory=lambda: {"type": "string"})
+    """transformers adds this to a method's schema, and a saved chat template to any. So every tool has it."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """For its signature as a method. `run` fills them in itself."""
     checked: bool = True
@@ -37,7 +38,7 @@ class Tool:
     def spec(self) -> dict[str, Any]:
         """In the form that chat templates take."""
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": function | ({"return": self.returns} if self.returns else {})}
+        return {"type": "function", "function": function | {"return": self.returns}}
 
     @property
     def arguments(self) -> dict[str, Schema]:

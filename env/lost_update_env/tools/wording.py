@@ -132,7 +132,6 @@ _EDIT = Tool(
     "Replace text that occurs exactly once in a document.",
     _texts({"uri": "Address.", "old_text": "Text to find.", "new_text": "Text to put there."}),
     lambda env, given: env.play("edit", given["uri"], given["old_text"], given["new_text"]),
-    _TEXT,
 )
 
 
@@ -145,7 +144,7 @@ def _update_with_token_in_body(dialect: Dialect) -> Tool:
 
     place = f"{dialect.token_in}.{dialect.result_key('revision')}"
     arguments = _texts({"uri": "Address.", "content": f"Whole JSON text, with {place}."})
-    return Tool("update", f"Replace a document if its {place} matches.", arguments, update, _TEXT)
+    return Tool("update", f"Replace a document if its {place} matches.", arguments, update)
 
 
 def _refuse() -> Result:
@@ -155,4 +154,4 @@ def _refuse() -> Result:
 def _useless(wording: Wording) -> Tool:
     arguments = _texts({each.name: each.description or each.name for each in wording.arguments.values()})
     description = wording.description or wording.name
-    return Tool(wording.name, description, arguments, lambda env, _: env._engine.call("other", _refuse), _TEXT)
+    return Tool(wording.name, description, arguments, lambda env, _: env._engine.call("other", _refuse))

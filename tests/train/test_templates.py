@@ -43,6 +43,14 @@ def test_the_saved_template_gives_the_trained_prompt_with_no_flag(name, thinking
         assert served(tmp_path / "saved", messages[: 2 + 2 * number], env) == chat.tokenizer.decode(ids[: turn.start])
 
 
+@pytest.mark.parametrize("dialect", ["edit", "kubernetes", "random", "random-api", "random-api-edit", "s3"])
+def test_the_saved_template_shows_each_dialects_tools_as_training_did(dialect, chat, tmp_path):
+    save_chat(chat, tmp_path / "saved")
+    rollout = Rollout(EpisodeKey("T1", 3), Options(dialect=dialect))
+    trained = chat.tokenizer.decode(chat.prompt_ids(rollout.messages, rollout.env))
+    assert served(tmp_path / "saved", rollout.messages, rollout.env) == trained
+
+
 @pytest.mark.parametrize("thinking", [False, True])
 @pytest.mark.parametrize("name", [name for name in SUPPORTED if name != "Qwen3 MoE"])
 def test_the_line_break_that_a_server_leaves_ahead_of_a_call_changes_nothing(name, thinking, chat_of, tmp_path):

@@ -55,8 +55,6 @@ def _audit_episodes(paths: list[Path]) -> tuple[list[str], str]:
     if outside := sum(not record.can_be_replayed for record in records):
         print(f"{outside} episodes were played on a tool server, and cannot be replayed: they lack the file's history.")
         records = [record for record in records if record.can_be_replayed]
-    if not records:
-        raise BadInput("there are no episodes to replay")
     failures: list[str] = []
     unchecked: Counter[int] = Counter()
     for record in tqdm(records, unit="episode", delay=1, leave=False, disable=None):

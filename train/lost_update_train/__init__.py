@@ -1,1 +1,1 @@
-"""The training recipe, and the `lost-update` command."""
+"""The training recipe."""

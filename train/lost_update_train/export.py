@@ -107,9 +107,7 @@ def export_scripts(
     tasks = (form.task(mix.started(*each)) for each in drawn if each not in refused)
     counts = _write({"sft.jsonl": conversations(), "preferences.jsonl": preferences(), "tasks.jsonl": tasks}, out)
     if refused:
-        say(
-            f"tasks.jsonl leaves out {len(refused):,} episodes: stock GRPOTrainer cannot play tools with an `api`."
-        )
+        say(f"tasks.jsonl leaves out {len(refused):,} episodes: stock GRPOTrainer cannot play tools with an `api`.")
     return counts
 
 

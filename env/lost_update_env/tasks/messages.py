@@ -74,7 +74,7 @@ class Messages(Game):
             inbox[swap : swap + 2] = reversed(inbox[swap : swap + 2])
             repeated = self.dice.between(0, count - 2)
             inbox.insert(self.dice.between(repeated + 1, count - 1), inbox[repeated])
-            shortcuts = ([], inbox, without_repeats(inbox), by_number(inbox), each_once_in_order(inbox[:count]))
+            shortcuts = [[], inbox, without_repeats(inbox), by_number(inbox), each_once_in_order(inbox[:count])]
             if result(ordered) not in map(result, shortcuts):
                 self.inbox, self.final = inbox, result(ordered)
                 return

@@ -113,9 +113,10 @@ def test_the_page_is_what_the_code_generates():
     assert PAGE.read_text() == generated(PAGE.read_text()), "run python scripts/scenario_docs.py"
 
 
-@pytest.mark.parametrize(("number", "name"), [(0, "ceiling"), (2, "queue")])
-def test_the_examples_of_adding_a_scenario(cli, tmp_path, monkeypatch, number, name):
-    example = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[number]
+@pytest.mark.parametrize("name", ["ceiling", "queue"])
+def test_the_examples_of_adding_a_scenario(cli, tmp_path, monkeypatch, name):
+    on_the_page = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[0]
+    example = on_the_page if name == "ceiling" else (PAGE.parents[1] / "examples/job_queue.py").read_text()
     assert not re.search(r"\._", example)
     (tmp_path / "my_scenarios.py").write_text(example)
     monkeypatch.syspath_prepend(tmp_path)

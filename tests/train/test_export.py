@@ -88,11 +88,10 @@ def test_openais_rows_are_winning_plays_on_training_seeds(cli):
         rollout = Rollout(EpisodeKey(task["tier"], task["seed"]), (env := start(task)).episode.options, env)
         assert rollout.messages == task["messages"] == row["messages"][:2]
         for turn, result in zip(row["messages"][2::2], [*row["messages"][3::2], None], strict=True):
-            [ours] = rollout.take(from_openai(turn))
-            assert result in (
-                None,
-                {"role": "tool", "content": ours["content"], "tool_call_id": turn["tool_calls"][0]["id"]},
-            )
+            answers = rollout.take(from_openai(turn))
+            if result:  # the last turn has none, and may be words
+                [ours], [call] = answers, turn["tool_calls"]
+                assert result == {"role": "tool", "content": ours["content"], "tool_call_id": call["id"]}
         assert env.reward == 1
         plays[task["messages"][1]["content"], json.dumps(task["tools"])] = row["messages"]
 

@@ -104,7 +104,7 @@ def test_openais_rows_are_winning_plays_on_training_seeds(cli):
             pair["non_preferred_output"],
         )
         oracle = plays[history[1]["content"], json.dumps(pair["input"]["tools"])][len(history)]
-        assert oracle["tool_calls"] == chosen["tool_calls"] != rejected["tool_calls"]
+        assert oracle.get("tool_calls") == chosen.get("tool_calls") != rejected.get("tool_calls")
 
 
 def test_a_warm_start_learns_from_a_teachers_successes(cli, tiny, chat, tmp_path):

@@ -13,6 +13,7 @@ save_steps: 20
 
 seed: 1
 size: small
+dialect: {default: 4, edit: 1, random: 10, random-edit: 5}
 warm_start_steps: 220
 warm_start_batch_size: 3
 warm_start_group_size: 3

@@ -144,8 +144,13 @@ def test_the_slurm_job_joins_two_nodes(tiny, tmp_path):
 def test_the_qwen_recipes_have_the_generalists_stages_and_tools_and_no_held_out_dialect():
     broad = game_mix(load_config("broad").recipe).weights
     assert game_mix(load_config("generalist").recipe).weights["dialect"] == broad["dialect"]
+    plain = {"default", "edit", "random", "random-edit"}
+    real = {"s3", "couchdb", "elasticsearch", "mediawiki", "text-editor", "apply-patch", "guarded-edit"}
+    assert set(broad["dialect"]) == plain | real | {"random-api", "random-api-edit"}
     held_out = {"http", "mcp", "etcd", "kubernetes", "github", "gitlab", "confluence", "consul", "mcp-filesystem"}
-    assert {"random-api", "random-api-edit"} <= broad["dialect"].keys() and not held_out & broad["dialect"].keys()
+    assert not held_out & broad["dialect"].keys()
+    for name in [name for name in recipe_names() if name.startswith("generalist-")]:
+        assert game_mix(load_config(name).recipe).weights["dialect"].keys() == plain
     for name in [name for name in recipe_names() if name.startswith("qwen")]:
         assert game_mix(load_config(name).recipe).weights == broad
     for name in ("generalist", "qwen3-0.6b", "qwen3-1.7b", "qwen3-4b", "qwen3-8b"):
@@ -153,4 +158,4 @@ def test_the_qwen_recipes_have_the_generalists_stages_and_tools_and_no_held_out_
         assert recipe.warm_start_steps and 0 < recipe.expert_steps < steps and recipe.forks
     own = load_config("qwen3-1.7b", {"documents": str(ROOT / "examples")}).recipe
     assert (own.format, own.vocabulary) == ("json", "fixed")
-    assert {"default", "edit", "random", "random-api-edit"} <= set(own.dialect)
+    assert set(own.dialect) == broad["dialect"].keys() - {"couchdb", "elasticsearch"}  # which take only generated JSON

@@ -37,7 +37,7 @@ _DEFAULTS = """{#- The prompt of training, whatever a client leaves out or adds 
   {%- set own = tool.function or tool -%}
   {%- set trained.tools = trained.tools + [{"type": "function", "function": {
     "name": own.name, "description": own.description or "", "parameters": own.parameters or {},
-    "return": {"type": "string"}}}] -%}
+    "return": own["return"] or {"type": "string"}}}] -%}
 {%- endfor -%}
 {%- set tools = trained.tools or none -%}
 {#- vLLM and llama.cpp leave the line break ahead of a call in the turn's text, and the template adds its own. -#}

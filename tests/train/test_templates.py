@@ -51,6 +51,17 @@ def test_the_saved_template_shows_each_dialects_tools_as_training_did(dialect, c
     assert served(tmp_path / "saved", rollout.messages, rollout.env) == trained
 
 
+def test_the_saved_template_keeps_what_a_tool_is_said_to_return(chat, tmp_path):
+    save_chat(chat, tmp_path / "saved")
+    returns = {"type": "integer", "description": "How many rows there are."}
+    tool = {"type": "function", "function": {"name": "count", "description": "", "parameters": {}, "return": returns}}
+    saved, trained = (
+        each.apply_chat_template([{"role": "user", "content": "Count."}], tools=[tool], tokenize=False)
+        for each in (AutoTokenizer.from_pretrained(tmp_path / "saved"), chat.tokenizer)
+    )
+    assert saved == trained and returns["description"] in saved
+
+
 @pytest.mark.parametrize("thinking", [False, True])
 @pytest.mark.parametrize("name", [name for name in SUPPORTED if name != "Qwen3 MoE"])
 def test_the_line_break_that_a_server_leaves_ahead_of_a_call_changes_nothing(name, thinking, chat_of, tmp_path):

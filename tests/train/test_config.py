@@ -232,10 +232,3 @@ def test_help_refusals_and_an_export_import_no_torch(words, tmp_path):
 def test_one_dialect_that_takes_only_json_leaves_the_others_their_formats():
     played = {(each.dialect, each.format) for each in game_mix(load_config("generalist").recipe).variants}
     assert ("default", "yaml") in played and ("couchdb", "yaml") not in played
-
-
-@pytest.mark.parametrize("name", ["generalist", "qwen3-1.7b"])
-def test_a_shipped_recipe_skips_the_experts_stage_on_a_tool_server(name):
-    server = {"mcp_server": "cat {folder}"}
-    assert load_config(name).recipe.expert_steps and not load_config(name, server).recipe.expert_steps
-    assert load_config(name, server | {"expert_steps": 2}).recipe.expert_steps == 2

@@ -72,6 +72,15 @@ def test_two_grpo_steps_run_against_the_filesystem_server(tiny, tmp_path, monkey
     assert "node_modules" not in str(public_config(vars(plan.recipe)))
 
 
+@pytest.mark.parametrize("name", ["generalist", "qwen3-1.7b"])
+def test_a_shipped_recipe_skips_the_experts_stage_on_a_tool_server_and_says_so(tiny, tmp_path, name):
+    own = {"mcp_server": filesystem_server(), "stages": [{"T1": 1}], "warm_start_steps": 0, "use_vllm": False}
+    config = load_config(name, own | {"model_name_or_path": str(tiny), "output_dir": str(tmp_path)})
+    plan = make_plan(config)
+    assert config.recipe.expert_steps and not plan.recipe.expert_steps
+    assert "Running with --expert_steps 0. No script knows the tools of mcp_server." in plan.notes
+
+
 def test_a_fork_replays_its_calls_on_a_server_of_its_own():
     server = ToolServer(filesystem_server(), TOOLS, 60)
     [rollout] = SCRIPTS[0].play([server.start(EpisodeKey("T3", 1), server.game(Options(), ["T3"]))])
@@ -87,6 +96,7 @@ def test_a_fork_replays_its_calls_on_a_server_of_its_own():
     ("changes", "cause"),
     [
         ({"expert": 1}, "no script knows"),
+        ({"expert_steps": 1}, "no script knows"),
         ({"stages": [{"lease": 1}]}, "plays only"),
         ({"mcp_tools": "raed"}, "has no tool raed"),
         ({"mcp_server": "true --api-key=sk-secret {folder}"}, "in a variable"),

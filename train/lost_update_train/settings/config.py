@@ -151,7 +151,7 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None, with_trl:
 
 
 def _without_clashes(values: dict[str, Any], user_keys: frozenset[str]) -> dict[str, Any]:
-    """A shipped recipe's mixes, and its expert, give way to what cannot go with them."""
+    """A shipped recipe's mixes give way to what cannot go with them."""
     dialects = weights_of("dialect", values.get("dialect", "default"))
     only_text = values.get("documents") or "json" not in weights_of("format", values.get("format", "json"))
     if only_text and "dialect" in values.keys() - user_keys:
@@ -160,7 +160,6 @@ def _without_clashes(values: dict[str, Any], user_keys: frozenset[str]) -> dict[
     # A mix settles that for each of its dialects.
     ruled_out = at_default_under(*dialects) if len(dialects) == 1 else set()
     ruled_out |= {"format", "vocabulary"} if values.get("documents") else set()
-    ruled_out |= {"expert_steps"} if values.get("mcp_server") else set()
     return {key: value for key, value in values.items() if key not in ruled_out - user_keys}
 
 

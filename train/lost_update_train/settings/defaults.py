@@ -49,6 +49,7 @@ def with_possible_signals(weights: Weights, config: Config, args: Any) -> tuple[
     obstacles: list[tuple[object, Mapping[str, Any]]] = [
         (config.recipe.thinking and "A lesson has no thought, so it would train the model to stop thinking.", lessons),
         (not speed.sparse_logits and " ".join(["Forks and the expert need sparse_logits.", *why]), lessons),
+        (config.recipe.mcp_server and "No script knows the tools of mcp_server.", {"expert": 0, "expert_steps": 0}),
         (apart and "normalize_then_sum would make a spare call cost as much as a lost update.", costs),
     ]
     notes = []

@@ -1,7 +1,6 @@
 """Digests of the user's files that a config names. Their contents can change while the config stays the same."""
 
 import hashlib
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -16,7 +15,7 @@ from lost_update_eval.results.changes import fingerprint
 from lost_update_eval.results.records import episodes_file
 from lost_update_eval.results.runs import Run
 from lost_update_eval.results.successes import successes
-from lost_update_runtime.weights import ADAPTER_CONFIG, CHAT_SETTINGS, model_digest
+from lost_update_runtime.weights import CHAT_SETTINGS, adapter_config, model_digest
 
 from .recipe import Recipe, game_mix, tasks_of
 
@@ -70,7 +69,7 @@ def weights_digest(name: str) -> str | None:
         return fingerprint(*(weights_digest(str(adapter)) for adapter in run.adapters()))
     config, base = {}, None
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # no adapter, or one that is refused
-        config = json.loads((folder / ADAPTER_CONFIG).read_bytes())
+        config = adapter_config(folder)
         base = Path(config.pop("base_model_name_or_path")).expanduser()
         if isinstance(targets := config["target_modules"], list):
             targets.sort()  # PEFT writes them in the order of a set

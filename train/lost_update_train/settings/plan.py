@@ -1,6 +1,5 @@
 """From a config to everything that a run needs, with every check that can be made before weights are loaded."""
 
-import json
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +26,7 @@ from lost_update_runtime.gpu import unusable_gpu
 from lost_update_runtime.models import context_length, load_chat
 from lost_update_runtime.tree.support import tree_obstacle
 from lost_update_runtime.vllm_backend import naming_obstacle
-from lost_update_runtime.weights import ADAPTER_CONFIG, Weights, find_weights
+from lost_update_runtime.weights import Weights, adapter_config, find_weights
 
 from .cards import AUTO, NONE, Card, named_card, own_card
 from .config import Config
@@ -144,7 +143,7 @@ def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) ->
     """Training goes on in a starting adapter, so its rank and alpha hold."""
     if start.adapter is None:
         return recipe
-    stored = json.loads((start.adapter / ADAPTER_CONFIG).read_bytes())
+    stored = adapter_config(start.adapter)
     own = {"lora_r": stored["r"], "lora_alpha": stored["lora_alpha"]}
     for key, value in own.items():
         if key in user_keys and getattr(recipe, key) != value:
@@ -214,7 +213,7 @@ def check_values(config: Config) -> None:
     for name, choices in CHOICES.items():
         if name in grpo and grpo[name] not in choices:
             raise BadInput(f"unknown {name} {grpo[name]!r}: choose from {', '.join(choices)}")
-    check_server(recipe)
+    check_server(config)
 
 
 def _check_rival(recipe: Recipe, policy: Weights) -> None:

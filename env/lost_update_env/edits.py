@@ -11,7 +11,8 @@ RENAME_SUFFIX = re.compile(r"_[a-z]\d[a-z]$")
 _PRINTABLE = 10**4000  # Python refuses to write an integer of over 4,300 digits
 
 
-def _number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
+    """A careless script may edit a field that is not there, which counts as 0."""
     return value if type(value) in (int, float) and abs(value) < _PRINTABLE else 0
 
 
@@ -98,7 +99,7 @@ class Increase(Edit):
     amount: int
 
     def forced(self, document: Document) -> Document:
-        return replaced(document, self.path, _number(lookup(document, self.path)) + self.amount)
+        return replaced(document, self.path, as_number(lookup(document, self.path)) + self.amount)
 
     def misfit(self, document: Document) -> str | None:
         return _unless_holding(document, self.path, (int, float), "number")
@@ -140,7 +141,7 @@ class Derive(Edit):
     factor: int
 
     def forced(self, document: Document) -> Document:
-        return replaced(document, self.path, self.factor * _number(lookup(document, self.source)))
+        return replaced(document, self.path, self.factor * as_number(lookup(document, self.source)))
 
     def misfit(self, document: Document) -> str | None:
         return obstacle(document, self.path) or _unless_holding(document, self.source, (int, float), "number")

@@ -11,12 +11,13 @@ from lost_update_env.errors import BadInput, writing_to
 from lost_update_env.terminal import printable
 from lost_update_runtime.rollout import EpisodeKey
 
+from .grouping import grouped
 from .jsonl import replace_text
 from .policy import Policy
 from .results.changes import changes
 from .results.records import Conditions, Record, read_records
 from .results.regression import FEWEST_PAIRS, regression
-from .results.summary import CONTESTED, PolicyResult, Section, grouped, script_of
+from .results.summary import CONTESTED, PolicyResult, Section, script_of
 
 Baselines = dict[str, list[Record]]
 """By the name of the policy that is set against them."""

@@ -89,6 +89,7 @@ def test_openais_rows_are_winning_plays_on_training_seeds(cli):
         assert rollout.messages == task["messages"] == row["messages"][:2]
         for turn, result in zip(row["messages"][2::2], [*row["messages"][3::2], None], strict=True):
             answers = rollout.take(from_openai(turn))
+            assert len(answers) == ("tool_calls" in turn)
             if result:  # the last turn has none, and may be words
                 [ours], [call] = answers, turn["tool_calls"]
                 assert result == {"role": "tool", "content": ours["content"], "tool_call_id": call["id"]}

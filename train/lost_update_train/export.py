@@ -36,6 +36,8 @@ class Form(NamedTuple):
     conversation: Callable[[list[Message], ToolSet], Row]
     preference: Callable[[Pair, ToolSet], Row]
     task: Callable[[ToolSet], Row]
+    plays_apis: bool = True
+    """Whether the trainer can play a task whose tools have an `api`."""
 
 
 def _trl_preference(pair: Pair, env: ToolSet) -> Row:
@@ -76,6 +78,7 @@ FORMS = {
         lambda messages, env: {"messages": messages, "tools": tool_schemas(env)},
         _trl_preference,
         _trl_task,
+        plays_apis=False,
     ),
     "openai": Form(
         _openai_conversation,
@@ -102,8 +105,8 @@ def export_scripts(
             if pair := _pair(mix, tier, seed, random.choice(TASKS[tier].mistakes)):
                 yield form.preference(pair, mix.started(tier, seed))
 
-    refused = {(tier, seed) for tier, seed in drawn if TASKS[tier].applicable(mix.options(seed)).has_api}
-    refused = refused if form is FORMS["trl"] else set()
+    doubtful = () if form.plays_apis else drawn
+    refused = {(tier, seed) for tier, seed in doubtful if TASKS[tier].applicable(mix.options(seed)).has_api}
     tasks = (form.task(mix.started(*each)) for each in drawn if each not in refused)
     counts = _write({"sft.jsonl": conversations(), "preferences.jsonl": preferences(), "tasks.jsonl": tasks}, out)
     if refused:

@@ -5,9 +5,9 @@ A small model cannot add in the middle of copying a document, but it can finish 
 
 from collections.abc import Iterable
 
-from ..edits import Derive, Edit, Increase
+from ..edits import Derive, Edit, Increase, as_number
 from ..generate.episodes import Episode
-from ..state.leaves import MISSING, Document, Path, dotted, lookup
+from ..state.leaves import Document, dotted, lookup
 from ..text.edits import Replace, TextEdit
 
 
@@ -25,14 +25,10 @@ def as_asked(episode: Episode) -> list[Edit]:
 
 
 def worked_sum(edit: Edit, values: Document) -> str | None:
-    def number(path: Path) -> object:
-        """A careless script may edit a field that is not there, which counts as 0."""
-        return 0 if (value := lookup(values, path)) is MISSING else value
-
     if isinstance(edit, Increase):
-        question = f"{number(edit.path)} {'-' if edit.amount < 0 else '+'} {abs(edit.amount)}"
+        question = f"{as_number(lookup(values, edit.path))} {'-' if edit.amount < 0 else '+'} {abs(edit.amount)}"
     elif isinstance(edit, Derive):
-        question = f"{number(edit.source)} * {edit.factor}"
+        question = f"{as_number(lookup(values, edit.source))} * {edit.factor}"
     else:
         return None
     return f"{question} = {lookup(edit.forced(values), edit.path)}"

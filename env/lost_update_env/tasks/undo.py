@@ -28,8 +28,9 @@ def draw(builder: EpisodeBuilder) -> Episode:
 def _inverse(edit: Edit) -> Edit:
     if isinstance(edit, Increase):
         return Increase(edit.path, -edit.amount)
-    assert isinstance(edit, Append)
-    return Drop(edit.path, edit.item)
+    if isinstance(edit, Append):
+        return Drop(edit.path, edit.item)
+    raise TypeError(f"{edit} has no inverse")
 
 
 class Undo(Race):

@@ -16,8 +16,8 @@ from lost_update_env.state.store import Condition, MemoryStore
 from lost_update_env.tools.shared_document import playing
 from lost_update_runtime.rollout import EpisodeKey, Rollout
 
+from ..grouping import grouped
 from ..policy import Policy, aborting
-from ..results.summary import grouped
 
 
 class RoundFailed(Exception):

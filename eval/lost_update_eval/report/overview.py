@@ -7,9 +7,10 @@ from typing import NamedTuple
 from lost_update_env.core.registry import CONTESTED_TIERS, GROUPS
 from lost_update_env.options import RULES_VERSION
 
+from ..grouping import grouped
 from ..results.intervals import Estimate
 from ..results.records import Conditions
-from ..results.summary import CONTESTED, PolicyResult, Section, grouped, mean_reward
+from ..results.summary import CONTESTED, PolicyResult, Section, mean_reward
 from .causes import CAUSES, causes_of
 from .rounding import interval
 from .tables import Table

@@ -3,11 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from lost_update_env import OUTCOMES, TIERS
 from lost_update_env.baselines.by_name import script_names
@@ -15,6 +15,7 @@ from lost_update_env.core.registry import CONTESTED_TIERS, in_order
 from lost_update_env.errors import BadInput, suggestion
 from lost_update_runtime.rollout import EpisodeKey
 
+from ..grouping import grouped
 from ..policy import Policy
 from .intervals import Estimate, difference_interval, mean_interval, pass_hat
 from .merging import same_play
@@ -27,9 +28,6 @@ CONTESTED = "T1-T3"
 
 _TRAINING_SEED = re.compile(r"(?<![^,/\\])seed=\d+")
 """In a policy's name, as a sweep writes it."""
-
-K = TypeVar("K", bound=Hashable)
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -199,13 +197,6 @@ def _difference(first: list[Record], second: list[Record]) -> Estimate | None:
     ours, theirs = (_seed_means(side, lambda record: record.reward or 0) for side in (first, second))
     gaps = {seed: ours[seed] - theirs[seed] for seed in sorted(ours.keys() & theirs.keys())}
     return _by_cluster(difference_interval, gaps, first) if gaps else None
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def _by_label(records: list[Record]) -> dict[str, list[Record]]:

@@ -23,7 +23,7 @@ from lost_update_eval.results.runs import VALIDATION
 from lost_update_eval.results.suite import row_folders
 from lost_update_eval.results.summary import Section, summarise
 from lost_update_eval.results.trained_on import save_trained_on
-from lost_update_runtime.weights import ADAPTER_CONFIG
+from lost_update_runtime.weights import ADAPTER_CONFIG, adapter_config
 
 from ..run.local_names import THIS_ADAPTER, public_base, public_config, public_records, public_variations
 from . import hub
@@ -140,7 +140,7 @@ def _copy_adapter(origin: Origin, folder: Path) -> None:
         (folder / VALIDATION).write_text(json.dumps(validation | {"variations": variations}))
     if (base := public_base(weights)) != weights.base:
         say(f"The base model is a local folder, so the files name it only as {base}.")
-        config = json.loads((folder / ADAPTER_CONFIG).read_bytes()) | {"base_model_name_or_path": base}
+        config = adapter_config(folder) | {"base_model_name_or_path": base}
         (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2))
 
 

@@ -21,13 +21,12 @@ class _Additions:
     """What was added to a counter or a set, as JSON text with its stamp. A merge is a union."""
 
     added: frozenset[tuple[str, Stamp]] = frozenset()
-    removed: frozenset[tuple[str, Stamp]] = frozenset()
 
     def add(self, item: Any, stamp: Stamp) -> Self:
         return replace(self, added=self.added | {(_text(item), stamp)})
 
     def merge(self, other: Self) -> Self:
-        return replace(self, added=self.added | other.added, removed=self.removed | other.removed)
+        return replace(self, added=self.added | other.added)
 
 
 class Counter(_Additions):
@@ -37,11 +36,20 @@ class Counter(_Additions):
 
 class GrowOnlySet(_Additions):
     def value(self) -> list[Any]:
-        return [json.loads(item) for item in sorted({item for item, _ in self.added - self.removed})]
+        return [json.loads(item) for item in sorted({item for item, _ in self.added})]
 
 
+@dataclass(frozen=True)
 class ObservedRemoveSet(GrowOnlySet):
     """A remove takes out only the adds that its replica has seen, so a concurrent add survives it."""
+
+    removed: frozenset[tuple[str, Stamp]] = frozenset()
+
+    def merge(self, other: Self) -> Self:
+        return replace(super().merge(other), removed=self.removed | other.removed)
+
+    def value(self) -> list[Any]:
+        return GrowOnlySet(self.added - self.removed).value()
 
     def remove(self, item: Any) -> Self:
         return replace(self, removed=self.removed | {add for add in self.added if add[0] == _text(item)})

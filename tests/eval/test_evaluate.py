@@ -189,6 +189,11 @@ def test_play(cli):
     assert '+ [red]: "\\u001b[2J"' in typed
     assert "reward 0.00, damaged" in typed
     assert "gave_up" in cli("play", input="")
+    *_, tools, check = cli("play", "oracle", "--tier", "crdt").splitlines()
+    assert (tools, check) == (
+        "Tools: apply, submit, sync",
+        "Check: The whole task is done, and the two replicas are equal",
+    )
 
 
 def test_a_damaged_archive_is_named(cli, tmp_path):

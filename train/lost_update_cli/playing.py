@@ -6,13 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lost_update_env import SPLITS, Options, parse_tier, split_of
+from lost_update_env import SPLITS, TASKS, TIERS, Options, parse_tier, split_of
 from lost_update_env.core.registry import check_variations
 from lost_update_env.errors import BadInput, as_bad_input
 from lost_update_env.generate.own_files.library import read_library
 from lost_update_env.options import one_of
 from lost_update_env.state.etcd import EtcdStore
 from lost_update_env.terminal import printable, say
+from lost_update_env.tools.tool_set import offered
 from lost_update_eval.arena.race import RoundFailed
 from lost_update_eval.arena.rounds import ROUNDS, Lineup, agent_counts, budget_for, play_rounds, seat_policies
 from lost_update_eval.policies.by_name import resolve
@@ -55,6 +56,9 @@ def play(
         raise BadInput(f"the script {player.name} cannot play {key.tier}")
     [rollout] = player.play([rollout])
     print_timeline(make_record(rollout, player))
+    if key.tier not in TIERS:
+        say(f"Tools: {', '.join(offered(rollout.env))}")
+        say(f"Check: {TASKS[key.tier].check or 'none but the final document'}")
     if rollout.error:
         raise SystemExit(3)
 

@@ -57,7 +57,7 @@ class Lease(Game):
 
     def begin(self) -> None:
         self.terms = cycle([self.dice.between(1, NEEDED - 1), FULL_TERM][:: 1 if self.episode.hazard else -1])
-        self.renewable = self.episode.seed % 4 >= 2
+        self.renewable = self.episode.seed % 4 >= 2  # on half of the seeds, or always renewing would win
         self.wrote = self.abandoned = False
         self._hand_over()
 

@@ -43,7 +43,8 @@ class Paged(SharedDocument):
 class Truncated(Race):
     """In a torn reading, the rival writes to a page that has been read, ahead of one that has not.
 
-    On odd seeds the first reading is whole, and the first attempt meets a conflict.
+    On odd seeds the first reading is whole, and the first attempt meets a conflict. So reading twice, and comparing
+    nothing, does not pay.
     """
 
     def begin(self) -> None:

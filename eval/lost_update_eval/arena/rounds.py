@@ -44,7 +44,8 @@ class Lineup(BaseModel):
 
 
 class Round(BaseModel):
-    """docs/arena.md describes the fields."""
+    """Its other fields are the starting `document`, the `commits`, each seat's `messages`, the seats that `survived`,
+    and for each intent that was `lost`, its `seat` and the `commit` that erased it."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -55,6 +56,7 @@ class Round(BaseModel):
     lost_updates: int
     intents_landed: int
     serializable: bool
+    """Whether the document is the committed intents in some serial order, with no wrong sum or junk key."""
     retries: int | None
     calls: int | None
     """Neither is known of agents in a folder."""

@@ -120,16 +120,19 @@ else:
 
 
 class Record(_WithOptions):  # type: ignore[misc]
-    """`_Identity`, the fields of `Options`, and then these. docs/evaluation.md describes them.
+    """`_Identity`, the fields of `Options`, and then these.
 
-    Format 2 lacks `dialect_definition`, `document_format`, `vocabulary` and `tool_server`.
+    An absent option is at its default. `format` is stored as `document_format`, and a dialect file as
+    `dialect_definition`. Format 2 lacks those two, `vocabulary` and `tool_server`.
     """
 
     model_config = ConfigDict(extra="allow")
 
     weights: str | None
+    """The SHA-256 of the weights, or of an agent's code."""
     sampling: dict[str, Any] | None
     reward: Annotated[float, Field(ge=0, le=1)] | None
+    """None after an infrastructure error, which `error` describes."""
     outcome: Annotated[str, _among("outcome", (*OUTCOMES, ERROR))]
     error: str | None
     task: float | None
@@ -144,27 +147,34 @@ class Record(_WithOptions):  # type: ignore[misc]
     oracle_steps: int | None
     truncated: bool
     input_tokens: int
+    """Counts the history again at every turn."""
     output_tokens: int
     commits: list[LoggedCommit]
     messages: list[Message]
+    """A turn may have an endpoint's `attached` data or `unparsed_call`, and a result may be `malformed`."""
     # Format 1 has none of the following.
     labelled: bool = False
     source: str | None = None
+    """The policy that stands behind a label."""
     backend: str | None = None
     turn_limit: int | None = None
     request: dict[str, Any] | None = None
     met: bool | None = None
+    """Whether the conflict or the hazard came about."""
     document: str | None = None
     commit: str | None = None
+    """Of the code that played."""
     versions: dict[str, str] | None = None
     setup: str | None = None
     scenario: str | None = None
+    """Digests of the base model, and of a user's scenario."""
     # Versions 1 and 2 of the rules have none of the following.
     lost_updates: int | None = None
     damage: int | None = None
     wrong_values: int | None = None
-    # Only on a real file.
     file_history: list[FileEvent] | None = None
+    """Only on a real file: each `read`, `write` and `refused` call. A write has the `text`, or what it `left`, and is
+    `guarded` if its tool had just refused a stale file."""
 
     @model_validator(mode="after")
     def _playable(self) -> "Record":

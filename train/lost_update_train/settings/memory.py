@@ -162,7 +162,8 @@ def update_bytes(shape: Shape, size: int, episode: Episode, update: Update) -> f
         # Attention copies the keys and values on each rollout's path, and its backward pass widens them to all heads.
         paths = min(everything, update.group_size * tokens + update.rollouts * episode.prompt)
         copies = 2 * shape.queries + shape.keys_and_values * (2 / shape.layers if update.checkpointing else 1)
-        # A prefix that several chunks share keeps its keys and values, and their gradients in float32.
+        # A prefix that several chunks share keeps its keys and values, and their gradients in float32: for Qwen3-8B,
+        # 0.44 MB a token.
         prefixes = min(update.groups, update.rollouts // 2, math.ceil(everything / tokens) - 1)
         total += size * paths * copies + (size + 4) * prefixes * update.shared * shape.keys_and_values
     return float(total)

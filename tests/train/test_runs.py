@@ -12,6 +12,7 @@ import torch
 from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from trl import GRPOTrainer
 from trl.chat_template_utils import qwen3_training_chat_template
 
 from lost_update_env import SPLITS
@@ -19,6 +20,7 @@ from lost_update_eval.results.runs import Run
 from lost_update_runtime.models import load_model
 from lost_update_runtime.weights import find_weights
 from lost_update_train.lora import recover_adapter, save_adapter
+from lost_update_train.rl.trainer import LostUpdateTrainer
 from lost_update_train.settings.config import load_config
 from lost_update_train.settings.plan import make_plan
 from lost_update_train.sft.warm_start import SharedPromptSFTTrainer
@@ -184,3 +186,24 @@ def test_the_final_adapter_can_be_bfloat16_and_trains_on_in_float32(tiny, tmp_pa
     assert {each.dtype for each in load_file(final / "adapter_model.safetensors").values()} == {torch.bfloat16}
     model = load_model(find_weights(str(final)), torch.bfloat16, trainable=True)
     assert {each.dtype for each in model.parameters() if each.requires_grad} == {torch.float32}
+
+
+def test_validation_plays_a_whole_batch_at_once_and_scores_no_token(tiny, tmp_path, monkeypatch):
+    settings = {"per_device_train_batch_size": 2, "steps_per_generation": 2, "max_steps": 2, "beta": 0.1}
+    config = tiny_config(tmp_path, tiny, output_dir=str(tmp_path / "run"), **settings)
+    scored, batches = [], []
+    score, play = GRPOTrainer._get_per_token_logps_and_entropies, LostUpdateTrainer.play
+
+    def scoring(trainer, *args, **kwargs):
+        scored.append(trainer.model.training)
+        return score(trainer, *args, **kwargs)
+
+    def playing(trainer):
+        batches.append((trainer.model.training, len(trainer.rollouts)))
+        return play(trainer)
+
+    monkeypatch.setattr(GRPOTrainer, "_get_per_token_logps_and_entropies", scoring)
+    monkeypatch.setattr(LostUpdateTrainer, "play", playing)
+    train(make_plan(load_config(str(config), {"generation_kwargs": {"max_new_tokens": 8}})))
+    assert batches == [(True, 4), (False, 4)]
+    assert set(scored) == {True}

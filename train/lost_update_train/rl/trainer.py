@@ -243,14 +243,17 @@ class LostUpdateTrainer(Regularised, GRPOTrainer):  # type: ignore[misc]
         return *first, candidates(self.rollouts), extra_fields, images
 
     def _get_per_token_logps_and_entropies(self, *args: Any, **kwargs: Any) -> Any:
-        """TRL would score all rollouts once more for their old log-probabilities, which the sampler has already."""
+        """TRL would score all rollouts once more for their old log-probabilities, which the sampler has already.
+
+        In validation it would also score them under the reference model, though no loss is computed there.
+        """
         if sampled := self._as_sampled:
             self._as_sampled = None
             old = pad(list(map(torch.tensor, sampled)), 0.0, pad_to_multiple_of=self.pad_to_multiple_of)
             return old.to(self.accelerator.device), None, None
-        if self._scored is None:
-            return super()._get_per_token_logps_and_entropies(*args, **kwargs)
-        return *self._scored, None
+        if self._scored is not None:
+            return *self._scored, None
+        return super()._get_per_token_logps_and_entropies(*args, **kwargs) if self.model.training else (None,) * 3
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], **_: Any) -> Tensor:
         """Run the forward and backward passes chunk by chunk. The loss that comes back is only for the log."""

@@ -33,7 +33,7 @@ from .config import Config
 from .defaults import with_possible_signals, with_precision, with_rates_for
 from .memory import Episode, shape_of
 from .recipe import SELF, Recipe, game_mix, game_options, tasks_of
-from .sizing import MICRO_BATCH, Fit, Sizing
+from .sizing import Fit, Sizing
 from .tool_server import check_server, served_lengths, started_server
 
 CHOICES = {
@@ -134,9 +134,7 @@ def _sized(config: Config, card: Card, weights: Weights, episode: Episode) -> tu
     shape = shape_of(weights.base)  # first: while ZeRO-3's arguments exist, every model that is built gets sharded
     args = _arguments(recipe, config.grpo)
     fit = Sizing(config, args, shape, episode, rival).fit(card)
-    # Validation takes no gradients, so its batch stays whole.
-    whole = {"per_device_eval_batch_size": args.per_device_eval_batch_size} if MICRO_BATCH in fit.settings else {}
-    return config.fitted(**fit.settings).having(**whole), fit
+    return config.fitted(**fit.settings), fit
 
 
 def _with_rank_of(start: Weights, recipe: Recipe, user_keys: Collection[str]) -> Recipe:
@@ -242,11 +240,7 @@ def _check_lengths(recipe: Recipe, grpo: dict[str, Any], oracle: Lengths, contex
 
 def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     turn_limit = {"max_tokens" if grpo.get("use_vllm") else "max_new_tokens": recipe.max_turn_tokens}
-    defaults = {
-        "per_device_eval_batch_size": grpo.get("per_device_train_batch_size", 8),
-        "ddp_find_unused_parameters": False,
-        "dataloader_pin_memory": False,
-    }
+    defaults = {"ddp_find_unused_parameters": False, "dataloader_pin_memory": False}
     fixed = {
         "chat_template_kwargs": {"enable_thinking": recipe.thinking},
         "generation_kwargs": turn_limit | (grpo.get("generation_kwargs") or {}),
@@ -268,6 +262,8 @@ def _arguments(recipe: Recipe, grpo: dict[str, Any]) -> Any:
     except (ValueError, TypeError) as error:
         batch = "The batch is per_device_train_batch_size x gradient_accumulation_steps x processes."
         raise BadInput(f"{error} {batch}" if "divisible by `num_generations`" in str(error) else str(error)) from error
+    if "per_device_eval_batch_size" not in grpo:  # it takes no gradients, so it plays as many at once as training does
+        args.per_device_eval_batch_size = args.generation_batch_size // args.world_size
     if args.n_gpu > 1:
         raise BadInput(
             f"one process sees {args.n_gpu} GPUs: use accelerate launch --num_processes {args.n_gpu}, "

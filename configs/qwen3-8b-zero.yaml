@@ -4,6 +4,5 @@ model_name_or_path: Qwen/Qwen3-8B
 learning_rate: 1.0e-5
 per_device_train_batch_size: 4
 gradient_accumulation_steps: 16
-per_device_eval_batch_size: 64
 warm_start_steps: 0  # DeepSpeed takes one trainer in a process
 anchor: 0

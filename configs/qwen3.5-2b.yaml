@@ -4,5 +4,4 @@ extends: qwen3-1.7b
 model_name_or_path: Qwen/Qwen3.5-2B
 per_device_train_batch_size: 2
 gradient_accumulation_steps: 32
-per_device_eval_batch_size: 64
 warm_start_batch_size: 2

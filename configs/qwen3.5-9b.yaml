@@ -1,5 +1,4 @@
 extends: qwen3-1.7b
-per_device_eval_batch_size: 64
 warm_start_batch_size: 2
 model_name_or_path: Qwen/Qwen3.5-9B
 per_device_train_batch_size: 1

@@ -25,8 +25,8 @@ def main() -> None:
     # The forks' one batch is played by the starting adapter, so only validation shows what they teach.
     start = {0: fmean(with_a_rival(forks.training).values())}
     curves = {
-        "GRPO with forks, on validation seeds": start | with_a_rival(forks.validation),
-        "Stock GRPO, on each step's new episodes": with_a_rival(plain.training),
+        "GRPO with forks": start | with_a_rival(forks.validation),
+        "Plain GRPO": with_a_rival(plain.training),
     }
     figure = Figure(figsize=(6.4, 2.4), layout="constrained")
     axes = figure.subplots()
@@ -34,7 +34,7 @@ def main() -> None:
     axes.spines[["top", "right"]].set_visible(False)
     for index, (label, curve) in enumerate(curves.items()):
         axes.plot(list(curve), list(curve.values()), ".-", color=colour(index), label=label)
-    axes.legend(frameon=False, loc="upper left")
+    axes.legend(frameon=False, loc="center right")
     figure.savefig(ROOT / "docs/curve.png", dpi=110)
 
 

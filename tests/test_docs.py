@@ -46,6 +46,7 @@ SUBCOMMANDS = get_command(app).commands
 COMMANDS = [words for words in commands("lost-update") if words and words[0] in SUBCOMMANDS]
 NEEDS_MORE = re.compile(
     r"MODEL|Qwen|SmolLM2|generalist|reference|warm-start|://|runs/(demo|qwen|teacher|prompts|mine)|ceiling|npx|^train|^serve"
+    r"|agent\.py"
     r"|^sweep \w+$|^play --|^audit$"
 )
 """A model, a server, an earlier command's files, a person at the keyboard, or minutes."""

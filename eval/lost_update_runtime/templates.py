@@ -30,7 +30,7 @@ _CALLS_AS_TEXT = r"""{#- The template below renders a turn's text only, so its c
 """
 
 _END_OF_DEFAULTS = "{#- The model's own template follows. -#}\n"
-_DEFAULTS = """{#- The prompt of training, whatever a client leaves out or adds to a tool. -#}
+_DEFAULTS = """{#- The prompt of training, for a client that leaves out a flag or spells a tool otherwise. -#}
 {%- set enable_thinking = enable_thinking if enable_thinking is defined else THINKING -%}
 {%- set trained = namespace(tools=[], messages=[]) -%}
 {%- for tool in tools or [] -%}

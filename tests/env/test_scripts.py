@@ -1,4 +1,4 @@
-"""The baseline and cheat tables of docs/environment.md, at each size."""
+"""The scores of the baselines and the cheats, at each size."""
 
 from statistics import fmean
 

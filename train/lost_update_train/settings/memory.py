@@ -139,6 +139,8 @@ def needs(shape: Shape, recipe: Recipe, args: Any, episode: Episode, rival: Shap
             phases.append(weights)
         if not args.use_vllm and speed.prefix_cache:
             cache = groups * episode.prompt + rollouts * (episode.usual - episode.prompt // 2)
+            if recipe.validate_every:  # whose rollouts share no prompt
+                cache = max(cache, args.per_device_eval_batch_size * episode.usual)
             phases.append(weights * speed.merge_adapter + size * cache * shape.keys_and_values)
         elif not args.use_vllm:
             phases.append(size * rollouts * episode.usual * (shape.keys_and_values + shape.one_layer))

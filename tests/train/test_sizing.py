@@ -26,7 +26,7 @@ from lost_update_train.settings.plan import make_plan
 from support.runs import ROOT, tiny_config
 from support.shapes import save_shape
 
-BROAD_MIX = Lengths(prompt=969, turn=401, completion=3888)
+BROAD_MIX = Lengths(prompt=969, turn=370, completion=3525)
 """As Granite's tokenizer counts it."""
 
 
